@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from inlier.arrays import Floats
 from inlier.errors import InputError
-from inlier.models.priors import Prior, Unit, UserPrior
+from inlier.models.kernels.coordinates import KNEE, LOGARITHM, LOGIT, PLAIN, RECIPE, SINH, to_values
+from inlier.models.priors import Pearson, Prior, Unit, UserPrior
+from inlier.simd.lanes import lane_table
 
 UNBOUNDED = (-math.inf, math.inf)
 
@@ -25,7 +26,7 @@ class Parameter:
     prior: Prior
     unit: Unit = field(default_factory=Unit)
     size: int = 1
-    knee: float = math.nan  # how far from its lower bound a value must be for the data to feel it
+    knee: float = 0.0  # how far from its lower bound a value must be for the data to feel it
     # An unbounded value gets a logarithmic coordinate beyond this, which straightens ridges.
     log_beyond: float | None = None
     # The coordinate is asinh((value − anchor) / √(1 + other²)), which undoes a funnel.
@@ -63,83 +64,59 @@ class ParameterSet:
     """Parameters in order. Coordinates and values are arrays with a row for each scalar."""
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
-        ends = list(accumulate(each.size for each in parameters))
-        self.size = ends[-1]
-        self._placed = [
-            (each, slice(end - each.size, end)) for each, end in zip(parameters, ends, strict=True)
-        ]
-        self._rows_of = {each.name: rows for each, rows in reversed(self._placed)}
-        ranges = np.array(
-            [(*each.prior.support, each.knee) for each in parameters for _ in range(each.size)]
-        )
-        self._bounded = np.flatnonzero(np.isfinite(ranges[:, :2]).any(axis=1))
-        self._intervals = _Intervals(*ranges[self._bounded].T[:, :, None])
+        recipes: list[tuple[Any, ...]] = []
+        self._uncompiled: list[tuple[Prior, slice]] = []
+        first_rows: dict[str | None, int] = {None: -1}
+        for each in parameters:
+            rows, pearson = slice(len(recipes), len(recipes) + each.size), each.prior.pearson()
+            first_rows.setdefault(each.name, rows.start)
+            if pearson is None:
+                self._uncompiled.append((each.prior, rows))
+            power, *place = _map_of(each)
+            spread = first_rows[each.spreads_with if power == SINH else None], each.prior_spreads
+            recipes += [(power, *place, *spread, *(pearson or Pearson()))] * each.size
+        self._recipes, self.size = np.array(recipes, RECIPE), len(recipes)
 
     def values_at(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """The values, and the log prior density of the coordinates."""
-        values, log_priors = coordinates.copy(), np.zeros(coordinates.shape)
-        bounded = self._bounded
-        values[bounded], log_priors[bounded] = self._intervals.values_at(coordinates[bounded])
-        for parameter, rows in self._placed:
-            under_prior = values[rows]
-            if (scale := self._sinh_scale(parameter, values)) is not None:
-                log_priors[rows] = np.log(
-                    np.cosh(coordinates[rows]) * (1 if parameter.prior_spreads else scale)
-                )
-                values[rows] = parameter.anchor + scale * np.sinh(coordinates[rows])
-                under_prior = values[rows] / scale if parameter.prior_spreads else under_prior
-            log_priors[rows] += parameter.prior.log_density(under_prior)
-        return values, log_priors.sum(axis=0)
+        count = coordinates.shape[1]
+        table = lane_table(self.size + 1, count)
+        values, log_prior = table[:-1, :count], table[-1, :count]
+        values[:] = coordinates
+        to_values(self._recipes, table, count)
+        for prior, rows in self._uncompiled:
+            log_prior += prior.log_density(values[rows]).sum(axis=0)
+        return values, log_prior
 
     def coordinates_of(self, values: Floats) -> Floats:
         """The inverse of `values_at`; a value outside its support is brought just inside."""
         coordinates = values.copy()
-        coordinates[self._bounded] = self._intervals.coordinates_of(values[self._bounded])
-        for parameter, rows in self._placed:
-            if (scale := self._sinh_scale(parameter, values)) is not None:
-                coordinates[rows] = np.arcsinh((values[rows] - parameter.anchor) / scale)
+        for row, (power, end, span, _, other, *_) in enumerate(self._recipes.tolist()):
+            if power == SINH:
+                span = span if other < 0 else np.hypot(1, values[other])
+                coordinates[row] = np.arcsinh((values[row] - end) / span)
+        bounded = self._recipes["power"] <= LOGARITHM
+        coordinates[bounded] = _unbound(values[bounded], self._recipes[bounded, None])
         return coordinates
 
-    def _sinh_scale(self, parameter: Parameter, values: Floats) -> Floats | float | None:
-        if parameter.prior.support != UNBOUNDED:
-            return None
-        if parameter.spreads_with:
-            spread: Floats = np.sqrt(1 + values[self._rows_of[parameter.spreads_with]] ** 2)
-            return spread
-        return parameter.log_beyond
+
+def _map_of(parameter: Parameter) -> tuple[float, float, float, float]:
+    """The power, end, span and pivot of `kernels.coordinates`."""
+    (low, high), knee = parameter.prior.support, parameter.knee
+    if (low, high) == UNBOUNDED:
+        curved = parameter.spreads_with or parameter.log_beyond
+        return SINH if curved else PLAIN, parameter.anchor, parameter.log_beyond or 1.0, 0.0
+    if math.isfinite(high - low):
+        return LOGIT, low, high - low, math.log(knee / (high - low)) if knee else 0.0
+    end, direction = (low, 1.0) if math.isfinite(low) else (high, -1.0)
+    return KNEE if knee else LOGARITHM, end, direction * (knee or 1.0), 0.0
 
 
-class _Intervals:
-    """Maps onto intervals, one a row: value = end + span ((1 + odds)^power − 1) / power.
-
-    A power of 1 makes log(odds) the value's logarithm, and −1 its logit. A power of ¼ suits a
-    scale that the data cannot tell from zero below a knee, and bound sharply above it. All leave
-    exponential tails, which log(odds) = u √(1 + u² / 8) makes Gaussian in the coordinate u.
-    """
-
-    def __init__(self, low: Floats, high: Floats, knee: Floats) -> None:
-        two_sided, has_knee = np.isfinite(high - low), np.isfinite(knee)
-        self._end = np.where(np.isfinite(low), low, high)
-        one_way = np.where(has_knee, knee, 1.0) * np.where(np.isfinite(low), 1.0, -1.0)
-        self._span = np.where(two_sided, high - low, one_way)
-        self._power = np.where(two_sided, -1.0, np.where(has_knee, 0.25, 1.0))
-        self._pivot = np.log(np.where(two_sided & has_knee, knee / self._span, 1.0))
-
-    def values_at(self, u: Floats) -> tuple[Floats, Floats]:
-        """The values, and the logarithms of their derivatives."""
-        square = u * u / 8
-        root = np.sqrt(1 + square)
-        log_odds = u * root + self._pivot
-        growth = np.log1p(np.exp(log_odds))
-        values = self._end + self._span / self._power * np.expm1(self._power * growth)
-        stretch = np.log(np.abs(self._span) * (root + square / root))
-        return values, stretch + log_odds + (self._power - 1) * growth
-
-    def coordinates_of(self, values: Floats) -> Floats:
-        share = (values - self._end) / self._span
-        bounded = self._power < 0
-        margin = 1e-3 * np.where(bounded | (self._end == 0), 1.0, np.abs(self._end / self._span))
-        share = np.where(share > 0, np.where(bounded & (share >= 1), 1 - margin, share), margin)
-        t = np.log(np.expm1(np.log1p(self._power * share) / self._power)) - self._pivot
-        coordinates: Floats = t * np.sqrt(2 / (1 + np.sqrt(1 + t * t / 2)))
-        return coordinates
+def _unbound(values: Floats, recipes: Any) -> Floats:
+    power, end, span = recipes["power"], recipes["end"], recipes["span"]
+    share, two_sided = (values - end) / span, power == LOGIT
+    margin = 1e-3 * np.where(two_sided | (end == 0), 1.0, np.abs(end / span))
+    share = np.where(share > 0, np.where(two_sided & (share >= 1), 1 - margin, share), margin)
+    t = np.log(np.expm1(np.log1p(power * share) / power)) - recipes["pivot"]
+    coordinates: Floats = t * np.sqrt(2 / (1 + np.sqrt(1 + t * t / 2)))
+    return coordinates

@@ -164,7 +164,7 @@ class Posterior:
             hidden = math.sqrt(self._typical_variance) * self.rows**-0.25 / 2
             parameters.insert(
                 0,
-                Parameter("scatter", prior, Unit(0.0, self.y_unit.scale), knee=hidden or math.nan),
+                Parameter("scatter", prior, Unit(0.0, self.y_unit.scale), knee=hidden),
             )
 
         ours = {self.public_name(each.name): each for each in parameters}

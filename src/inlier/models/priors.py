@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,31 @@ class Unit:
         return (value - self.centre) / self.scale
 
 
+class Pearson(NamedTuple):
+    """The form that most priors share, and that is compiled. With z = (value − centre) / scale:
+
+    log density = log_factor − gaussian z² + exponent log(constant + linear z + square z²)
+    """
+
+    log_factor: float = 0.0
+    centre: float = 0.0
+    scale: float = 1.0
+    gaussian: float = 0.0
+    exponent: float = 0.0
+    constant: float = 1.0
+    linear: float = 0.0
+    square: float = 0.0
+
+
 class Prior:
+    """It has either a `pearson` form or a `log_density`."""
+
     @property
     def support(self) -> tuple[float, float]:
         return -math.inf, math.inf
+
+    def pearson(self) -> Pearson | None:
+        return None
 
     def log_density(self, value: Floats) -> Floats:
         """Called only inside the support."""
@@ -44,13 +65,12 @@ class Prior:
 @dataclass(frozen=True)
 class Normal(Prior):
     sd: float
-    mean: float = 0.0
 
-    def log_density(self, value: Floats) -> Floats:
-        return -_LOG_SQRT_2PI - math.log(self.sd) - 0.5 / self.sd**2 * (value - self.mean) ** 2
+    def pearson(self) -> Pearson:
+        return Pearson(-_LOG_SQRT_2PI - math.log(self.sd), scale=self.sd, gaussian=0.5)
 
     def describe(self, unit: Unit) -> str:
-        return f"Normal({unit.to_data(self.mean):.6g}, {self.sd * unit.scale:.4g})"
+        return f"Normal({unit.centre:.6g}, {self.sd * unit.scale:.4g})"
 
 
 @dataclass(frozen=True)
@@ -62,8 +82,8 @@ class HalfNormal(Prior):
     def support(self) -> tuple[float, float]:
         return self.floor, math.inf
 
-    def log_density(self, value: Floats) -> Floats:
-        return math.log(2) + Normal(self.sd, self.floor).log_density(value)
+    def pearson(self) -> Pearson:
+        return Pearson(math.log(2 / self.sd) - _LOG_SQRT_2PI, self.floor, self.sd, gaussian=0.5)
 
     def describe(self, unit: Unit) -> str:
         return f"HalfNormal({self.sd * unit.scale:.4g})" + _cut("from", self.floor, unit)
@@ -75,8 +95,8 @@ class Student4(Prior):
 
     scale: float
 
-    def log_density(self, value: Floats) -> Floats:
-        return math.log(0.375 / self.scale) - 2.5 * np.log(1 + value**2 * (0.25 / self.scale**2))
+    def pearson(self) -> Pearson:
+        return Pearson(math.log(0.375 / self.scale), scale=self.scale, exponent=-2.5, square=0.25)
 
     def describe(self, unit: Unit) -> str:
         return f"StudentT(4, {unit.centre:.6g}, {self.scale * unit.scale:.4g})"
@@ -95,10 +115,10 @@ class Student2(Prior):
     def support(self) -> tuple[float, float]:
         return self.low, self.high
 
-    def log_density(self, value: Floats) -> Floats:
+    def pearson(self) -> Pearson:
         low, high = (math.atan2(end - self.centre, self.scale * 2**0.5) for end in self.support)
         area = self.scale * (math.sin(high) - math.sin(low)) / 2
-        return -math.log(area) - 1.5 * np.log(2 + ((value - self.centre) / self.scale) ** 2)
+        return Pearson(-math.log(area * 8**0.5), self.centre, self.scale, exponent=-1.5, square=0.5)
 
     def describe(self, unit: Unit) -> str:
         cut = math.isfinite(self.low) or math.isfinite(self.high)
@@ -115,9 +135,9 @@ class HalfCauchy(Prior):
     def support(self) -> tuple[float, float]:
         return self.floor, math.inf
 
-    def log_density(self, value: Floats) -> Floats:
+    def pearson(self) -> Pearson:
         area = self.scale * math.atan2(self.scale, self.floor)
-        return -np.log(area + area / self.scale**2 * value**2)
+        return Pearson(-math.log(area), scale=self.scale, exponent=-1.0, square=1.0)
 
     def describe(self, unit: Unit) -> str:
         return f"HalfCauchy({self.scale * unit.scale:.4g})" + _cut("above", self.floor, unit)
@@ -134,9 +154,9 @@ class Fraction(Prior):
     def support(self) -> tuple[float, float]:
         return 0.0, self.high
 
-    def log_density(self, value: Floats) -> Floats:
+    def pearson(self) -> Pearson:
         peak = math.log(self.b / (1 - (1 - self.high) ** self.b))
-        return np.full_like(value, peak) if self.b == 1 else peak + (self.b - 1) * np.log(1 - value)
+        return Pearson(peak, exponent=self.b - 1, linear=-1.0)
 
     def describe(self, unit: Unit) -> str:
         if self.b == 1:
@@ -154,9 +174,9 @@ class AboutHalf(Prior):
     def support(self) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def log_density(self, value: Floats) -> Floats:
+    def pearson(self) -> Pearson:
         peak = math.lgamma(2 * self.a) - 2 * math.lgamma(self.a)
-        return peak + (self.a - 1) * np.log(value * (1 - value))
+        return Pearson(peak, exponent=self.a - 1, constant=0.0, linear=1.0, square=-1.0)
 
     def describe(self, unit: Unit) -> str:
         return f"Beta({self.a:g}, {self.a:g})"
@@ -172,9 +192,8 @@ class RarelyLarge(Prior):
     def support(self) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def log_density(self, value: Floats) -> Floats:
-        density: Floats = math.log(self.a * (1 + self.a)) - 2 * np.log(value + self.a)
-        return density
+    def pearson(self) -> Pearson:
+        return Pearson(math.log(self.a * (1 + self.a)), exponent=-2.0, constant=self.a, linear=1.0)
 
     def describe(self, unit: Unit) -> str:
         return f"density ∝ 1 / (f + {self.a:g})² on [0, 1]"
@@ -191,7 +210,9 @@ class LogNormal(Prior):
 
     def log_density(self, value: Floats) -> Floats:
         logarithm = np.log(value)
-        return Normal(self.sd, math.log(self.median)).log_density(logarithm) - logarithm
+        z = (logarithm - math.log(self.median)) / self.sd
+        density: Floats = -_LOG_SQRT_2PI - math.log(self.sd) - 0.5 * z**2 - logarithm
+        return density
 
     def describe(self, unit: Unit) -> str:
         return f"LogNormal(log {self.median * unit.scale:.4g}, {self.sd:g})"

@@ -52,10 +52,9 @@ def independence_chains(
         steps = min(batch, length - start)
         pool = weigh(evaluate, proposal, proposal.draw(rng, chains * steps * thin))
         proposed.append(pool.log_weights)
-        order = rng.permutation(len(pool.log_weights)).reshape(chains, steps, thin)
-        slack = rng.standard_exponential(order.shape)
+        slack = rng.standard_exponential((chains, steps, thin))
         states = np.empty((chains, steps), dtype=np.int64)
-        _accept_in_turn(pool.log_weights, order, slack, current.log_weights, states)
+        _accept_in_turn(pool.log_weights, slack, current.log_weights, states)
         kept = slice(start, start + steps)
         points[:, :, kept] = pool.points.take(states, axis=1)
         log_weights[:, kept] = pool.log_weights[states]
@@ -68,15 +67,14 @@ def independence_chains(
 
 
 @kernel
-def _accept_in_turn(
-    log_weights: Floats, order: Ints, slack: Floats, initial: Floats, states: Ints
-) -> None:
+def _accept_in_turn(log_weights: Floats, slack: Floats, initial: Floats, states: Ints) -> None:
     """Fill `states` with positions in `log_weights`; −1 is the state that the chain came with."""
-    for chain in range(order.shape[0]):
+    chains, steps, thin = slack.shape
+    for chain in range(chains):
         state, height = -1, initial[chain]
-        for step in range(order.shape[1]):
-            for turn in range(order.shape[2]):
-                candidate = order[chain, step, turn]
+        for step in range(steps):
+            for turn in range(thin):
+                candidate = (chain * steps + step) * thin + turn
                 if log_weights[candidate] + slack[chain, step, turn] >= height:
                     state, height = candidate, log_weights[candidate]
             states[chain, step] = state

@@ -11,8 +11,20 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.simd import WIDTH
 from inlier.simd.jit import kernel
-from inlier.simd.lanes import as_lanes, at_least, lane_sum, lane_table, load, splat, store
-from inlier.simd.special import exp, log
+from inlier.simd.lanes import (
+    as_lanes,
+    at_least,
+    if_less,
+    lane_sum,
+    lane_table,
+    load,
+    splat,
+    sqrt,
+    store,
+)
+from inlier.simd.special import exp, log, on_circle
+
+_NOWHERE = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -53,15 +65,8 @@ class Mixture:
         return peaks
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """Independent points (d, count), sorted by component."""
-        points = np.empty((self.centres.shape[1], count))
-        start = 0
-        for k, size in enumerate(rng.multinomial(count, self.weights).tolist()):
-            noise = rng.standard_normal((len(points), size))
-            noise *= np.sqrt(self.dofs[k] / rng.chisquare(self.dofs[k], size))
-            np.add(self.roots[k] @ noise, self.centres[k, :, None], points[:, start : start + size])
-            start += size
-        return points
+        """Independent points (d, count)."""
+        return self._propose(rng, count, _NOWHERE, _NOWHERE)
 
     def log_density(self, points: Floats) -> Floats:
         return self._evaluate(as_lanes(points), points.shape[1], rows=1)[0, : points.shape[1]]
@@ -100,20 +105,65 @@ class Mixture:
         It draws the component and the Gaussian scale that the point may have come from, then takes
         a preconditioned Crank–Nicolson step (Cotter et al. 2013). A step of 1 forgets the point.
         """
-        d, count = points.shape
-        location = self.locate(points)
-        cumulative = location.shares.cumsum(axis=0)
-        component = (cumulative < rng.random(count) * cumulative[-1]).sum(axis=0)
-        dofs = self.dofs[component]
-        distance = location.distances[component, np.arange(count)]
-        noise = rng.standard_normal((d, count))
-        noise *= steps * np.sqrt((dofs + distance) / rng.chisquare(dofs + d))
-        centres = self.centres.T[:, component]
-        moved: Floats = centres + np.sqrt(1 - steps**2) * (points - centres)
-        for k, root in enumerate(self.roots):
-            members = np.flatnonzero(component == k)
-            moved[:, members] += root @ noise[:, members]
-        return moved
+        count, origins = len(steps), as_lanes(points, steps)
+        located = self._evaluate(origins, count, rows=1 + 2 * len(self.weights))
+        return self._propose(rng, count, origins, located)
+
+    def _propose(
+        self, rng: np.random.Generator, count: int, origins: Floats, located: Floats
+    ) -> Floats:
+        d = self.centres.shape[1]
+        table = rng.random((d + d % 2 + 1, -(-count // WIDTH) * WIDTH))
+        shape = self.weights, self.centres, self.roots, self.dofs
+        _student_steps(*shape, origins, located, np.empty((d + 1, WIDTH)), table)
+        return table[:d, :count]
+
+
+@kernel
+def _student_steps(
+    weights: Floats,
+    centres: Floats,
+    roots: Floats,
+    dofs: Floats,
+    origins: Floats,
+    located: Floats,
+    noise: Floats,
+    table: Floats,
+) -> None:
+    """Turn a table of uniform numbers into points: near `origins`, unless there are none.
+
+    Coordinates come in pairs, each a bivariate t given those before it (Bailey 1994).
+    """
+    components, d = centres.shape
+    for block in range(table.shape[1] // WIDTH):
+        at = block * WIDTH
+        pick = load(table, len(table) - 1, at)
+        chosen = dof = reach = splat(0.0)
+        for k in range(components):
+            share, own_dof, own_reach = splat(weights[k]), dofs[k], splat(dofs[k])
+            if len(origins):
+                share, own_dof = load(located, 1 + k, at), own_dof + d
+                own_reach += load(located, 1 + components + k, at)
+            chosen = if_less(pick, 0.0, chosen, k)
+            dof, reach = if_less(pick, 0.0, dof, own_dof), if_less(pick, 0.0, reach, own_reach)
+            pick -= share
+        step = load(origins, d, at) if len(origins) else splat(1.0)
+        for pair in range((d + 1) // 2):
+            growth = exp(-2.0 * log(1.0 - load(table, 2 * pair, at)) / (dof + 2.0 * pair))
+            radius = step * sqrt(reach * at_least(growth - 1.0, 0.0))
+            reach *= growth
+            cosine, sine = on_circle(2.0 * load(table, 2 * pair + 1, at) - 1.0)
+            store(noise, 2 * pair, 0, radius * cosine)
+            store(noise, 2 * pair + 1, 0, radius * sine)
+        kept = sqrt(1.0 - step * step)
+        for k in range(components):
+            for i in range(d):
+                point = splat(centres[k, i])
+                if len(origins):
+                    point += kept * (load(origins, i, at) - point)
+                for j in range(i + 1):
+                    point += roots[k, i, j] * load(noise, j, 0)
+                store(table, i, at, if_less(chosen, k, load(table, i, at), point))
 
 
 @kernel

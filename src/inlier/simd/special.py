@@ -50,17 +50,20 @@ def _scaled_normal_tail(u: float) -> float:
 
 
 _EXP2 = _interpolate(lambda x: 2**x, -0.5, 0.5, 7)
+EXACT = _interpolate(lambda x: 2**x, -0.5, 0.5, 11)  # makes `exp` good to rounding error
 _ATANH = _interpolate(lambda u: 2 * math.atanh(u**0.5) / u**0.5, 0, 1 / 9, 6)
 _ATAN = _interpolate(lambda u: math.atan(u**0.5) / u**0.5, 0, 1, 14)
+_COSINE = _interpolate(lambda u: math.cos(math.pi * u**0.5), 0, 1, 7)
+_SINE = _interpolate(lambda u: math.sin(math.pi * u**0.5) / u**0.5, 0, 1, 7)
 _NORMAL_TAIL = _interpolate(_scaled_normal_tail, -1, 1, 17)
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
+def exp(x: Lanes, series: tuple[float, ...] = _EXP2) -> Lanes:
     """e^x, held within 2^±800 so that products with it stay clear of slow subnormals."""
     binary = at_most(at_least(x * (1 / LOG_2), -800.0), 800.0)
     whole = nearest_integer(binary)
-    return polynomial(binary - whole, _EXP2) * power_of_two(whole)
+    return polynomial(binary - whole, series) * power_of_two(whole)
 
 
 @inline
@@ -68,6 +71,12 @@ def log(x: Lanes) -> Lanes:
     fraction = mantissa(x)
     ratio = (fraction - 1.0) / (fraction + 1.0)
     return binary_exponent(x) * LOG_2 + ratio * polynomial(ratio * ratio, _ATANH)
+
+
+@inline
+def on_circle(turn: Lanes) -> tuple[Lanes, Lanes]:
+    """The cosine and sine of π `turn`, which must be between −1 and 1."""
+    return polynomial(turn * turn, _COSINE), turn * polynomial(turn * turn, _SINE)
 
 
 @inline

@@ -33,7 +33,7 @@ CAUCHY_WIDTH = 3.0
 APART, APART_FRACTION, TAIL_FRACTION = 1.6, 0.05, 0.005
 FAR_BACKGROUND_SHARE = 0.9
 
-_MEAN, _VARIANCE, _WEIGHTS = range(3)  # then inlier, background and Cauchy weights for each kind
+_MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(Kind)  # the last two: one for each kind
 
 
 class MixtureKernel(NamedTuple):
@@ -48,10 +48,9 @@ class MixtureKernel(NamedTuple):
         offset = reading.y - load(self.table, _MEAN, at)
         background = reading.student4(offset, reading.variance + load(self.table, _VARIANCE, at))
         near = reading.cauchy(z * (1 / CAUCHY_WIDTH), inverse_sd * (1 / CAUCHY_WIDTH))
-        first = _WEIGHTS + 3 * self.kinds[row]
-        outlier = background * load(self.table, first + 1, at)
-        outlier += near * load(self.table, first + 2, at)
-        return 0.0 * z, exp(exponent) * inlier * load(self.table, first, at), outlier
+        fraction = load(self.table, _FRACTIONS + self.kinds[row], at)
+        outlier = near + load(self.table, _SHARES + self.kinds[row], at) * (background - near)
+        return 0.0 * z, exp(exponent) * (inlier - fraction * inlier), fraction * outlier
 
 
 class Mixture(Family):
@@ -81,18 +80,14 @@ class Mixture(Family):
 
     def kernel(self, values: Mapping[str, Floats], kinds: Ints) -> MixtureKernel:
         ordinary = values["outlier_fraction"]
-        table = lane_table(_WEIGHTS + 3 * len(Kind), len(ordinary))
+        table = lane_table(_SHARES + len(Kind), len(ordinary))
         filled = table[:, : len(ordinary)]
         filled[_MEAN], filled[_VARIANCE] = values["outlier_mean"], values["outlier_sd"] ** 2
-        filled[_WEIGHTS + 3 * Kind.PIVOTAL] = 1.0
-        for kind, fraction, share in (
-            (Kind.ORDINARY, ordinary, values["background_share"]),
-            (Kind.FAR, values.get("far_outlier_fraction", ordinary), FAR_BACKGROUND_SHARE),
-            (Kind.SPARSE, ordinary, 0.0),
-        ):
-            first = _WEIGHTS + 3 * kind
-            filled[first], filled[first + 1] = 1 - fraction, share * fraction
-            filled[first + 2] = (1 - share) * fraction
+        # Pivotal rows keep a fraction of zero, and sparse ones a share of zero.
+        filled[_FRACTIONS + Kind.ORDINARY] = filled[_FRACTIONS + Kind.SPARSE] = ordinary
+        filled[_FRACTIONS + Kind.FAR] = values.get("far_outlier_fraction", ordinary)
+        filled[_SHARES + Kind.ORDINARY] = values["background_share"]
+        filled[_SHARES + Kind.FAR] = FAR_BACKGROUND_SHARE
         return MixtureKernel(table, kinds)
 
 
