@@ -31,6 +31,8 @@ def tiles(count: int, cost: float) -> list[slice]:
 
     The cuts do not depend on the number of threads, so neither does any rounding.
     """
+    if count * cost < _SHORTEST_TILE_NS:
+        return [slice(0, count)]
     work = min(max(count * cost / 20, _SHORTEST_TILE_NS), _LONGEST_TILE_NS)
     pieces = max(1, round(count * cost / work))
     pieces += pieces % 2 if pieces > 1 else 0

@@ -79,8 +79,10 @@ def test_an_interrupted_command_resumes(monkeypatch):
 def test_the_status_is_3_if_a_group_does_not_converge(monkeypatch):
     from dataclasses import replace
 
-    infer = chunks.infer
-    monkeypatch.setattr(chunks, "infer", lambda *given: replace(infer(*given), converged=False))
+    record = chunks.Inference.record
+    monkeypatch.setattr(
+        chunks.Inference, "record", lambda *given: replace(record(*given), converged=False)
+    )
     result = run()
     assert result.exit_code == 3
     assert "3 of 4 groups did not converge" in result.stderr

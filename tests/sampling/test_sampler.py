@@ -10,6 +10,7 @@ from scipy import stats
 from inlier.progress import Progress
 from inlier.sampling.chains import local_moves, weigh
 from inlier.sampling.modes import Ellipsoids, find_modes
+from inlier.sampling.outline import Outline
 from inlier.sampling.proposal import Mixture
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
@@ -50,7 +51,8 @@ def run(target, centres, seed=0):
     evaluate = Evaluator(target, 1, Progress())
     roots = np.tile(np.eye(centres.shape[1]), (len(centres), 1, 1))
     modes = find_modes(evaluate, Ellipsoids(centres, roots))
-    return sample(evaluate, modes, (4, 1000), np.random.default_rng(seed), ridges=True)
+    outline = Outline.about(evaluate, modes, ridges=True)
+    return sample(evaluate, outline, (4, 1000), np.random.default_rng(seed))
 
 
 def assert_standard_normal(draws, ess):

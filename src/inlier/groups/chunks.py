@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from inlier.models.posterior import Posterior
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
 from inlier.results.checks import concerns
-from inlier.results.inference import infer
+from inlier.results.inference import Inference
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
 from inlier.text import printable
@@ -86,12 +86,12 @@ def fit_chunk(job: Job, chunk: Chunk) -> Outcome:
     groups: list[tuple[Any, ...]] = []
     parameters: list[tuple[Any, ...]] = []
     points = []
+    parts = list(_parts(extract, chunk))
     with serial_blas():
-        for group, key, part in zip(chunk.groups, chunk.keys, _parts(extract, chunk), strict=True):
-            try:
-                result = _fit(job, seed_of(key, job.spec.seed), part)
-            except Exception as error:  # whatever it is, it must not cost the other groups
-                groups.append((group, 0, False, 0, np.nan, reason_for(error), None, None))
+        results = _fit_each(job, chunk.keys, parts)
+        for group, part, result in zip(chunk.groups, parts, results, strict=True):
+            if isinstance(result, _Failure):
+                groups.append((group, 0, False, 0, np.nan, result.reason, None, None))
                 parameters.append((group, None, *[np.nan] * len(COLUMNS)))
                 continue
             groups.append((group, *_overview(result), result.draws if job.keep_draws else None))
@@ -118,15 +118,40 @@ def _parts(extract: Extract, chunk: Chunk) -> Iterator[Extract]:
     return map(extract.take, map(np.arange, ends - chunk.sizes, ends))
 
 
-def _fit(job: Job, seed: int, part: Extract) -> Result:
-    observations = observe(job.spec, part.table())
+@dataclass(frozen=True)
+class _Failure:
+    reason: str
+
+
+def _fit_each(
+    job: Job, keys: Sequence[tuple[str, ...]], parts: Sequence[Extract]
+) -> Iterator[Result | _Failure]:
+    """Each early step is taken for all groups in turn, which keeps its code in the processor's
+    caches. Draws are held for one group at a time."""
+    specs = [replace(job.spec, seed=seed_of(key, job.spec.seed)) for key in keys]
+    observed = [_attempt(observe, job.spec, _attempt(part.table)) for part in parts]
+    posteriors = [_attempt(Posterior, *pair) for pair in zip(specs, observed, strict=True)]
+    inferences = [_attempt(Inference, each, Progress()) for each in posteriors]
+    return (_attempt(_sampled, each, job.least_ess) for each in inferences)
+
+
+def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:
+    """The step's result, unless it or an earlier one failed."""
+    for argument in arguments:
+        if isinstance(argument, _Failure):
+            return argument
+    try:
+        return step(*arguments)
+    except Exception as error:  # whatever it is, it must not cost the other groups
+        return _Failure(reason_for(error))
+
+
+def _sampled(inference: Inference, least_ess: float) -> Result:
+    posterior = inference.posterior
     for more in (1, 2, 4):
-        posterior = Posterior(
-            replace(job.spec, seed=seed, draws=more * job.spec.draws), observations
-        )
-        record = infer(posterior, Progress())
+        record = inference.record(more * posterior.spec.draws)
         ess = record.diagnostics.ess_bulk[: len(posterior.mean.names)].min()
-        if ess >= job.least_ess or not record.converged:
+        if ess >= least_ess or not record.converged:
             break
     result = Result(posterior, record)
     result.warnings = concerns(result)

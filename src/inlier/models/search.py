@@ -57,7 +57,7 @@ class Search:
         for step in range(3):
             squares = self._squares(fits, weights)
             # Rows far out in x pull hard at any weight, so half of the starts leave them till last.
-            squares[np.ix_(starts % 4 < 2, ~self.ordinary)] = np.inf
+            squares[(starts[:, None] % 4 < 2) & ~self.ordinary] = np.inf
             scales = self._noise_of_nearest(squares, starts, fits.shape[1], weights)
             if step == 1 and len(starts) > _SURVIVORS + _ALWAYS_KEPT:
                 kept = np.union1d(np.arange(_ALWAYS_KEPT), np.argsort(scales)[:_SURVIVORS])
@@ -173,7 +173,7 @@ class Search:
 
 def _inverse_root(information: Floats) -> Floats:
     """A square root of the inverse, with directions that the rows do not bound made merely wide."""
-    information = np.nan_to_num(information, posinf=0.0, neginf=0.0)
+    information = np.where(np.isfinite(information), information, 0.0)
     scale = np.sqrt(information.diagonal())
     scale[scale == 0] = 1.0
     strengths, axes = np.linalg.eigh(information / scale / scale[:, None])

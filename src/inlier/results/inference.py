@@ -17,7 +17,8 @@ from inlier.progress import Progress
 from inlier.results.outliers import outlier_probabilities
 from inlier.results.solutions import label_solutions
 from inlier.sampling.diagnostics import Diagnostics
-from inlier.sampling.modes import Ellipsoids, find_modes, with_open_ends
+from inlier.sampling.modes import Ellipsoids, find_modes
+from inlier.sampling.outline import Outline, with_open_ends
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
@@ -41,42 +42,58 @@ def threads_for(posterior: Posterior) -> int:
 
 
 def infer(posterior: Posterior, progress: Progress) -> Record:
-    spec, threads = posterior.spec, threads_for(posterior)
-    (centres, roots), wide = starts(posterior), plateaus(posterior)
-    bent = is_bent(posterior, centres[0], roots[0])
-    straight = Straightened.of(posterior) if bent else None  # it costs evaluations
-    if straight:
-        centres, roots = straight.straighten(centres, roots)
-        wide = wide and straight.straighten(*wide)
+    return Inference(posterior, progress).record(posterior.spec.draws)
 
-    def values_at(points: Floats) -> Floats:
-        return posterior.parameters.values_at(straight.bend(points)[0] if straight else points)[0]
 
-    evaluate = Evaluator(straight or posterior, threads, progress)
-    modes = find_modes(evaluate, Ellipsoids(centres, roots))
-    if isinstance(posterior.mean, CurveMean) and len(modes.masses) > 1:
-        fits = posterior.split(values_at(modes.centres.T)).relation.T
-        modes = modes[~posterior.mean.relabellings(fits, posterior.survey.precisions)]
-    ridges = bent or has_ridges(posterior)
-    outline = with_open_ends(evaluate, modes, open_directions(posterior))
-    rng = np.random.Generator(np.random.SFC64(spec.seed))
-    found = sample(
-        evaluate, outline, (spec.chains, spec.draws), rng, wide and Ellipsoids(*wide), ridges=ridges
-    )
-    values = values_at(found.points)
-    size = len(posterior.mean.names)
-    return Record(
-        draws=found.reported,
-        latent=posterior.split(values).population.copy(),
-        diagnostics=found.diagnostics,
-        converged=found.converged,
-        joint_log_evidence=found.log_evidence,
-        p_outlier=outlier_probabilities(posterior, posterior.likelihood, values, threads, progress),
-        solution=label_solutions(
-            found.points[-size:], modes.centres[:, -size:], modes.roots[:, -size:]
-        ),
-        evaluations=found.evaluations,
-    )
+class Inference:
+    """A posterior whose modes have been found, ready to be sampled."""
+
+    def __init__(self, posterior: Posterior, progress: Progress) -> None:
+        self.posterior = posterior
+        (centres, roots), wide = starts(posterior), plateaus(posterior)
+        bent = is_bent(posterior, centres[0], roots[0])
+        self._straight = Straightened.of(posterior) if bent else None  # it costs evaluations
+        if self._straight:
+            centres, roots = self._straight.straighten(centres, roots)
+            wide = wide and self._straight.straighten(*wide)
+        self._evaluate = Evaluator(self._straight or posterior, threads_for(posterior), progress)
+
+        modes = find_modes(self._evaluate, Ellipsoids(centres, roots))
+        if isinstance(posterior.mean, CurveMean) and len(modes.masses) > 1:
+            fits = posterior.split(self._values_at(modes.centres.T)).relation.T
+            modes = modes[~posterior.mean.relabellings(fits, posterior.survey.precisions)]
+        self._modes = modes
+        self._outline = Outline.about(
+            self._evaluate,
+            with_open_ends(self._evaluate, modes, open_directions(posterior)),
+            wide and Ellipsoids(*wide),
+            ridges=bent or has_ridges(posterior),
+        )
+
+    def record(self, draws: int) -> Record:
+        """Sample, with so many draws in each chain."""
+        posterior, evaluate, size = self.posterior, self._evaluate, len(self.posterior.mean.names)
+        rng = np.random.Generator(np.random.SFC64(posterior.spec.seed))
+        found = sample(evaluate, self._outline, (posterior.spec.chains, draws), rng)
+        values = self._values_at(found.points)
+        return Record(
+            draws=found.reported,
+            latent=posterior.split(values).population.copy(),
+            diagnostics=found.diagnostics,
+            converged=found.converged,
+            joint_log_evidence=found.log_evidence,
+            p_outlier=outlier_probabilities(
+                posterior, posterior.likelihood, values, evaluate.threads, evaluate.progress
+            ),
+            solution=label_solutions(
+                found.points[-size:], self._modes.centres[:, -size:], self._modes.roots[:, -size:]
+            ),
+            evaluations=found.evaluations,
+        )
+
+    def _values_at(self, points: Floats) -> Floats:
+        coordinates = self._straight.bend(points)[0] if self._straight else points
+        return self.posterior.parameters.values_at(coordinates)[0]
 
 
 def log_evidence_of_x(posterior: Posterior, values: Floats) -> float:
@@ -86,5 +103,6 @@ def log_evidence_of_x(posterior: Posterior, values: Floats) -> float:
     target = PopulationPosterior(posterior, posterior.population, posterior.split(values[:, :1]))
     start = Ellipsoids(*target.start_from(posterior.split(values[:, :256]).population))
     evaluate = Evaluator(target, threads_for(posterior), Progress())
+    outline = Outline.about(evaluate, find_modes(evaluate, start))
     rng = np.random.default_rng(posterior.spec.seed)
-    return sample(evaluate, find_modes(evaluate, start), (4, 500), rng).log_evidence
+    return sample(evaluate, outline, (4, 500), rng).log_evidence

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from inlier.arrays import Floats, Ints, upper_root
+from inlier.models.robust import median
 
 _LEAST_SHARE = 0.02  # a lighter mode counts as the tail of its neighbour
 _LEAST_DRAWS = 12
@@ -48,7 +49,7 @@ def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
 
 
 def _valley_between(first: Floats, second: Floats) -> bool:
-    ends = np.median(first), np.median(second)
+    ends = float(median(first)), float(median(second))
     width = abs(ends[0] - ends[1]) / 8
     if not width:
         return False

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from inlier.arrays import Floats, upper_root
+from inlier.arrays import Floats
 from inlier.sampling.chains import Population, local_moves, weigh
-from inlier.sampling.modes import Ellipsoids, Modes, with_shoulders
+from inlier.sampling.outline import Outline
 from inlier.sampling.proposal import Mixture
 from inlier.sampling.refitting import refit
 from inlier.sampling.target import Evaluator
+from inlier.sampling.weights import effective_size, efficiency_of, flattened, truncated
 
 CHEAP_NS = 400  # below this cost a point, the run's fixed costs outweigh further proposals
 _GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)  # efficiency, after so many pilots
@@ -26,30 +27,16 @@ _FLATTENING = 0.6
 class Adapter:
     """Holds the proposal: a part that is fitted to the target, and safeguards that are wider."""
 
-    def __init__(
-        self,
-        evaluate: Evaluator,
-        modes: Modes,
-        plateaus: Ellipsoids | None,
-        rng: np.random.Generator,
-    ) -> None:
-        self._evaluate, self._rng = evaluate, rng
-        target, self._d = evaluate.target, modes.centres.shape[1]
-        self._dof = max(self._d + 4.0, 2.0 * self._d - 4, math.sqrt(target.rows))
-        self._caution = 0.1 if target.cost < CHEAP_NS else 0.01
-        outline = with_shoulders(evaluate, modes)
-        self._fitted = _mixture(outline, normalised(outline.masses / 2), self._dof)
-        # Heavy tails on every mode keep the weights bounded, and keep light modes from being lost.
-        wide = replace(modes, roots=modes.roots * (1 + 3 / self._d))
-        self._safeguard = _mixture(wide, normalised(modes.masses / 8), 3.0)
-        if plateaus is not None:
-            flat = _mixture(plateaus, normalised(np.zeros(len(plateaus.centres))), 5.0)
-            self._safeguard = Mixture.join((0.6, self._safeguard), (0.4, flat))
+    def __init__(self, evaluate: Evaluator, outline: Outline, rng: np.random.Generator) -> None:
+        self._evaluate, self._rng, self._ridges = evaluate, rng, outline.ridges
+        self._fitted, self._safeguard = outline.body, outline.safeguard
+        self._d = outline.body.centres.shape[1]
+        self._caution = 0.1 if evaluate.target.cost < CHEAP_NS else 0.01
         self.proposal = Mixture.join(
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
-    def run_pilots(self, draws: int, *, ridges: bool) -> float:
+    def run_pilots(self, draws: int) -> float:
         """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
         size = 1024 if self._evaluate.target.cost < CHEAP_NS else 192 + 64 * (self._d // 16)
         worth = min(math.sqrt(draws / 3000), 1.0)  # a short run does not repay much adapting
@@ -59,7 +46,7 @@ class Adapter:
             efficiency = efficiency_of(batch.log_weights)
             if efficiency > worth * _GOOD_ENOUGH[min(pilot, 3)] or pilot == _MAX_PILOTS:
                 break
-            if pilot == 0 and ridges and 0 < efficiency < 0.72:
+            if pilot == 0 and self._ridges and 0 < efficiency < 0.72:
                 self._scout(batch)
             if efficiency:
                 pool = [*pool[1 - _POOLED_PILOTS :], self._lesson(batch)]
@@ -76,17 +63,17 @@ class Adapter:
         """Add a safeguard fitted to a flattened target, on which walkers soon reach the far ends
         of ridges. Pilots alone can miss a tail that holds a few percent, with no sign of it."""
 
-        def flattened(points: Floats) -> Floats:
+        def tempered(points: Floats) -> Floats:
             return _FLATTENING * self._evaluate(points)
 
         size = max(len(batch.log_weights), min(2048, int(2e7 / self._evaluate.target.cost)))
-        chances = _flattened(batch.log_weights, len(batch.log_weights) / 4)
+        chances = flattened(batch.log_weights, len(batch.log_weights) / 4)
         points = batch[self._rng.choice(len(chances), size, p=chances)].points
         scouted, spread = self._fitted, np.zeros(self._d)
         for scouting in range(_MAX_SCOUTINGS):
             guide = Mixture.join((0.7, scouted), (0.3, self._envelope(scouted)))
-            walkers = weigh(flattened, guide, points)
-            points = local_moves(flattened, guide, walkers, 4, self._rng).points
+            walkers = weigh(tempered, guide, points)
+            points = local_moves(tempered, guide, walkers, 4, self._rng).points
             extra = min(3, size // (8 * self._d) - len(scouted.weights))
             scouted = refit(scouted, points, np.full(size, 1 / size), max(extra, 0), self._rng)
             before, spread = spread, np.ptp(np.quantile(points, [0.01, 0.99], axis=1), axis=0)
@@ -98,12 +85,12 @@ class Adapter:
     def _lesson(self, batch: Population) -> tuple[Floats, Floats]:
         """Points to fit to, with weights that add up to how many of them count."""
         size = len(batch.log_weights)
-        weights = _truncated(batch.log_weights)
+        weights = truncated(batch.log_weights)
         if effective_size(weights) > max(size / 16, 2 * self._d):
             useful = np.flatnonzero(weights > 0.03 / size)
             return batch.points.take(useful, axis=1), weights[useful] * effective_size(weights)
         # Too few count. Walk copies of the best towards the target, and fit to where they arrive.
-        weights = _flattened(batch.log_weights, size / 16)
+        weights = flattened(batch.log_weights, size / 16)
         chosen = batch[self._rng.choice(size, size, p=weights)]
         walked = local_moves(self._evaluate, self.proposal, chosen, 6, self._rng)
         return walked.points, np.full(size, 1 / 16)
@@ -136,45 +123,6 @@ class Adapter:
         centre = fitted.weights @ fitted.centres
         spreads = np.concatenate([fitted.roots, (fitted.centres - centre)[:, :, None]], axis=2)
         root = np.hstack(list(spreads * np.sqrt(fitted.weights)[:, None, None]))
-        envelope = _mixture(Ellipsoids(centre[None], root[None]), np.ones(1), self._d + 2.0)
+        envelope = Mixture.of(np.ones(1), centre[None], root[None], self._d + 2.0)
         envelope.roots[0, :, :loose] *= 1 + 1.4 / math.sqrt(loose + 1)
         return envelope
-
-
-def normalised(log_weights: Floats) -> Floats:
-    weights: Floats = np.exp(log_weights - log_weights.max())
-    return weights / float(weights.sum())
-
-
-def effective_size(weights: Floats) -> float:
-    return 1 / float(weights @ weights)
-
-
-def efficiency_of(log_weights: Floats) -> float:
-    if log_weights.max() == -np.inf:
-        return 0.0
-    return effective_size(normalised(log_weights)) / len(log_weights)
-
-
-def _truncated(log_weights: Floats) -> Floats:
-    """Weights of which no few can dominate (Ionides 2008)."""
-    weights = normalised(log_weights)
-    for _ in range(2):
-        weights = np.minimum(weights, 0.7 / math.sqrt(len(weights)))
-        weights /= weights.sum()
-    return weights
-
-
-def _flattened(log_weights: Floats, size: float) -> Floats:
-    """The weights, raised to the largest power of 0.7 that leaves an effective `size`."""
-    size = min(size, np.isfinite(log_weights).sum() / 2)
-    while effective_size(weights := normalised(log_weights)) < size:
-        log_weights = 0.7 * log_weights
-    return weights
-
-
-def _mixture(ellipsoids: Ellipsoids, weights: Floats, dof: float) -> Mixture:
-    upper = upper_root(ellipsoids.roots.transpose(0, 2, 1))
-    upper *= np.sign(upper.diagonal(axis1=1, axis2=2))[:, :, None]
-    lower = np.ascontiguousarray(upper.transpose(0, 2, 1))
-    return Mixture(weights, ellipsoids.centres, lower, np.full(len(weights), float(dof)))

@@ -13,7 +13,6 @@ from inlier.sampling.target import Evaluator, LogDensity
 MAX_STEPS = 40
 NEGLIGIBLE = 16.0  # a mode with e^-16 of the mass changes no reported digit
 _PROBE = 0.35  # the finite-difference step, in standard deviations
-_REACHES = np.array([2.2, 3.2, 4.5, 6.5, 9.0, 13.0, 19.0, 28.0])
 _STEP_LENGTHS = np.array([4.0, 2.0, 1.4, 1.0, 0.6, 0.3, 0.1, 0.02])
 
 
@@ -94,11 +93,11 @@ def _newton_step(
     gradient = _finite((up - down) / (2 * _PROBE), 0.0)
     curvature = np.zeros((count, d, d))
     curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / _PROBE**2, 0.0)
-    curvature[:, range(d), range(d)] = _finite(-(up + down) / _PROBE**2, 1.0)
+    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / _PROBE**2, 1.0)
 
     strengths, axes = np.linalg.eigh(curvature)
     # Along a flat or convex axis, widen by at most a factor of three a step.
-    strengths = np.clip(np.abs(strengths), np.where(strengths < 0, 1.0, 0.1), 1e8)
+    strengths = np.abs(strengths).clip(np.where(strengths < 0, 1.0, 0.1), 1e8)
     rescale = axes / np.sqrt(strengths)[:, None, :]
     newton = rescale @ (rescale.transpose(0, 2, 1) @ gradient[:, :, None])
     trials = newton * _STEP_LENGTHS
@@ -133,47 +132,6 @@ def _overtaken(centres: Floats, roots: Floats, heights: Floats) -> Mask:
         return np.zeros(1, dtype=bool)
     offsets = np.linalg.solve(roots, centres.T - centres[:, :, None])
     near = (offsets**2).sum(axis=1) < 2.0
-    rank = np.argsort(np.argsort(-heights, kind="stable"))
+    rank = (-heights).argsort(kind="stable").argsort()
     overtaken: Mask = (near & (rank[:, None] < rank)).any(axis=0)
     return overtaken
-
-
-def with_shoulders(evaluate: Evaluator, modes: Modes) -> Modes:
-    """Add an ellipsoid wherever the heaviest mode falls off much more slowly than a Gaussian.
-
-    A scatter that is barely detected has a sharp peak beside a long, low shelf down to zero.
-    """
-    centre, root, loose = modes.centres[0], modes.roots[0], evaluate.target.loose
-    sds = np.linalg.norm(root[:loose], axis=1)
-    if not (vague := np.flatnonzero(sds > 0.08)).size:  # bounded coordinates span a few units
-        return modes
-    along = root[vague] @ root.T / sds[vague, None]
-    rays = np.vstack([along, -along])  # one standard deviation, with the others following
-    points = centre + rays[:, None, :] * _REACHES[:, None]
-    heights = evaluate(np.vstack([centre, *points]).T)
-    excess = np.exp(np.minimum(heights[1:] - heights[0], 0.0)).reshape(len(rays), -1)
-    excess = np.maximum(excess - np.exp(-(_REACHES**2) / 2), 0.0) * np.gradient(_REACHES) / 2.5
-    masses = excess.sum(axis=1)
-    chosen = np.argsort(-masses)[: min(int((masses > 1e-3).sum()), 3)]
-    if not len(chosen):
-        return modes
-    rays, shares = rays[chosen], excess[chosen] / masses[chosen, None]
-    middles = shares @ _REACHES
-    widths = np.sqrt(shares @ _REACHES**2 - middles**2 + (middles / 3) ** 2).clip(1.0)
-    axes = np.linalg.solve(root, rays.T).T  # unit vectors
-    roots = root + (widths - 1)[:, None, None] * rays[:, :, None] * axes[:, None, :]
-    masses = modes.masses[0] + 1.5 * np.log(masses[chosen])
-    return modes.joined(Modes(centre + middles[:, None] * rays, roots, masses))
-
-
-def with_open_ends(evaluate: Evaluator, modes: Modes, rays: Floats) -> Modes:
-    """Add an ellipsoid along each of `rays` (count, d), either way, where the density lasts."""
-    if not len(rays):
-        return modes
-    rays = np.vstack([rays, -rays])
-    centres = modes.centres[0] + rays
-    stacked = np.concatenate([modes.roots[[0] * len(rays)], 0.7 * rays[:, :, None]], axis=2)
-    axes, lengths, _ = np.linalg.svd(stacked)
-    masses = evaluate(centres.T) + np.log(lengths).sum(axis=1)
-    lasts = masses > modes.masses[0] - NEGLIGIBLE
-    return modes.joined(Modes(centres, axes * lengths[:, None, :], masses)[lasts])

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, upper_root
 from inlier.simd import WIDTH
 from inlier.simd.jit import kernel
 from inlier.simd.lanes import (
@@ -43,6 +42,14 @@ class Mixture:
     dofs: Floats  # (component,)
 
     @staticmethod
+    def of(weights: Floats, centres: Floats, roots: Floats, dof: float) -> Mixture:
+        """From any square roots of the scale matrices."""
+        upper = upper_root(roots.transpose(0, 2, 1))
+        upper *= np.sign(upper.diagonal(axis1=1, axis2=2))[:, :, None]
+        lower = np.ascontiguousarray(upper.transpose(0, 2, 1))
+        return Mixture(weights, centres, lower, np.full(len(weights), float(dof)))
+
+    @staticmethod
     def join(*parts: tuple[float, Mixture]) -> Mixture:
         weights = np.concatenate([share * part.weights for share, part in parts])
         return Mixture(
@@ -51,18 +58,6 @@ class Mixture:
             np.concatenate([part.roots for _, part in parts]),
             np.concatenate([part.dofs for _, part in parts]),
         )
-
-    @cached_property
-    def inverse_roots(self) -> Floats:
-        return np.asarray(np.linalg.inv(self.roots), float)
-
-    @cached_property
-    def _log_peaks(self) -> Floats:
-        d = self.centres.shape[1]
-        norms = [math.lgamma((dof + d) / 2) - math.lgamma(dof / 2) for dof in self.dofs.tolist()]
-        volumes = np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        peaks: Floats = np.log(self.weights) + norms - d / 2 * np.log(np.pi * self.dofs) - volumes
-        return peaks
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Independent points (d, count)."""
@@ -87,16 +82,16 @@ class Mixture:
         sums, work = np.zeros((k, d + 2, d + 1)), lane_table((d + 2) * (d + 1), WIDTH)
         _weighted_products(sample, count, located, self.centres, self.dofs, work, sums)
         whitening = np.zeros((k, d + 1, d + 1))
-        whitening[:, :d, :d], whitening[:, d, d] = self.inverse_roots, 1.0
+        whitening[:, :d, :d], whitening[:, d, d] = np.linalg.inv(self.roots), 1.0
         products = whitening @ sums[:, :-1] @ whitening.transpose(0, 2, 1)
         masses, squares = sums[:, -1, 0], sums[:, -1, 1] + 1e-300
         return masses, masses**2 / squares, products / (products[:, d:, d:] + 1e-300)
 
     def _evaluate(self, table: Floats, count: int, rows: int) -> Floats:
         """A lane table of the log density, then if there is room the shares and the distances."""
-        out, work = lane_table(rows, count), lane_table(sum(self.centres.shape), WIDTH)
-        shape = self.centres, self.inverse_roots, self.dofs, self._log_peaks
-        _mixture_density(table, count, *shape, work, out)
+        k, d = self.centres.shape
+        out, work = lane_table(rows, count), lane_table(d + 2 * k, WIDTH)
+        _mixture_density(self.weights, self.centres, self.roots, self.dofs, table, count, work, out)
         return out
 
     def move(self, rng: np.random.Generator, points: Floats, steps: Floats) -> Floats:
@@ -168,28 +163,35 @@ def _student_steps(
 
 @kernel
 def _mixture_density(
+    weights: Floats,
+    centres: Floats,
+    roots: Floats,
+    dofs: Floats,
     points: Floats,
     count: int,
-    centres: Floats,
-    inverse_roots: Floats,
-    dofs: Floats,
-    log_peaks: Floats,
     work: Floats,
     out: Floats,
 ) -> None:
     components, d = centres.shape
+    peaks = d + components  # `work` holds a whitened point, each height, and each log peak
+    for k in range(components):
+        peak = math.lgamma((dofs[k] + d) / 2) - math.lgamma(dofs[k] / 2) + math.log(weights[k])
+        for i in range(d):
+            peak -= math.log(roots[k, i, i] * math.sqrt(math.pi * dofs[k]))
+        work[peaks + k, 0] = peak
     for block in range((count + WIDTH - 1) // WIDTH):
         at = block * WIDTH
         highest = splat(-np.inf)
         for k in range(components):
             distance = splat(0.0)
             for i in range(d):
-                store(work, i, 0, load(points, i, at) - centres[k, i])
-                whitened = splat(0.0)
-                for j in range(i + 1):
-                    whitened += inverse_roots[k, i, j] * load(work, j, 0)
+                whitened = load(points, i, at) - centres[k, i]
+                for j in range(i):
+                    whitened -= roots[k, i, j] * load(work, j, 0)
+                whitened *= 1 / roots[k, i, i]
+                store(work, i, 0, whitened)
                 distance += whitened * whitened
-            height = log_peaks[k] - 0.5 * (dofs[k] + d) * log(1.0 + distance * (1 / dofs[k]))
+            height = work[peaks + k, 0] - 0.5 * (dofs[k] + d) * log(1.0 + distance * (1 / dofs[k]))
             highest = at_least(height, highest)
             store(work, d + k, 0, height)
             if len(out) > 1:

@@ -38,22 +38,18 @@ def _grow(
 def _em_step(mixture: Mixture, sample: Floats, count: int) -> Mixture:
     d = len(sample) - 1
     masses, sizes, moments = mixture.moments(sample, count)
-    alive = masses > 1e-4
-    masses, sizes, moments, dofs = masses[alive], sizes[alive], moments[alive], mixture.dofs[alive]
-    centres, roots = mixture.centres[alive], mixture.roots[alive]
+    centres, roots, dofs = mixture.centres, mixture.roots, mixture.dofs
+    if not (alive := masses > 1e-4).all():
+        masses, sizes, moments = masses[alive], sizes[alive], moments[alive]
+        centres, roots, dofs = centres[alive], roots[alive], dofs[alive]
 
     # In each component's own coordinates, no change is a zero shift and an identity spread.
-    shifts, spreads = moments[:, d, :d], moments[:, :d, :d]
-    identity = np.eye(d)
-    change = spreads - shifts[:, :, None] * shifts[:, None, :] - identity
+    shifts, identity = moments[:, d, :d], np.eye(d)
+    change = moments[:, :d, :d] - shifts[:, :, None] * shifts[:, None, :] - identity
     if d > 8:
-        noise = (d - 8) ** 0.5 / sizes
-        shifts = _denoised(shifts, noise[:, None])
-        swelling = np.einsum("kii->k", change)[:, None, None] / d * identity
-        change = swelling + _denoised(change - swelling, noise[:, None, None] * (1 + identity))
-    spreads = identity + change * (sizes / (sizes + min(d, 8)))[:, None, None]
-    variances, axes = np.linalg.eigh(spreads)
-    spreads = (axes * variances.clip(0.05, 1e6)[:, None, :]) @ axes.transpose(0, 2, 1)
+        shifts, change = _without_noise(shifts, change, (d - 8) ** 0.5 / sizes)
+    trust = np.minimum(sizes / (sizes + min(d, 8)), 0.99)  # so that no axis can collapse
+    spreads = identity + change * trust[:, None, None]
     return Mixture(
         masses / masses.sum(),
         centres + (roots @ shifts[:, :, None])[:, :, 0],
@@ -62,6 +58,15 @@ def _em_step(mixture: Mixture, sample: Floats, count: int) -> Mixture:
     )
 
 
-def _denoised(estimates: Floats, noise: Floats) -> Floats:
+def _without_noise(shifts: Floats, change: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Drop changes that are within the noise: in many dimensions they add up to a bad proposal."""
+    identity = np.eye(shifts.shape[1])
+    swelling = np.einsum("kii->k", change)[:, None, None] / len(identity) * identity
+    change = swelling + _shrunk(change - swelling, noise[:, None, None] * (1 + identity))
+    growths, axes = np.linalg.eigh(change)  # what is left need not be a covariance
+    change = (axes * growths.clip(-0.95, 1e6)[:, None, :]) @ axes.transpose(0, 2, 1)
+    return _shrunk(shifts, noise[:, None]), change
+
+
+def _shrunk(estimates: Floats, noise: Floats) -> Floats:
     return estimates * np.maximum(0.0, 1 - noise / (estimates**2 + 1e-300))

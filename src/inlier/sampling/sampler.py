@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.sampling.adaptation import CHEAP_NS, Adapter, efficiency_of
+from inlier.sampling.adaptation import CHEAP_NS, Adapter
 from inlier.sampling.chains import WARM_UP, independence_chains, local_moves
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
-from inlier.sampling.modes import Ellipsoids, Modes
+from inlier.sampling.outline import Outline
 from inlier.sampling.target import Evaluator
+from inlier.sampling.weights import efficiency_of
 
 MAX_RHAT = 1.01
 # Or a quarter of the draws, where that is fewer; 40% of it for the other parameters.
@@ -33,26 +34,16 @@ class Sample:
 
 
 def sample(
-    evaluate: Evaluator,
-    modes: Modes,
-    shape: tuple[int, int],
-    rng: np.random.Generator,
-    plateaus: Ellipsoids | None = None,
-    *,
-    ridges: bool = False,
+    evaluate: Evaluator, outline: Outline, shape: tuple[int, int], rng: np.random.Generator
 ) -> Sample:
     """Draw `shape` = (chains, draws) from the target.
 
-    `plateaus` are wide, low regions to propose from beside the `modes`. `ridges` asks for the
-    further care that thin, curved ones need.
     Adaptation ends before the chains start, and a round that fails is used only to adapt again.
     """
-    adapter = Adapter(evaluate, modes, plateaus, rng)
+    adapter = Adapter(evaluate, outline, rng)
     evaluate.progress.begin("Adapting")
     size, evaluations = shape[0] * (shape[1] + WARM_UP), 0
-    thin, sweeps = _effort(
-        adapter.run_pilots(size, ridges=ridges), evaluate.target.cost, size, ridges
-    )
+    thin, sweeps = _effort(adapter.run_pilots(size), evaluate.target.cost, size, outline.ridges)
 
     for round_number in range(1, MAX_ROUNDS + 1):
         evaluations += size * (thin + sweeps)

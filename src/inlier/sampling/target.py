@@ -59,5 +59,7 @@ class Evaluator:
             return values
 
         pieces = tiles(points.shape[1], self.target.cost)
+        if len(pieces) == 1:
+            return evaluate(pieces[0])
         threads = self.threads if self.target.thread_safe else 1
         return np.concatenate(thread_map(evaluate, pieces, threads))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,19 +34,16 @@ def lane_table(rows: int, count: int) -> Floats:
     # An odd number of blocks a row keeps the rows out of each other's cache sets.
     columns = (-(-count // WIDTH) | 1) * WIDTH
     memory = np.zeros(rows * columns + 8)
-    start = -memory.__array_interface__["data"][0] % 64 // 8
+    start = -addressof(c_char.from_buffer(memory)) % 64 // 8  # of a cache line
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 def as_lanes(*rows: Floats) -> Floats:
     """Stack vectors or matrices, each with a column for each parameter vector, in a lane table."""
-    count = rows[0].shape[-1]
-    heights = [len(row) if row.ndim == 2 else 1 for row in rows]
-    table = lane_table(sum(heights), count)
-    top = 0
-    for row, height in zip(rows, heights, strict=True):
-        table[top : top + height, :count] = row
-        top += height
+    stacked = rows[0] if len(rows) == 1 else np.vstack(rows)
+    count = stacked.shape[-1]
+    table = lane_table(len(stacked) if stacked.ndim == 2 else 1, count)
+    table[:, :count] = stacked
     return table
 
 
