@@ -63,7 +63,7 @@ def fit_groups(
     family_named(spec.model)
     checked_threshold(threshold)
     if "draws" not in options:
-        spec = replace(spec, draws=max(math.ceil(2 * ESS / spec.chains), 100))
+        spec = replace(spec, draws=max(math.ceil(2.2 * ESS / spec.chains), 100))
     if function is not None:
         spec = _with_function(spec, function)
     job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)

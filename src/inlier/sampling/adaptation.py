@@ -31,14 +31,15 @@ class Adapter:
         self._evaluate, self._rng, self._ridges = evaluate, rng, outline.ridges
         self._fitted, self._safeguard = outline.body, outline.safeguard
         self._d = outline.body.centres.shape[1]
-        self._caution = 0.1 if evaluate.target.cost < CHEAP_NS else 0.01
+        self._cheap = evaluate.target.cost < CHEAP_NS
+        self._caution = 0.1 if self._cheap else 0.01
         self.proposal = Mixture.join(
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
     def run_pilots(self, draws: int) -> float:
         """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
-        size = 1024 if self._evaluate.target.cost < CHEAP_NS else 192 + 64 * (self._d // 16)
+        size = 1536 if self._cheap else 192 + 64 * (self._d // 16)
         worth = min(math.sqrt(draws / 3000), 1.0)  # a short run does not repay much adapting
         pool: list[tuple[Floats, Floats]] = []
         for pilot in range(_MAX_PILOTS + 1):
@@ -53,7 +54,9 @@ class Adapter:
                 points, weights = (
                     np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)
                 )
-                self._refit(points, weights / weights.sum(), 2 if efficiency < 0.55 else 0)
+                # Moving the first components is often enough.
+                grow = efficiency < (0.55 if pilot or not self._cheap else 0.1)
+                self._refit(points, weights / weights.sum(), 2 * grow)
             else:  # nothing landed where the density is positive
                 self.proposal = replace(self.proposal, roots=self.proposal.roots / 3)
             size = min(max(2 * size * (pilot > 0), 1024), 1024 + 96 * self._d)
@@ -114,7 +117,7 @@ class Adapter:
         self.proposal = Mixture.join(
             (1 - self._caution, self._fitted),
             (self._caution * 0.7, self._safeguard),
-            (0.12, self._envelope(self._fitted)),
+            (0.25 if self._cheap else 0.12, self._envelope(self._fitted)),
         )
 
     def _envelope(self, fitted: Mixture) -> Mixture:

@@ -33,7 +33,7 @@ class Outline:
     ) -> Outline:
         """`plateaus` are wide, low regions to propose from beside the `modes`."""
         count, d = modes.centres.shape
-        dof = max(d + 4.0, 2.0 * d - 4, math.sqrt(evaluate.target.rows))
+        dof = max(6.0 if d <= 8 else 2.0 * d - 4, math.sqrt(evaluate.target.rows))
         shelved = _with_shoulders(evaluate, modes)
         body = Mixture.of(normalised(shelved.masses / 2), shelved.centres, shelved.roots, dof)
         # Heavy tails on every mode keep the weights bounded, and keep light modes from being lost.

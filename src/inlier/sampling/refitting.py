@@ -8,17 +8,17 @@ from inlier.arrays import Floats
 from inlier.sampling.proposal import Mixture
 from inlier.simd.lanes import as_lanes
 
-_EM_STEPS = 3
+_STEPS_TO_SETTLE = 3  # new components need them; otherwise more steps only fit the noise
 
 
 def refit(
     mixture: Mixture, points: Floats, weights: Floats, extra: int, rng: np.random.Generator
 ) -> Mixture:
-    """A few steps of expectation–maximisation, after adding `extra` components."""
+    """Expectation–maximisation, after adding `extra` components."""
     if extra:
         mixture = _grow(mixture, points, weights, extra, rng)
     sample = as_lanes(points, weights)
-    for _ in range(_EM_STEPS if len(mixture.weights) > 1 else 1):
+    for _ in range(_STEPS_TO_SETTLE if extra else 1):
         mixture = _em_step(mixture, sample, len(weights))
     return mixture
 

@@ -71,7 +71,7 @@ def sample(
 def _effort(efficiency: float, cost: float, size: int, ridges: bool) -> tuple[int, int]:
     """Independent proposals and local moves for each of `size` draws."""
     # Short chains must be all but independent to show an R-hat of 1.01.
-    wanted = max(2.2 if cost < CHEAP_NS else 0.72, 2.8 * (size < 2000))
+    wanted = max(2.2 if cost < CHEAP_NS else 0.72, 2.3 * (size < 2000))
     thin = min(math.ceil(wanted / efficiency), 16)
     sweeps = 0 if efficiency > 0.2 else min(math.ceil(0.5 / efficiency), 16)
     return thin, max(sweeps, 4 * (ridges and efficiency < 0.72))
