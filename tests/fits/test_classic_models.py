@@ -62,7 +62,7 @@ def test_the_check_rejects_a_sampler_that_accepts_every_proposal(monkeypatch):
     monkeypatch.setattr(
         chains,
         "_accept_in_turn",
-        lambda weights, order, slack, *rest: accept(weights, order, 1e9 * slack, *rest),
+        lambda weights, slack, *rest: accept(weights, 1e9 * slack, *rest),
     )
     with pytest.raises(AssertionError):
         check_against_exact(fits("hogg"), exact("hogg"))

@@ -38,6 +38,36 @@ def test_a_prior_integrates_to_one_in_its_coordinate(parameter):
     np.testing.assert_allclose(both.coordinates_of(values[:, middle]), points[:, middle], atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("prior", "same"),
+    [
+        (priors.Normal(2.0), stats.norm(0, 2)),
+        (priors.HalfNormal(2.0, 0.1), stats.halfnorm(0.1, 2)),
+        (priors.HalfCauchy(2.0), stats.halfcauchy(0, 2)),
+        (priors.Student4(2.0), stats.t(4, 0, 2)),
+        (priors.Student2(1e-170, 2e-170, -np.inf, np.inf), stats.t(2, 1e-170, 2e-170)),
+        (priors.Fraction(4, 1.0), stats.beta(1, 4)),
+        (priors.AboutHalf(4), stats.beta(4, 4)),
+        (priors.LogNormal(4.0, 0.7), stats.lognorm(0.7, scale=4)),
+        (priors.UnitInverseGamma(), stats.invgamma(1)),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_a_prior_is_the_distribution_that_it_is_named_for(prior, same):
+    ours = ParameterSet([Parameter("a", prior)])
+    theirs = ParameterSet([Parameter("a", prior).with_prior(same)])
+    points = ours.coordinates_of(same.ppf(np.linspace(0.001, 0.999, 99))[None])
+    np.testing.assert_allclose(ours.values_at(points)[1], theirs.values_at(points)[1], atol=1e-8)
+
+
+def test_a_bounded_value_keeps_all_of_its_digits():
+    positive = ParameterSet([Parameter("a", priors.HalfCauchy(1.0))])
+    values = np.geomspace(1e-9, 1e9, 999)[None]
+    np.testing.assert_allclose(
+        positive.values_at(positive.coordinates_of(values))[0], values, 1e-13
+    )
+
+
 def test_a_set_sums_the_log_priors_of_its_rows():
     both = ParameterSet(
         [Parameter("a", priors.Normal(2.0), size=2), Parameter("b", priors.Normal(1.0))]

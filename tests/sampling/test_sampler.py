@@ -83,6 +83,22 @@ def test_modes_of_unlike_width_get_their_own_mass():
     assert found.log_evidence == pytest.approx(0, abs=0.05)
 
 
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_a_proposal_draws_from_the_density_that_it_reports(d):
+    rng = np.random.default_rng(d)
+    weights, centres = np.array([0.3, 0.7]), rng.normal(size=(2, d))
+    roots, dofs = np.tril(rng.normal(size=(2, d, d)), -1) + np.eye(d), np.array([3.0, 40.5])
+    mixture = Mixture(weights, centres, roots, dofs)
+    points = mixture.draw(rng, 50_001)
+    parts = zip(centres, roots @ roots.transpose(0, 2, 1), dofs, strict=True)
+    densities = [stats.multivariate_t(*part).pdf(points.T) for part in parts]
+    np.testing.assert_allclose(mixture.log_density(points), np.log(weights @ densities), atol=1e-7)
+    for axis in [*np.eye(d), *rng.normal(size=(3, d))]:
+        along = stats.t(dofs, centres @ axis, np.linalg.norm(axis @ roots, axis=1))
+        normal = stats.norm.ppf(along.cdf((axis @ points)[:, None]) @ weights)
+        assert_standard_normal(normal, len(normal))
+
+
 def test_local_moves_keep_exact_draws_exact_under_a_poor_proposal():
     rng, target = np.random.default_rng(0), TARGETS["banana"]
     normal = rng.normal(size=(2, 40_000))

@@ -137,7 +137,7 @@ class LinearFitter:
         shuffles = np.tile(np.arange(rows), (math.ceil(count / (rows // self.size)), 1))
         picks = rng.permuted(shuffles, axis=1)[:, : rows - rows % self.size]
         subsets = np.zeros((count, rows))
-        np.put_along_axis(subsets, picks.reshape(-1, self.size)[:count], 1.0, axis=1)
+        subsets[np.arange(count)[:, None], picks.reshape(-1, self.size)[:count]] = 1.0
         chosen = np.vstack([*planned, subsets])
         return self.refit(np.zeros((len(chosen), self.size)), chosen * weights)
 
@@ -151,7 +151,7 @@ class LinearFitter:
 
     def refit(self, fits: Floats, weights: Floats) -> Floats:
         information = self.information(fits, weights)
-        diagonal = np.einsum("sii->si", information)
+        diagonal = information.reshape(len(fits), -1)[:, :: self.size + 1]
         diagonal += 1e-12 * diagonal.max(axis=1, keepdims=True) + 1e-300  # a subset may be singular
         pull = (weights * self.residuals(fits)) @ self.matrix
         return fits + np.linalg.solve(information, pull[:, :, None])[:, :, 0]

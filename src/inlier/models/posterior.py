@@ -76,7 +76,7 @@ class Posterior:
         counted = int((self.kinds != Kind.FAR).sum())
         spare = max(counted - len(self.mean.names), 0)
         self.max_clear_outliers = min(counted / 2, 0.6 * spare) if family.guarded else np.inf
-        self.cost = self.likelihood.cost + 12.0 * self.parameters.size
+        self.cost = self.likelihood.cost + 5.0 * self.parameters.size
         self.loose = self.parameters.size - (0 if spec.start else len(self.mean.names))
         self.thread_safe = self.mean.thread_safe
 
@@ -84,9 +84,8 @@ class Posterior:
         values, log_prior = self.parameters.values_at(points)
         log_likelihood, clear_outliers = self.likelihood.totals(self.split(values))
         density = log_likelihood + log_prior + self._log_jacobian
-        return np.where(
-            (density < np.inf) & (clear_outliers <= self.max_clear_outliers), density, -np.inf
-        )
+        allowed = (density < np.inf) & (clear_outliers <= self.max_clear_outliers)
+        return np.where(allowed, density, -np.inf)
 
     def log_volume(self, points: Floats) -> Floats | float:
         """The coefficients' errors grow with the scatter; its highest point lies down a funnel."""

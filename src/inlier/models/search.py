@@ -70,10 +70,12 @@ class Search:
             cuts = np.where(self._trusts_errors(starts), 4.0, 2 * _EDGES[starts % 4] * scales)
             fits = self._refit(fits, weights, squares, cuts)
 
-        squares = self._squares(fits, weights)
+        squares, inliers = self._squares(fits, weights), np.zeros(squares.shape, dtype=bool)
         for _ in range(3):
             cuts = _INLIER_CUT**2 * np.where(self._trusts_errors(starts), 1.0, scales)
-            inliers = squares <= cuts[:, None]
+            before, inliers = inliers, squares <= cuts[:, None]
+            if (inliers == before).all():
+                break
             fits = self._refit(fits, weights, squares, cuts)
             squares = self._squares(fits, weights)
             freedom = np.maximum(inliers.sum(axis=1) - fits.shape[1], 0.5)

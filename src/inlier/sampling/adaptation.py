@@ -12,10 +12,9 @@ from inlier.sampling.chains import Population, local_moves, weigh
 from inlier.sampling.outline import Outline
 from inlier.sampling.proposal import Mixture
 from inlier.sampling.refitting import refit
-from inlier.sampling.target import Evaluator
+from inlier.sampling.target import CHEAP_NS, Evaluator
 from inlier.sampling.weights import effective_size, efficiency_of, flattened, truncated
 
-CHEAP_NS = 400  # below this cost a point, the run's fixed costs outweigh further proposals
 _GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)  # efficiency, after so many pilots
 _MAX_PILOTS = 6
 _MAX_COMPONENTS = 48

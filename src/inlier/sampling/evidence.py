@@ -18,8 +18,8 @@ def bridge_log_evidence(proposed: Floats, sampled: Floats) -> float:
     from_target = np.exp(np.minimum(sampled - reference, 300.0))
     ratio, evidence = len(proposed) / len(sampled), 1.0
     for _ in range(100):
-        numerator = (from_proposal / (from_proposal + ratio * evidence)).mean()
-        change = float(numerator / (evidence / (from_target + ratio * evidence)).mean())
+        numerator = (from_proposal / (from_proposal + ratio * evidence)).sum() / ratio
+        change = float(numerator / (evidence / (from_target + ratio * evidence)).sum())
         evidence *= max(change, 1e-3)
         if abs(change - 1) < 1e-3:
             break

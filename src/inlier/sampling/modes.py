@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from inlier.arrays import Floats, Mask
-from inlier.sampling.target import Evaluator, LogDensity
+from inlier.sampling.target import CHEAP_NS, Evaluator, LogDensity
 
 MAX_STEPS = 40
 NEGLIGIBLE = 16.0  # a mode with e^-16 of the mass changes no reported digit
@@ -40,7 +40,8 @@ def find_modes(evaluate: Evaluator, starts: Ellipsoids) -> Modes:
     """The distinct modes above `starts`, which need a finite density; the heaviest first."""
     evaluate.progress.begin("Finding modes")
     # Each pass over many rows is dear, so there the proposal repays a more exact mode.
-    tolerance = (0.1 if evaluate.target.cost > 5000 else 1.2) + 0.03 * starts.centres.shape[1]
+    cost, d = evaluate.target.cost, starts.centres.shape[1]
+    tolerance = (2.5 if cost < CHEAP_NS else 1.2 if cost < 5000 else 0.1) + 0.03 * d
     with np.errstate(all="ignore"):
         return _climb(evaluate, starts, tolerance)
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.sampling.adaptation import CHEAP_NS, Adapter
+from inlier.sampling.adaptation import Adapter
 from inlier.sampling.chains import WARM_UP, independence_chains, local_moves
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.outline import Outline
-from inlier.sampling.target import Evaluator
+from inlier.sampling.target import CHEAP_NS, Evaluator
 from inlier.sampling.weights import efficiency_of
 
 MAX_RHAT = 1.01

@@ -62,7 +62,9 @@ def _hangs_on_one_row(residuals: _Residuals) -> Iterator[str]:
     if not isinstance(mean, LinearMean) or len(mean.names) == 1:
         return
     weighted = mean.whitened[rows] * residuals.inverse_sd[rows, None]
-    influence = weighted @ np.linalg.pinv(weighted.T @ weighted, hermitian=True)
+    information = weighted.T @ weighted
+    ridge = 1e-14 * information.trace() or 1.0  # without the flagged rows, it may lack rank
+    influence = weighted @ np.linalg.inv(information + ridge * np.eye(len(information)))
     # With few rows to spare, every one has a high leverage.
     alone = (np.vecdot(influence, weighted) > 0.95) & (len(rows) > 2 * len(mean.names))
     alone |= result.posterior.kinds[rows] == Kind.PIVOTAL
