@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +20,7 @@ Result = TypeVar("Result")
 
 _SHORTEST_TILE_NS = 3e5  # below this, handing work to a thread costs more than it saves
 _LONGEST_TILE_NS = 3e7  # Ctrl-C and the progress bar wait for a tile
+_AT_WORK = ContextVar("at_work", default=False)  # if so, the other threads are busy too
 
 
 def available_cores() -> int:
@@ -31,13 +34,16 @@ def tiles(count: int, cost: float) -> list[slice]:
 
     The cuts do not depend on the number of threads, so neither does any rounding.
     """
-    if count * cost < _SHORTEST_TILE_NS:
+    if count * cost < 1.5 * _SHORTEST_TILE_NS:
         return [slice(0, count)]
-    work = min(max(count * cost / 20, _SHORTEST_TILE_NS), _LONGEST_TILE_NS)
-    pieces = max(1, round(count * cost / work))
-    pieces += pieces % 2 if pieces > 1 else 0
-    size = -(-count // (pieces * WIDTH)) * WIDTH
-    return [slice(start, start + size) for start in range(0, count, size)]
+    pieces, start = [], 0
+    while start < count:
+        # They shrink towards the end, so that the threads finish together.
+        work = min(count * cost / 20, (count - start) * cost / 5, _LONGEST_TILE_NS)
+        size = math.ceil(max(work, _SHORTEST_TILE_NS) / (cost * WIDTH)) * WIDTH
+        pieces.append(slice(start, start + size))
+        start += size
+    return pieces
 
 
 def thread_map(
@@ -47,12 +53,13 @@ def thread_map(
 
     The calling thread takes its share, so it sees Ctrl-C between items and stops the others.
     """
-    if min(threads, len(items)) <= 1:
+    if min(threads, len(items)) <= 1 or _AT_WORK.get():
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = deque(enumerate(items))
 
     def work() -> None:
+        at_work = _AT_WORK.set(True)
         try:
             while True:
                 try:
@@ -62,6 +69,7 @@ def thread_map(
                 results[position] = function(item)
         finally:
             waiting.clear()
+            _AT_WORK.reset(at_work)
 
     helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(items)) - 1)]
     work()

@@ -25,7 +25,7 @@ class Warped:
     loose: int
     cost: float = 100.0
     rows: int = 1
-    thread_safe: bool = True
+    threads: int = 1
 
     def log_density(self, points):
         density = stats.norm.logpdf(self.to_normal(points)).sum(axis=0) + self.log_jacobian(points)
@@ -48,7 +48,7 @@ TARGETS = {
 
 
 def run(target, centres, seed=0):
-    evaluate = Evaluator(target, 1, Progress())
+    evaluate = Evaluator(target, Progress())
     roots = np.tile(np.eye(centres.shape[1]), (len(centres), 1, 1))
     modes = find_modes(evaluate, Ellipsoids(centres, roots))
     outline = Outline.about(evaluate, modes, ridges=True)
@@ -105,7 +105,7 @@ def test_local_moves_keep_exact_draws_exact_under_a_poor_proposal():
     points = np.array([normal[0], normal[1] / 5 + normal[0] ** 2])
     roots = np.array([[[0.5, 0], [0.3, 1]], [[2, 0], [0, 0.4]]])
     poor = Mixture(np.array([0.3, 0.7]), np.array([[1.0, 2], [-1, 0]]), roots, np.array([3.0, 9]))
-    evaluate = Evaluator(target, 1, Progress())
+    evaluate = Evaluator(target, Progress())
     moved = local_moves(evaluate, poor, weigh(evaluate, poor, points), 30, rng).points
     assert (moved != points).all(axis=0).mean() > 0.95
     for draws in target.to_normal(moved):

@@ -14,12 +14,17 @@ from inlier.models.families import Family
 from inlier.models.kernels import readings, responses
 from inlier.models.kernels.predictors import Exact
 from inlier.models.kernels.rows import MOMENTS, POINTWISE, TOTALS, scan_rows
+from inlier.models.linear import LinearMean
 from inlier.models.mean import Mean
 from inlier.models.population import Population
 from inlier.models.priors import Unit
 from inlier.models.robust import median
 from inlier.models.row_kinds import Kind
+from inlier.parallel import thread_map
+from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
+
+_NS_FOR_A_THREAD = 1.5e5
 
 
 @dataclass(frozen=True)
@@ -67,12 +72,23 @@ class Likelihood:
         noise = family.cost * (1 + 2 * np.mean(response.side != 0)) + (8 if response.flux else 0)
         extra = 0.5 * population.axes**2 if population else 0
         self.cost = float(len(y) * (mean.cost + nodes * (noise + extra)))
+        # A single block of vectors cannot be shared among threads, but its rows can. A curve is
+        # evaluated on all of them at once.
+        shared = [count for count in (8, 4, 2) if WIDTH * self.cost > count * _NS_FOR_A_THREAD]
+        linear = isinstance(mean, LinearMean)
+        self._portions = np.array_split(self._all_rows, shared[0]) if shared and linear else []
 
-    def totals(self, values: Values, *, with_response: bool = True) -> Floats:
+    def totals(self, values: Values, threads: int = 1, *, with_response: bool = True) -> Floats:
         """The log likelihood, and the number of clear outliers among rows not far out in x."""
         count = values.relation.shape[1]
-        out = lane_table(2, count)
-        return self._scan(values, self._all_rows, TOTALS, out, with_response)[:, :count]
+
+        def over(rows: Ints) -> Floats:
+            return self._scan(values, rows, TOTALS, lane_table(2, count), with_response)[:, :count]
+
+        if count > WIDTH or not self._portions:
+            return over(self._all_rows)
+        totals: Floats = np.sum(thread_map(over, self._portions, threads), axis=0)
+        return totals
 
     def responsibility_sums(self, values: Values, rows: Ints) -> Floats:
         """(row, 2): sums of the outlier responsibility and its square, over whole blocks."""

@@ -16,11 +16,7 @@ class PopulationPosterior:
         self._likelihood, self._any_draw = posterior.likelihood, any_draw
         self._parameters = ParameterSet(population.parameters())
         self.loose = self._parameters.size
-        self.cost, self.rows, self.thread_safe = (
-            posterior.cost,
-            posterior.rows,
-            posterior.thread_safe,
-        )
+        self.cost, self.rows, self.threads = posterior.cost, posterior.rows, posterior.threads
 
     def log_density(self, points: Floats) -> Floats:
         population, log_prior = self._parameters.values_at(points)

@@ -25,6 +25,7 @@ from inlier.models.robust import median
 from inlier.models.row_kinds import Kind, row_kinds
 from inlier.models.scaling import response_unit
 from inlier.models.survey import survey
+from inlier.parallel import available_cores
 
 
 def family_named(name: str) -> Family:
@@ -78,11 +79,11 @@ class Posterior:
         self.max_clear_outliers = min(counted / 2, 0.6 * spare) if family.guarded else np.inf
         self.cost = self.likelihood.cost + 5.0 * self.parameters.size
         self.loose = self.parameters.size - (0 if spec.start else len(self.mean.names))
-        self.thread_safe = self.mean.thread_safe
+        self.threads = (spec.threads or available_cores()) if self.mean.thread_safe else 1
 
     def log_density(self, points: Floats) -> Floats:
         values, log_prior = self.parameters.values_at(points)
-        log_likelihood, clear_outliers = self.likelihood.totals(self.split(values))
+        log_likelihood, clear_outliers = self.likelihood.totals(self.split(values), self.threads)
         density = log_likelihood + log_prior + self._log_jacobian
         allowed = (density < np.inf) & (clear_outliers <= self.max_clear_outliers)
         return np.where(allowed, density, -np.inf)

@@ -44,7 +44,7 @@ class Straightened:
         self._inverse_sd = np.sqrt(posterior.survey.precisions) / posterior.survey.shrinkage
         self.cost = posterior.cost + (len(linear) + 1) * len(self._inverse_sd) * mean.cost
         self.rows, self.loose = posterior.rows, posterior.loose
-        self.thread_safe = posterior.thread_safe
+        self.threads = posterior.threads
 
     @staticmethod
     def of(posterior: Posterior) -> Straightened | None:

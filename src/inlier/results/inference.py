@@ -12,7 +12,6 @@ from inlier.models.marginal_x import PopulationPosterior
 from inlier.models.posterior import Posterior
 from inlier.models.starts import has_ridges, open_directions, plateaus, starts
 from inlier.models.straightening import Straightened, is_bent
-from inlier.parallel import available_cores
 from inlier.progress import Progress
 from inlier.results.outliers import outlier_probabilities
 from inlier.results.solutions import label_solutions
@@ -37,10 +36,6 @@ class Record:
     evaluations: int  # passes over the data that the chains made
 
 
-def threads_for(posterior: Posterior) -> int:
-    return (posterior.spec.threads or available_cores()) if posterior.thread_safe else 1
-
-
 def infer(posterior: Posterior, progress: Progress) -> Record:
     return Inference(posterior, progress).record(posterior.spec.draws)
 
@@ -56,7 +51,7 @@ class Inference:
         if self._straight:
             centres, roots = self._straight.straighten(centres, roots)
             wide = wide and self._straight.straighten(*wide)
-        self._evaluate = Evaluator(self._straight or posterior, threads_for(posterior), progress)
+        self._evaluate = Evaluator(self._straight or posterior, progress)
 
         modes = find_modes(self._evaluate, Ellipsoids(centres, roots))
         if isinstance(posterior.mean, CurveMean) and len(modes.masses) > 1:
@@ -83,7 +78,7 @@ class Inference:
             converged=found.converged,
             joint_log_evidence=found.log_evidence,
             p_outlier=outlier_probabilities(
-                posterior, posterior.likelihood, values, evaluate.threads, evaluate.progress
+                posterior, posterior.likelihood, values, evaluate.progress
             ),
             solution=label_solutions(
                 found.points[-size:], self._modes.centres[:, -size:], self._modes.roots[:, -size:]
@@ -102,7 +97,7 @@ def log_evidence_of_x(posterior: Posterior, values: Floats) -> float:
         return 0.0
     target = PopulationPosterior(posterior, posterior.population, posterior.split(values[:, :1]))
     start = Ellipsoids(*target.start_from(posterior.split(values[:, :256]).population))
-    evaluate = Evaluator(target, threads_for(posterior), Progress())
+    evaluate = Evaluator(target, Progress())
     outline = Outline.about(evaluate, find_modes(evaluate, start))
     rng = np.random.default_rng(posterior.spec.seed)
     return sample(evaluate, outline, (4, 500), rng).log_evidence

@@ -19,13 +19,13 @@ _TOLERANCE = 0.002  # the Monte Carlo error at which a row needs no more draws
 
 
 def outlier_probabilities(
-    posterior: Posterior, likelihood: Likelihood, values: Floats, threads: int, progress: Progress
+    posterior: Posterior, likelihood: Likelihood, values: Floats, progress: Progress
 ) -> Floats:
     """The posterior mean of each row's responsibility.
 
     With many rows it barely varies between draws, so only rows where it does are given them all.
     """
-    rows = np.arange(len(likelihood.kinds))
+    rows, threads = np.arange(len(likelihood.kinds)), posterior.threads
     if not posterior.family.has_outliers:
         return np.full(len(rows), np.nan)
 

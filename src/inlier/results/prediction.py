@@ -16,7 +16,6 @@ from inlier.errors import InputError
 from inlier.models.row_kinds import Kind
 from inlier.parallel import thread_map
 from inlier.progress import Progress
-from inlier.results.inference import threads_for
 from inlier.results.outliers import outlier_probabilities
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.results.summary import INTERVAL, quantiles
@@ -65,7 +64,7 @@ def bands(
     step = max(1, len(x) if whole else floats // count)
     blocks = [slice(first, first + step) for first in range(0, len(x), step)]
     return np.hstack(
-        [np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, threads_for(result.posterior))]
+        [np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, result.posterior.threads)]
     )
 
 
@@ -127,6 +126,4 @@ def outlier_probabilities_of(result: Result, observations: Observations) -> Floa
     posterior = result.posterior
     far = posterior.cloud.is_far(observations.x) & posterior.family.guarded
     likelihood = posterior.likelihood_of(observations, np.where(far, Kind.FAR, Kind.ORDINARY))
-    return outlier_probabilities(
-        posterior, likelihood, result.values, threads_for(posterior), Progress()
-    )
+    return outlier_probabilities(posterior, likelihood, result.values, Progress())

@@ -9,11 +9,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from inlier.arrays import Floats, Ints
+from inlier.parallel import thread_map
 from inlier.simd import WIDTH
 from inlier.simd.jit import inline, kernel
 from inlier.simd.lanes import lane_sum, load, splat
 
 _MAX_LAG = 1000  # a chain with a longer memory has failed whatever its ESS
+_DRAWS_FOR_A_THREAD = 16_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Diagnostics:
     ess_tail: Floats
 
 
-def diagnose(draws: Floats) -> Diagnostics:
+def diagnose(draws: Floats, threads: int = 1) -> Diagnostics:
     """Diagnose an array (parameter, chain, draw)."""
     count, chains, length = draws.shape
     half = length // 2
@@ -33,12 +35,17 @@ def diagnose(draws: Floats) -> Diagnostics:
         draws = np.delete(draws, half, axis=2)
     values = np.ascontiguousarray(draws.reshape(count, -1))
     total = values.shape[1]
-    # Zeros follow each half chain, so that the last block of a product may run past its end.
-    series, means = np.zeros((4 * 2 * chains, half + WIDTH)), np.empty(2 * chains)
     rhats, times = np.empty((count, 4)), np.empty((count, 4))
-    for row, order in enumerate(values.argsort(axis=1)):
-        _fill_series(values[row], order, _score_table(total), series)
-        _compare_chains(series, half, means, rhats[row], times[row])
+
+    def fill(rows: slice) -> None:
+        # Zeros follow each half chain, so that the last block of a product may run past its end.
+        series, means = np.zeros((4 * 2 * chains, half + WIDTH)), np.empty(2 * chains)
+        for row, order in enumerate(values[rows].argsort(axis=1), rows.start):
+            _fill_series(values[row], order, _score_table(total), series)
+            _compare_chains(series, half, means, rhats[row], times[row])
+
+    step = max(-(-count // threads), _DRAWS_FOR_A_THREAD // total)
+    thread_map(fill, [slice(row, row + step) for row in range(0, count, step)], threads)
     ess = total / np.maximum(times, 1 / np.log10(total))
     return Diagnostics(np.fmax(rhats[:, 0], rhats[:, 3]), ess[:, 0], ess[:, 1:3].min(axis=1))
 

@@ -55,7 +55,7 @@ def sample(
             draws = local_moves(evaluate, proposal, draws, sweeps, rng)
         reported, main = evaluate.target.report(draws.points)
         reported = reported.reshape(-1, *shape)
-        diagnostics = diagnose(reported)
+        diagnostics = diagnose(reported, evaluate.target.threads)
         missed = shortfall(diagnostics, main, shape[0] * shape[1])
         converged = not missed and _at_rest(before, draws.log_weights)
         if converged or evaluations > MAX_EVALUATIONS:

@@ -32,7 +32,8 @@ class Target(Protocol):
         """How many coordinates, at the top, may be far from Gaussian however much data there is."""
 
     @property
-    def thread_safe(self) -> bool: ...
+    def threads(self) -> int:
+        """How many may evaluate it at once."""
 
     def log_density(self, points: Floats) -> Floats:
         """Normalised so that its integral is the evidence; −inf, never NaN, where it is zero."""
@@ -49,7 +50,6 @@ class Evaluator:
     """Calls a target in tiles, on threads."""
 
     target: Target
-    threads: int
     progress: Progress
 
     def __call__(self, points: Floats) -> Floats:
@@ -62,5 +62,4 @@ class Evaluator:
         pieces = tiles(points.shape[1], self.target.cost)
         if len(pieces) == 1:
             return evaluate(pieces[0])
-        threads = self.threads if self.target.thread_safe else 1
-        return np.concatenate(thread_map(evaluate, pieces, threads))
+        return np.concatenate(thread_map(evaluate, pieces, self.target.threads))
