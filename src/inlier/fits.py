@@ -132,7 +132,7 @@ def run(spec: Spec, table: Table) -> Fit:
     """Fit, without raising the fit's warnings."""
     with shown_progress(spec.progress) as progress, serial_blas():
         posterior = Posterior(spec, observe(spec, table))
-        fit = Fit(posterior, infer(posterior, progress))
+        fit = Fit(*infer(posterior, progress))
         fit.warnings = concerns(fit)
     fit.source = table.path
     return fit

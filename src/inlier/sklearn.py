@@ -27,7 +27,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
 
     Parameters
     ----------
-    model, scatter, priors, prior_scale, chains, draws
+    model, scatter, even_scatter, priors, prior_scale, chains, draws
         As in `inlier.fit`. The features are named `x1` to `xk`.
     fit_intercept
         `False` takes the relation through the origin.
@@ -57,6 +57,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         *,
         fit_intercept: bool = True,
         scatter: bool = True,
+        even_scatter: bool = False,
         priors: str | Mapping[str, Any] | None = None,
         prior_scale: float = 1.0,
         threshold: float = OUTLIER,
@@ -66,6 +67,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         n_jobs: int | None = None,
     ) -> None:
         self.model, self.fit_intercept, self.scatter = model, fit_intercept, scatter
+        self.even_scatter = even_scatter
         self.priors, self.prior_scale, self.threshold = priors, prior_scale, threshold
         self.chains, self.draws = chains, draws
         self.random_state, self.n_jobs = random_state, n_jobs
@@ -100,6 +102,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
             upper_limit=upper_limit,
             lower_limit=lower_limit,
             scatter=self.scatter,
+            even_scatter=self.even_scatter,
             priors=self.priors,
             prior_scale=self.prior_scale,
             seed=self._seed(),

@@ -13,19 +13,21 @@ def said(fit, words):
     return any(words in message for message in fit.warnings)
 
 
-def test_noise_that_grows_with_the_signal():
+@pytest.mark.parametrize("options", [{"even_scatter": True}, {"model": "student"}])
+def test_one_scatter_for_noise_that_grows_with_the_signal(options):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         x = 10 ** rng.uniform(0, 3, 60)
         y = 2 * x * (1 + 0.1 * rng.normal(size=60))
-        assert said(inlier.fit_line(x, y, draws=300), "noise is uneven")
-    assert inlier.fit_line(x, y, yerr=0.2 * x).warnings == []
+        assert said(inlier.fit_line(x, y, draws=300, **options), "noise is uneven")
+    assert inlier.fit_line(x, y, yerr=0.2 * x, **options).warnings == []
 
 
-def test_a_level_that_is_noisier_than_the_rest():
+def test_one_scatter_for_a_level_that_is_noisier_than_the_rest():
     group = np.repeat(list("abc"), 30)
     y = np.random.default_rng(0).normal(0, np.where(group == "a", 8, 1))
-    assert said(inlier.fit("y ~ g", {"g": group, "y": y}), "in level 'a' of 'g'")
+    fit = inlier.fit("y ~ g", {"g": group, "y": y}, even_scatter=True)
+    assert said(fit, "in level 'a' of 'g'")
 
 
 def test_ordinary_data_seldom_get_a_warning():

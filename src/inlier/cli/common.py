@@ -44,6 +44,7 @@ _MODEL_OPTIONS = [
         help="mixture (default), hogg, student or normal.",
     ),
     _option("--no-scatter", is_flag=True, help="Trust the error bars alone."),
+    _option("--even-scatter", is_flag=True, help="Fit one scatter even if the noise is uneven."),
     _option("--priors", type=click.Choice(["gelman"]), help="The classic fixed priors."),
     _option("--start", metavar="NAME=VALUE", multiple=True, help="A curve's parameter, roughly."),
     _option("--bounds", metavar="NAME=LOW:HIGH", multiple=True, help="Either end may be empty."),

@@ -28,7 +28,8 @@ class Observations:
     table: Table  # every input row
     kept: Ints  # positions in it of the rows here
     formula: Formula  # for a curve, its variables as plain terms
-    curve: Expression | None
+    is_curve: bool
+    curve: Expression | None  # unless it is a Python function
     design: Design
     x: Floats  # (row, column of the design)
     x_errors: XErrors | None
@@ -86,7 +87,17 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     labels = _labels(spec.label, table)
     x = design.matrix(used)
     return Observations(
-        table, kept, formula, curve, design, x, x_errors, response, labels, tuple(notes)
+        table,
+        kept,
+        formula,
+        bool(spec.start),
+        curve,
+        design,
+        x,
+        x_errors,
+        response,
+        labels,
+        tuple(notes),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import numbers
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     upper_limit: Any
     lower_limit: Any
     scatter: bool
+    even_scatter: bool
     priors: str | Mapping[str, Any] | None
     prior_scale: float
     start: Mapping[str, float] | None
@@ -51,10 +52,11 @@ class Spec:
     upper_limit: Any = None
     lower_limit: Any = None
     scatter: bool = True
+    even_scatter: bool = False
     priors: str | Mapping[str, Any] | None = None
     prior_scale: float = 1.0
     start: Mapping[str, float] | None = None
-    bounds: Mapping[str, tuple[float | None, float | None]] | None = field(default=None)
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
     label: Any = None
     seed: int = 0
     chains: int = 4
@@ -79,8 +81,9 @@ class Spec:
                 )
         if self.chains * self.draws > MAX_DRAWS:
             raise InputError(f"chains × draws is past the limit of {MAX_DRAWS:,}.")
-        if not isinstance(self.scatter, bool | np.bool_):
-            raise InputError(f"scatter must be True or False, not {self.scatter!r}.")
+        for name in "scatter", "even_scatter":
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
         if not (self.priors is None or isinstance(self.priors, Mapping) or self.gelman):
             raise InputError(
                 f"priors must be 'gelman' or {{name: SciPy distribution}}, not {self.priors!r}."

@@ -20,7 +20,7 @@ from inlier.models.posterior import Posterior
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
 from inlier.results.checks import concerns
-from inlier.results.inference import Inference
+from inlier.results.inference import Inference, explore
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
 from inlier.text import printable
@@ -131,7 +131,7 @@ def _fit_each(
     specs = [replace(job.spec, seed=seed_of(key, job.spec.seed)) for key in keys]
     observed = [_attempt(observe, job.spec, _attempt(part.table)) for part in parts]
     posteriors = [_attempt(Posterior, *pair) for pair in zip(specs, observed, strict=True)]
-    inferences = [_attempt(Inference, each, Progress()) for each in posteriors]
+    inferences = [_attempt(explore, each, Progress()) for each in posteriors]
     return (_attempt(_sampled, each, job.least_ess) for each in inferences)
 
 

@@ -12,14 +12,17 @@ from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.models.families import Family
 from inlier.models.kernels import readings, responses
+from inlier.models.kernels.means import Linear
 from inlier.models.kernels.predictors import Exact
 from inlier.models.kernels.rows import MOMENTS, POINTWISE, TOTALS, scan_rows
+from inlier.models.kernels.scatters import Even, Uneven
 from inlier.models.linear import LinearMean
 from inlier.models.mean import Mean
 from inlier.models.population import Population
 from inlier.models.priors import Unit
 from inlier.models.robust import median
 from inlier.models.row_kinds import Kind
+from inlier.models.scatter import UnevenScatter
 from inlier.parallel import thread_map
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
@@ -44,6 +47,7 @@ class Likelihood:
         family: Family,
         population: Population | None,
         kinds: Ints,
+        uneven: UnevenScatter | None,
         *,
         scatter: bool,
     ) -> None:
@@ -51,6 +55,8 @@ class Likelihood:
         response, unit = observations.response, mean.y_unit
         y, sd = unit.from_data(response.y), response.sd / unit.scale
         self._mean = mean.kernel_for(observations, population.scale if population else np.empty(0))
+        self._scatter_names = uneven.names if uneven else ()
+        self._scatter_weights = uneven.weights(observations.x, mean) if uneven else np.empty((0, 0))
         self._uncertain, independent = None, np.ones(1)
         if population:
             self._uncertain, independent = population.kernel_for(observations, sd)
@@ -108,15 +114,20 @@ class Likelihood:
         self, values: Values, rows: Ints, mode: int, out: Floats, with_response: bool = True
     ) -> Floats:
         count = values.relation.shape[1]
-        scatter = values.noise.get("scatter")
-        variance = lane_table(1, count) if scatter is None else as_lanes(scatter**2)
-        predictors: Any = Exact(variance)
+        scatter = self._scatter(values.noise, count)
+        predictors: Any = Exact(scatter)
         if self._uncertain:
-            predictors = self._uncertain(values.population, variance, with_response)
+            predictors = self._uncertain(values.population, scatter, with_response)
         parts = self._mean(values.relation), self._response, self._readings
         family = self.family.kernel(values.noise, self.kinds)
         scan_rows(predictors, *parts, family, rows, self._counted, count, mode, out)
         return out
+
+    def _scatter(self, noise: dict[str, Floats], count: int) -> Even | Uneven:
+        if self._scatter_names:
+            scatters = as_lanes(*(noise[name] for name in self._scatter_names))
+            return Uneven(Linear(self._scatter_weights, scatters))
+        return Even(as_lanes(noise["scatter"] ** 2) if "scatter" in noise else lane_table(1, count))
 
 
 def _response_kernel(

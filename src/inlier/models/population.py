@@ -16,6 +16,7 @@ from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
 from inlier.models.deconvolution import choose_mixture
 from inlier.models.kernels.predictors import Uncertain
+from inlier.models.kernels.scatters import Even, Uneven
 from inlier.models.parameters import Parameter
 from inlier.models.priors import LogNormal, Normal
 from inlier.models.robust import MAD_TO_SD, median, spread_about
@@ -112,7 +113,7 @@ class Population:
 
     def kernel_for(
         self, observations: Observations, y_sd: Floats
-    ) -> tuple[Callable[[Floats, Floats, bool], Uncertain], Floats]:
+    ) -> tuple[Callable[[Floats, Even | Uneven, bool], Uncertain], Floats]:
         """From (values, scatter, with_response) to the compiled part.
 
         Also the share of each row's y variance that is independent of its errors in x.
@@ -125,7 +126,7 @@ class Population:
         tilt, axes = np.ascontiguousarray(tilt), tuple(range(self.axes))
         rows = (measured.x, measured.covariance, tilt, measured.exact, measured.stray)
 
-        def kernel(values: Floats, scatter: Floats, with_response: bool) -> Uncertain:
+        def kernel(values: Floats, scatter: Even | Uneven, with_response: bool) -> Uncertain:
             work = lane_table(self.axes * (self.axes + 2), values.shape[1])
             return Uncertain(scatter, axes, *rows, *self._tables(values), work, with_response)
 

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec, unknown
 from inlier.errors import InputError
 from inlier.models.curves import CurveMean
 from inlier.models.families import FAMILIES, Family
-from inlier.models.families.base import Context
 from inlier.models.leverage import find_cloud, predictor_columns
 from inlier.models.likelihood import Likelihood, Values
 from inlier.models.linear import LinearMean
 from inlier.models.mean import Mean
-from inlier.models.parameters import Parameter, ParameterSet
+from inlier.models.noise import noise_parameters
+from inlier.models.parameters import ParameterSet
 from inlier.models.population import Population
-from inlier.models.priors import HalfCauchy, HalfNormal, Unit
 from inlier.models.robust import median
 from inlier.models.row_kinds import Kind, row_kinds
 from inlier.models.scaling import response_unit
+from inlier.models.scatter import Suspicion, UnevenScatter
 from inlier.models.survey import survey
 from inlier.parallel import available_cores
 
@@ -37,8 +36,10 @@ def family_named(name: str) -> Family:
 class Posterior:
     """Coordinates and values run: scatter and the family's parameters, population, relation."""
 
-    def __init__(self, spec: Spec, observations: Observations) -> None:
-        self.spec, self.observations = spec, observations
+    def __init__(
+        self, spec: Spec, observations: Observations, uneven: UnevenScatter | None = None
+    ) -> None:
+        self.spec, self.observations, self.uneven = spec, observations, uneven
         self.family = family = family_named(spec.model)
         _require_enough_rows(spec, observations)
         self.rows = len(observations)
@@ -65,11 +66,13 @@ class Posterior:
         self.population = Population(observations) if observations.x_errors else None
         self.likelihood = self.likelihood_of(observations, self.kinds)
 
+        relative = self.scatter_weights(observations.x) @ uneven.ratios if uneven else None
+        sparse = self.kinds == Kind.SPARSE
         self.survey = survey(
-            spec, observations, self.mean, self.far, self.kinds == Kind.SPARSE, robust=family.robust
+            spec, observations, self.mean, self.far, sparse, relative, robust=family.robust
         )
         best = self.survey.fits[0]
-        self.noise = self._noise_parameters(best.inliers)
+        self.noise = noise_parameters(self)
         self.relation = self.mean.parameters(best.fit, best.root * self.survey.shrinkage)
         latent = self.population.parameters() if self.population else []
         self.parameters = ParameterSet([*self.noise, *latent, *self.relation])
@@ -94,7 +97,7 @@ class Posterior:
         if not self.spec.scatter or size < 0.11 * self.rows:
             return 0.0
         scatter = self._scatter_alone.values_at(points[:1])[0][0]
-        volume: Floats = size / 2 * np.log(np.minimum(scatter**2, 1.0) + self._typical_variance)
+        volume: Floats = size / 2 * np.log(np.minimum(scatter**2, 1.0) + self.typical_variance)
         return volume
 
     def report(self, points: Floats) -> tuple[Floats, int]:
@@ -118,8 +121,31 @@ class Posterior:
 
     def likelihood_of(self, observations: Observations, kinds: Ints) -> Likelihood:
         return Likelihood(
-            observations, self.mean, self.family, self.population, kinds, scatter=self.spec.scatter
+            observations,
+            self.mean,
+            self.family,
+            self.population,
+            kinds,
+            self.uneven,
+            scatter=self.spec.scatter,
         )
+
+    @cached_property
+    def suspicion(self) -> Suspicion | None:
+        """Of uneven scatter; None where that is not for us to seek."""
+        spec, rough = self.spec, self.survey.fits[0]
+        chosen = spec.even_scatter or spec.gelman or self.public_name("scatter") in spec.user_priors
+        # These shape the residuals of a rough fit, however even the scatter.
+        shaped = self.population or self.observations.response.flux
+        floor = self.survey.scatter_floor
+        exact = rough.scatter < 2 * floor if self.survey.rounded else rough.is_exact(floor)
+        if self.uneven or not (self.family.guarded and spec.scatter) or chosen or shaped or exact:
+            return None
+        return Suspicion(self.observations, self.mean, rough)
+
+    def scatter_weights(self, x: Floats) -> Floats:
+        """(row, parameter): the weight of each scatter parameter at rows of the design."""
+        return self.uneven.weights(x, self.mean) if self.uneven else np.ones((len(x), 1))
 
     def public_name(self, name: str) -> str:
         """Our name for a parameter gives way to the user's."""
@@ -145,37 +171,12 @@ class Posterior:
         return ParameterSet(self.noise[:1])
 
     @cached_property
-    def _typical_variance(self) -> float:
+    def typical_variance(self) -> float:
         return float(median(self.observations.response.sd) / self.y_unit.scale) ** 2
 
     @cached_property
     def _log_jacobian(self) -> float:
         return float(self.likelihood.log_jacobians.sum())
-
-    def _noise_parameters(self, inliers: Mask) -> list[Parameter]:
-        spec, y = self.spec, self.y_unit.from_data(self.observations.response.y[self.survey.rows])
-        gap = self.cloud.gap(self.observations.x) if (self.kinds == Kind.FAR).any() else None
-        parameters = self.family.parameters(
-            Context(spec.gelman, spec.prior_scale, self.rows, self.y_unit, gap, y, y[~inliers])
-        )
-        if spec.scatter:
-            floor, width = self.survey.scatter_floor, spec.prior_scale
-            prior = (HalfNormal if spec.gelman else HalfCauchy)(width, floor)
-            hidden = math.sqrt(self._typical_variance) * self.rows**-0.25 / 2
-            parameters.insert(
-                0,
-                Parameter("scatter", prior, Unit(0.0, self.y_unit.scale), knee=hidden),
-            )
-
-        ours = {self.public_name(each.name): each for each in parameters}
-        for name, distribution in spec.user_priors.items():
-            if name in ours:
-                low, high = (ours[name].unit.to_data(end) for end in ours[name].prior.support)
-                high = 1.0 if ours[name].name == "outlier_fraction" else high
-                ours[name] = ours[name].with_prior(distribution, (low, high))
-            elif name not in self.mean.names:
-                raise InputError(unknown("parameter", name, [*self.mean.names, *ours]))
-        return list(ours.values())
 
 
 def _require_enough_rows(spec: Spec, observations: Observations) -> None:

@@ -34,3 +34,11 @@ def even_sample(key: Floats, size: int) -> Ints:
     """At most `size` rows, evenly spaced in the order of `key`, so row order does not matter."""
     order = np.argsort(key)
     return order if len(key) <= size else order[(2 * np.arange(size) + 1) * len(key) // (2 * size)]
+
+
+def ranks(values: Floats) -> Floats:
+    """From 0; ties share their mean rank."""
+    order, ranked = values.argsort(), np.empty(len(values))
+    ordered = values[order]  # searching for sorted values is much the faster
+    ranked[order] = (ordered.searchsorted(ordered) + ordered.searchsorted(ordered, "right") - 1) / 2
+    return ranked

@@ -39,11 +39,11 @@ def rounding_scatter(y: Floats, misses: Floats) -> float:
     Rounded values often fall on a line by chance. A Normal of no width would explain those without
     limit, and call a row that is one step off an outlier.
     """
-    near = misses[misses < 1.5 * _grid_step(y)]
+    near = misses[misses < 1.5 * grid_step(y)]
     return float(median(near)) / 2 if len(near) else 0.0
 
 
-def _grid_step(y: Floats) -> float:
+def grid_step(y: Floats) -> float:
     """The largest step of which the differences in y are all multiples; zero if there is none."""
     gaps = np.diff(np.unique(y))
     single = (y == y.astype(np.float32)).all() and (y % 1).any()

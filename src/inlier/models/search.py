@@ -25,6 +25,9 @@ class RoughFit:
     scatter: float
     inliers: Mask
 
+    def is_exact(self, floor: float) -> bool:
+        return self.scatter < 1e-6 + 100 * floor  # float32 data are exact to about 1e-7
+
 
 @dataclass(frozen=True)
 class Search:
@@ -32,6 +35,7 @@ class Search:
 
     fitter: Fitter
     variance: Floats  # of the error bars
+    relative: Floats  # the scatter's variance, as a multiple of a typical row's
     ordinary: Mask  # not far out in x
     paired: Mask  # in a category of few rows
     floor: float  # the least scatter, or the least noise where there is none
@@ -41,7 +45,7 @@ class Search:
     def run(self) -> list[RoughFit]:
         """Distinct fits, the most promising first."""
         typical = float(np.mean(np.sqrt(self.variance))) ** 2 if self.scatter else 0.0
-        weights = 1 / (self.variance + typical + self.floor**2)
+        weights = 1 / (self.variance + (typical + self.floor**2) * self.relative)
         # The starts do not depend on the user's seed, as a curve's priors follow from them.
         fits = self.fitter.first_fits(weights, self.ordinary, np.random.default_rng(0))
         inliers = np.ones((len(fits), len(weights)), dtype=bool)
@@ -110,7 +114,7 @@ class Search:
         squares = self._squares(fits, np.ones(rows))
         counts = inliers.sum(axis=1, dtype=np.int64)
         scatters = self._scatter(squares, inliers * weights**2, counts, size)
-        variances = self.variance + scatters[:, None] ** 2
+        variances = self.variance + scatters[:, None] ** 2 * self.relative
         # A mixture's log likelihood, with outliers spread over about two units of y.
         share = np.clip(1 - counts / rows, 1e-9, 0.5)
         fit_cost = (np.log(variances) + squares / variances + 1.8) * inliers
@@ -143,7 +147,7 @@ class Search:
         missed = np.flatnonzero(~best.inliers & self.paired)
         if not len(missed):
             return []
-        precisions = 1 / (self.variance + best.scatter**2)
+        precisions = 1 / (self.variance + best.scatter**2 * self.relative)
         residuals = self.fitter.residuals(best.fit + np.vstack([0 * best.fit, best.root.T]))
         slopes = (residuals[0] - residuals[1:])[:, missed].T  # of each row, along the root's axes
         shifts = slopes @ best.root.T * (residuals[0, missed] / np.vecdot(slopes, slopes))[:, None]
@@ -164,7 +168,8 @@ class Search:
     def _scatter(self, squares: Floats, weights: Floats, counts: Ints, size: int) -> Floats:
         if not self.scatter:
             return np.full(len(squares), self.floor)
-        weights = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
+        weights = weights * self.relative
+        weights /= (weights @ self.relative)[:, None] + 1e-300
         noise = weights @ self.variance
         total = (weights * squares).sum(axis=1) * counts / np.maximum(counts - size, 0.5)
         # Where the error bars explain everything, start at the scatter that they could hide.

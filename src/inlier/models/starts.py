@@ -88,7 +88,13 @@ def _guesses(posterior: Posterior, rough: RoughFit) -> list[Guess]:
     )
     noise = float(response.sd[rows].mean()) / posterior.y_unit.scale
     relative = (1 + (noise / rough.scatter) ** 2) / math.sqrt(2 * posterior.rows)
-    scatter = {"scatter": (rough.scatter, rough.scatter * min(relative, 0.7))}
+    ratios = {"scatter": 1.0}
+    if uneven := posterior.uneven:
+        ratios, relative = dict(zip(uneven.names, uneven.ratios, strict=True)), 2 * relative
+    scatter = {
+        name: (ratio * rough.scatter, ratio * rough.scatter * min(relative, 0.7))
+        for name, ratio in ratios.items()
+    }
     return [scatter | guess for guess in posterior.family.guesses(split)]
 
 

@@ -30,19 +30,28 @@ class Survey:
 
 
 def survey(
-    spec: Spec, observations: Observations, mean: Mean, far: Mask, sparse: Mask, *, robust: bool
+    spec: Spec,
+    observations: Observations,
+    mean: Mean,
+    far: Mask,
+    sparse: Mask,
+    relative: Floats | None,
+    *,
+    robust: bool,
 ) -> Survey:
+    """`relative` is each row's scatter as a multiple of a typical row's, if they differ."""
     response, unit = observations.response, mean.y_unit
     rows = _rows_to_search(spec, observations, mean, robust=robust)
     y, sd = unit.from_data(response.y[rows]), response.sd[rows] / unit.scale
     if not spec.scatter and not sd.all():
         sd = np.where(sd > 0, sd, sd.mean() or 0.1)
+    factors = np.ones(len(rows)) if relative is None else relative[rows] ** 2
     fitter = mean.fitter(rows, y, robust=robust)
 
     def search(floor: float) -> list[RoughFit]:
         with np.errstate(all="ignore"):
             return Search(
-                fitter, sd**2, ~far[rows], sparse[rows], floor, spec.scatter, robust
+                fitter, sd**2, factors, ~far[rows], sparse[rows], floor, spec.scatter, robust
             ).run()
 
     least, hidden = _LEAST_SCATTER + mean.resolution, 0.0
@@ -50,14 +59,13 @@ def survey(
     if response.sd[response.side == 0].all() or not spec.scatter:
         least = 0.0
     for rough in fits if least and robust else []:
-        # float32 data are exact to about 1e-7.
-        if rough.scatter < 1e-6 + 100 * least and rough.inliers.sum() > len(mean.names):
+        if rough.is_exact(least) and rough.inliers.sum() > len(mean.names):
             misses = np.abs(fitter.residuals(rough.fit[None])[0])
             misses = unit.scale * misses[misses > 30 * rough.scatter]
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / unit.scale)
     if hidden:
         fits = search(hidden)
-    precisions = fits[0].inliers / (sd**2 + fits[0].scatter ** 2)
+    precisions = fits[0].inliers / (sd**2 + fits[0].scatter ** 2 * factors)
     shrinkage = math.sqrt(len(rows) / len(observations))
     return Survey(rows, fits, precisions, shrinkage, hidden or least, hidden > 0)
 

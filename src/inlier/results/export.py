@@ -34,6 +34,7 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         "converged": result.converged,
         "log_evidence": plain(result.log_evidence),
         "parameters": _parameters(names, result.summary_table),
+        "uneven_scatter": _uneven_scatter(result),
         "unbounded": list(unbounded(result)),
         "threshold": threshold,
         "expected_false_flags": result.expected_false_flags(threshold),
@@ -47,6 +48,14 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         ],
         "warnings": list(result.warnings),
     }
+
+
+def _uneven_scatter(result: Result) -> dict[str, Any] | None:
+    if (uneven := result.posterior.uneven) is None:
+        return None
+    names = map(result.posterior.public_name, uneven.names)
+    places = uneven.knots.tolist() or [None] * len(uneven.names)
+    return {"follows": uneven.driver or None, "at": dict(zip(names, places, strict=True))}
 
 
 def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, Any]]:

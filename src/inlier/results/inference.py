@@ -36,8 +36,20 @@ class Record:
     evaluations: int  # passes over the data that the chains made
 
 
-def infer(posterior: Posterior, progress: Progress) -> Record:
-    return Inference(posterior, progress).record(posterior.spec.draws)
+def infer(posterior: Posterior, progress: Progress) -> tuple[Posterior, Record]:
+    """The posterior that was sampled, which may be a rival of the one given, and its record."""
+    inference = explore(posterior, progress)
+    return inference.posterior, inference.record(posterior.spec.draws)
+
+
+def explore(posterior: Posterior, progress: Progress) -> Inference:
+    """Find the modes; with uneven scatter, if that explains the data better than outliers do."""
+    even = Inference(posterior, progress)
+    if not (posterior.suspicion and (rival := posterior.suspicion.rival())):
+        return even
+    scatter, least_gain = rival
+    uneven = Inference(Posterior(posterior.spec, posterior.observations, scatter), progress)
+    return uneven if uneven.log_mass > even.log_mass + least_gain else even
 
 
 class Inference:
@@ -57,7 +69,7 @@ class Inference:
         if isinstance(posterior.mean, CurveMean) and len(modes.masses) > 1:
             fits = posterior.split(self._values_at(modes.centres.T)).relation.T
             modes = modes[~posterior.mean.relabellings(fits, posterior.survey.precisions)]
-        self._modes = modes
+        self._modes, self.log_mass = modes, float(np.logaddexp.reduce(modes.masses))
         self._outline = Outline.about(
             self._evaluate,
             with_open_ends(self._evaluate, modes, open_directions(posterior)),

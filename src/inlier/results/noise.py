@@ -26,7 +26,8 @@ def measurement_variance(result: Result) -> Floats:
 
 def noise_variance(result: Result) -> Floats:
     """The measurement's variance and that of the typical scatter."""
-    variance, scatter = measurement_variance(result), result.noise_draws("scatter")
-    if scatter is not None:
-        variance += np.exp(2 * np.log(scatter / result.posterior.y_unit.scale).mean())
+    variance = measurement_variance(result)
+    if result.spec.scatter:
+        typical = np.exp(np.log(result.scatters).mean(axis=1))
+        variance += (result.posterior.scatter_weights(result.observations.x) @ typical) ** 2
     return np.fmax(variance, 1e-30)

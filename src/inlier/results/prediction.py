@@ -45,16 +45,17 @@ def bands(
         count = min(count, max(200, 8 * BLOCK_FLOATS // max(len(x), 1)))
     positions = positions[evenly(count, len(positions))]
     draws, unit = result.relation_draws()[:, positions], result.posterior.y_unit
-    scatter = result.noise_draws("scatter")
-    spread = np.zeros(count) if scatter is None else scatter[positions] / unit.scale
+    scatters = result.scatters[:, positions]
     noise = unit.scale * _unit_noise(result, positions)
 
     def block(rows: slice) -> Floats:
         with np.errstate(all="ignore"):
             relation = result.posterior.mean.predict(draws, x[rows])
-            width = (
-                spread if sd is None else np.sqrt(spread**2 + (sd[rows, None] / unit.scale) ** 2)
-            )
+            width = scatters
+            if result.posterior.uneven:
+                width = result.posterior.scatter_weights(x[rows]) @ scatters
+            if sd is not None:
+                width = np.sqrt(width**2 + (sd[rows, None] / unit.scale) ** 2)
             new = relation + width * noise
             return np.vstack(
                 [relation.mean(axis=1), quantiles(relation, INTERVAL), quantiles(new, INTERVAL)]

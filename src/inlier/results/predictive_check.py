@@ -82,7 +82,7 @@ def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:
 
     scale, variance = posterior.y_unit.scale, measurement_variance(result)[rows, None]
     noise = posterior.split(sample.values).noise
-    variance = variance + noise.get("scatter", 0.0) ** 2
+    variance = variance + (posterior.scatter_weights(observations.x)[rows] @ sample.scatters) ** 2
     z: Floats = (observations.response.y[rows, None] - relation) / scale / np.sqrt(variance)
     if (dof := posterior.family.tail_dof(noise)) is not None:
         z = -np.sign(z) * ndtri(stdtr(dof, -np.abs(z)).clip(1e-300))

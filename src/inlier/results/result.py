@@ -142,6 +142,15 @@ class Result:
         return None if draws is None else draws.ravel()
 
     @cached_property
+    def scatters(self) -> Floats:
+        """(parameter, chain × draw), standardised, for `Posterior.scatter_weights` to weigh."""
+        names = self.posterior.uneven.names if self.posterior.uneven else ["scatter"]
+        if not self.spec.scatter:
+            return np.zeros((1, self.flat_draws.shape[1]))
+        draws: Floats = np.array([self.noise_draws(name) for name in names])
+        return draws / self.posterior.y_unit.scale
+
+    @cached_property
     def fitted(self) -> Floats:
         """The likeliest solution's relation at the kept rows."""
         return self.relation_at(self.observations.x)

@@ -16,6 +16,7 @@ from inlier.models.parameters import Parameter, ParameterSet
 from inlier.models.posterior import Posterior
 from inlier.models.priors import Prior, Student2, Unit
 from inlier.models.row_kinds import Kind
+from inlier.models.scatter import UnevenScatter
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def choices_as_data(posterior: Posterior) -> dict[str, Any]:
         "row_kinds": posterior.kinds.astype(np.int8),
         "max_clear_outliers": posterior.max_clear_outliers,
         "population": population and {"size": population.size, "scale": population.scale},
+        "uneven": posterior.uneven and vars(posterior.uneven),
         "noise": _parameters_as_data(posterior.noise),
         "curve": _parameters_as_data(posterior.relation if posterior.spec.start else []),
         "undetermined": mean.undetermined if isinstance(mean := posterior.mean, CurveMean) else [],
@@ -67,6 +69,15 @@ def restore_choices(posterior: Posterior, data: dict[str, Any]) -> None:
     posterior.parameters = ParameterSet([*posterior.noise, *latent, *posterior.relation])
     posterior.likelihood = posterior.likelihood_of(posterior.observations, kinds)
     vars(posterior).pop("names", None)
+
+
+def saved_scatter(choices: dict[str, Any]) -> UnevenScatter | None:
+    if (data := choices.get("uneven")) is None:
+        return None
+    uneven = replace(UnevenScatter(**data), names=tuple(data["names"]))
+    if len(uneven.names) != (len(uneven.knots) or 1 + len(uneven.columns)):
+        raise ValueError("its scatter's parameters do not match their places")
+    return uneven
 
 
 def _parameters_as_data(parameters: list[Parameter]) -> dict[str, Any]:

@@ -93,5 +93,4 @@ def _refit(result: Result, spec: Spec) -> Result:
     if result.n > _MANY_ROWS:
         spec = replace(spec, draws=min(spec.draws, _MOST_DRAWS))
     with serial_blas():
-        posterior = Posterior(spec, result.observations)
-        return Result(posterior, infer(posterior, Progress()))
+        return Result(*infer(Posterior(spec, result.observations), Progress()))

@@ -21,7 +21,7 @@ from inlier.parallel import serial_blas
 from inlier.results import archive, saved_inputs
 from inlier.results.inference import Record
 from inlier.results.result import Result
-from inlier.results.saved_choices import choices_as_data, restore_choices
+from inlier.results.saved_choices import choices_as_data, restore_choices, saved_scatter
 from inlier.results.saved_inputs import SavedFunction
 from inlier.results.summary import COLUMNS, Solution
 from inlier.sampling.diagnostics import Diagnostics
@@ -135,7 +135,7 @@ def rebuild(contents: dict[str, Any], function: Function = None) -> Opened:
     if curve and function is None:
         curve.stand_in = contents["fitted"]
     with serial_blas():
-        posterior = Posterior(spec, observations)
+        posterior = Posterior(spec, observations, saved_scatter(contents["choices"]))
     restore_choices(posterior, contents["choices"])
     record, warnings = _record(posterior, contents), list(map(str, contents["warnings"]))
     if curve and function is None:

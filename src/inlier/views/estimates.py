@@ -65,7 +65,8 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
 def _units(result: Result) -> dict[str, str]:
     observations, posterior = result.observations, result.posterior
     y_unit, table = observations.response.unit or "", observations.table
-    units = {posterior.public_name(name): y_unit for name in _IN_Y_UNITS}
+    names = (*_IN_Y_UNITS, *(posterior.uneven.names if posterior.uneven else ()))
+    units = {posterior.public_name(name): y_unit for name in names}
     for column in () if result.spec.start else observations.design.columns:
         if not column.numeric:
             units[column.name] = y_unit

@@ -28,6 +28,8 @@ def likelihood_sentences(posterior: Posterior) -> Iterator[str]:
     if posterior.family.guarded:
         yield "w = background_share"
         yield f"At most {int(posterior.max_clear_outliers):,} ordinary rows may be clear outliers."
+    if posterior.uneven:
+        yield posterior.uneven.describe(posterior.public_name)
     if far := int((posterior.kinds == Kind.FAR).sum()):
         yield f"The rows far out in x ({far:,}) have their own f, far_outlier_fraction."
     if population := posterior.population:

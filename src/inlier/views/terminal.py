@@ -116,6 +116,8 @@ def _footer(result: Result) -> Iterator[str]:
     if result.observations.x_errors:
         scatter = "; scatter is vertical" * result.spec.scatter
         yield from wrap(f"The fit is y given x, with errors in x{scatter}.")
+    if uneven := result.posterior.uneven:
+        yield from wrap(uneven.describe(result.posterior.public_name))
     health = result.record.diagnostics
     yield (
         f"{'Converged' if result.converged else 'NOT CONVERGED'}: R-hat {health.rhat.max():.3f}, "

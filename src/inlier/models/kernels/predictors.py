@@ -5,19 +5,20 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from inlier.arrays import Floats, Mask
+from inlier.models.kernels.scatters import Even, Uneven
 from inlier.models.kernels.terms import Term, common_exponent
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, at_least, load, splat, sqrt, store
 
 
 class Exact(NamedTuple):
-    scatter: Floats  # lane table: its variance
+    scatter: Even | Uneven
 
     @method
     def density(
         self, mean: Any, response: Any, readings: Any, family: Any, row: int, at: int
     ) -> Term:
-        scatter = load(self.scatter, 0, at)
+        scatter = self.scatter.variance_at(row, at)
         residual = response.residual(row, mean.centre(row, at), scatter)
         term: Term = readings.score(family, residual, scatter, row, at)
         return term
@@ -31,7 +32,7 @@ class Uncertain(NamedTuple):
     x from the component's mean. Eliminating the first block leaves all that the row needs.
     """
 
-    scatter: Floats
+    scatter: Even | Uneven
     axes: tuple[int, ...]  # 0..m−1, as a tuple so that loops over it unroll
     x: Floats  # (row, axis)
     covariance: Floats  # (row, axis, axis)
@@ -49,7 +50,7 @@ class Uncertain(NamedTuple):
     ) -> Term:
         m = len(self.axes)
         stride = 1 + m + m * m
-        scatter, centre = load(self.scatter, 0, at), mean.centre(row, at)
+        scatter, centre = self.scatter.variance_at(row, at), mean.centre(row, at)
         exponent, inlier, outlier = splat(0.0), splat(0.0), splat(0.0)
         for component in range(1 if self.stray[row] else len(self.components) // stride):
             shift, variance, power, weight = self.condition(mean, component * stride, row, at)

@@ -38,10 +38,11 @@ def concerns_of_draws(result: Result) -> Iterator[str]:
 
 
 def _scatter_at_floor(result: Result) -> Iterator[str]:
-    scatter, survey = result.noise_draws("scatter"), result.posterior.survey
-    floor = survey.scatter_floor * result.posterior.y_unit.scale
-    if scatter is None or np.mean(scatter < (1.2 if survey.rounded else 30) * floor) < 0.5:
+    survey, scatter = result.posterior.survey, result.scatters.max(axis=0)
+    at_floor = scatter < (1.2 if survey.rounded else 30) * survey.scatter_floor
+    if not result.spec.scatter or 2 * at_floor.sum() < len(scatter):
         return
+    floor = survey.scatter_floor * result.posterior.y_unit.scale
     if survey.rounded:
         yield (
             "The response is rounded so coarsely that the scatter cannot be measured. It is held "

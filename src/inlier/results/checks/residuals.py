@@ -6,19 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, stdtr
+from scipy.special import chdtrc, fdtrc
 
 from inlier.arrays import Floats, Ints
 from inlier.models.leverage import predictor_columns
 from inlier.models.linear import LinearMean
-from inlier.models.robust import even_sample, median
+from inlier.models.robust import even_sample, ranks
 from inlier.models.row_kinds import Kind
+from inlier.models.scatter import MOST_LEVELS
+from inlier.models.unevenness import TESTED_ROWS, trends_of_noise
 from inlier.results.noise import noise_variance
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 
 _FALSE_ALARM = 1e-3
-_TESTED_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,6 @@ class _Residuals:
     rows: Ints  # measured values that are not flagged
     z: Floats  # of every kept row
     inverse_sd: Floats
-
-    def sample(self, rows: Ints) -> Ints:
-        return rows[even_sample(self.result.fitted[rows], _TESTED_ROWS)]
 
 
 def concerns_of_residuals(result: Result) -> Iterator[str]:
@@ -85,7 +83,8 @@ def _curve(residuals: _Residuals) -> Iterator[str]:
     uses = predictor_columns(observations.design)
     if observations.x_errors:  # against a noisy x that is not Gaussian, even a line bends
         uses = [each for each in uses if each[0] not in observations.x_errors.columns]
-    rows, size = residuals.sample(residuals.rows), len(mean.names)
+    rows = residuals.rows[even_sample(residuals.result.fitted[residuals.rows], TESTED_ROWS)]
+    size = len(mean.names)
     weights = residuals.inverse_sd[rows, None]
     fitted = mean.whitened[rows] * weights if isinstance(mean, LinearMean) else weights
     basis = np.linalg.qr(fitted)[0]
@@ -94,7 +93,7 @@ def _curve(residuals: _Residuals) -> Iterator[str]:
     for positions in uses:
         x, degrees = observations.x[rows, positions[0]], np.arange(2, len(positions) + 3)
         if not isinstance(mean, LinearMean):  # a curve's x is often spaced by factors
-            x, degrees = _ranks(x), np.arange(1, min(size + 3, len(rows) - size - 1))
+            x, degrees = ranks(x), np.arange(1, min(size + 3, len(rows) - size - 1))
         angles = np.arccos(((x - x.min()) * (2 / (np.ptp(x) or 1.0)) - 1).clip(-1, 1))
         powers = np.cos(angles[:, None] * degrees) * weights  # Chebyshev's
         axes, lengths, _ = np.linalg.svd(powers - basis @ (basis.T @ powers), full_matrices=False)
@@ -111,40 +110,25 @@ def _curve(residuals: _Residuals) -> Iterator[str]:
 
 
 def _uneven_noise(residuals: _Residuals) -> Iterator[str]:
-    """A rank test of the residuals' size against the relation, each predictor and each level."""
-    result, rows = residuals.result, residuals.rows
-    observations, flagged = result.observations, result.record.p_outlier >= OUTLIER
-    # Rows flagged on both sides may be the noisiest of the inliers; a cluster lies on one side.
-    above, count = int((residuals.z[flagged] > 0).sum()), int(flagged.sum())
-    if min(above, count - above) >= 0.15 * count > 0:
-        rows = np.arange(result.n)
-    rows = residuals.sample(rows)
-    trends = {"with the fitted value": _ranks(result.fitted[rows])}
-    for first, *_ in predictor_columns(observations.design):
-        if observations.x.shape[1] > 2 or result.spec.start:
-            trends[f"along '{observations.design.names[first]}'"] = _ranks(
-                observations.x[rows, first]
-            )
-    for name, levels in observations.design.categories.items():
-        values = observations.table.categories(name).values[observations.kept[rows]]
-        trends |= {f"in level '{level}' of '{name}'": 1.0 * (values == level) for level in levels}
-
-    sizes = np.abs(residuals.z[rows])
-    ranks = _ranks(sizes) - (len(rows) - 1) / 2
-    centred = np.array([trend - trend.mean() for trend in trends.values()])
-    lengths = np.linalg.norm(centred, axis=1) * np.linalg.norm(ranks) + 1e-9
-    correlations = np.abs(centred @ ranks) / lengths
-    best = int(correlations.argmax())
-    t = correlations[best] * np.sqrt((len(rows) - 2) / (1 - correlations[best] ** 2))
-    if 2 * stdtr(len(rows) - 2, -t) < 3 * _FALSE_ALARM / len(trends):
-        halves = centred[best] > 0, centred[best] <= 0
-        low, high = sorted(float(median(sizes[half])) for half in halves)
-        if high > 1.4 * low:
-            yield (
-                f"The noise is uneven: it changes {list(trends)[best]}, but the model has one "
-                "scatter for all rows. The intervals may be far too narrow, and noisy rows flagged "
-                "wrongly. Give each row's error bar as yerr, or fit log(y)."
-            )
+    result, z = residuals.result, residuals.z
+    observations, rows = result.observations, np.arange(result.n)
+    if (suspicion := result.posterior.suspicion) and not suspicion.trends:
+        return
+    trends = trends_of_noise(observations, rows, z, result.fitted, 3 * _FALSE_ALARM)
+    uneven = result.posterior.uneven
+    if uneven and len(uneven.names) <= MOST_LEVELS:  # then each large level has its own
+        trends = [each for each in trends if each.category != uneven.driver]
+    for trend in [each for each in trends if not each.abrupt][:1]:
+        where = "with the fitted value"
+        if trend.category is not None:
+            where = f"in level '{trend.level}' of '{trend.category}'"
+        elif trend.column is not None:
+            where = f"along '{observations.design.names[trend.column]}'"
+        yield (
+            f"The noise is uneven: it changes {where}, and the model does not follow it. The "
+            "intervals may be far too narrow, and noisy rows flagged wrongly. Give each row's "
+            "error bar as yerr, or fit log(y)."
+        )
 
 
 def _error_bars_too_small(residuals: _Residuals) -> Iterator[str]:
@@ -157,11 +141,3 @@ def _error_bars_too_small(residuals: _Residuals) -> Iterator[str]:
             f"The error bars do not explain the residuals (χ² = {chi2:.0f} on {freedom} degrees of "
             "freedom), so the intervals are too narrow. Allow scatter or outliers."
         )
-
-
-def _ranks(values: Floats) -> Floats:
-    """From 0; ties share their mean rank."""
-    order, ranks = values.argsort(), np.empty(len(values))
-    ordered = values[order]  # searching for sorted values is much the faster
-    ranks[order] = (ordered.searchsorted(ordered) + ordered.searchsorted(ordered, "right") - 1) / 2
-    return ranks

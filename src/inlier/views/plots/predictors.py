@@ -155,7 +155,7 @@ def relation_along(
         with suppress(InputError):  # where a term is not finite between the rows, they must do
             places, values, which = _grid(predictor, shown, view)
             x, grid, pick = _design_at(observations, predictor.variable, values), places, which
-            draws = _DRAWS if result.posterior.thread_safe else _FEW_DRAWS
+            draws = _DRAWS if result.posterior.mean.thread_safe else _FEW_DRAWS
     sd = np.full(len(x), _typical_error(result))
     return grid, bands(result, x, sd, solution=solution, most_draws=draws)[:, pick]
 
