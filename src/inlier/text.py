@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from os import PathLike
 from typing import IO, TYPE_CHECKING
 
@@ -24,8 +25,23 @@ def printable(text: object) -> str:
 
 def quoted(text: object, width: int = 60) -> str:
     """A name or a cell for a message: printable, in quotes, and cut short if it is long."""
-    whole = str(text)
-    return f"'{printable(whole if len(whole) <= width else whole[: width - 1] + '…')}'"
+    return f"'{printable(shortened(str(text), width))}'"
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2,000 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """A name of ours gives way to the user's, by growing underscores."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def listing(items: tuple[str, ...] | list[str], most: int = 12) -> str:

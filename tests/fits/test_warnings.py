@@ -95,6 +95,20 @@ def test_new_rows_are_converted_to_the_units_of_the_fit():
         fit.predict({"x": [1] * units.kg})
 
 
+def test_spans_of_time_are_in_days_and_say_so(tmp_path):
+    spans = pd.to_timedelta(X, unit="h")
+    fit = inlier.fit_line(spans, Y)
+    assert np.median(fit.draws["x"]) == pytest.approx(48, rel=0.05)
+    assert "per d" in str(fit)
+    fit.save(tmp_path / "fit.inlier")
+    for each in fit, inlier.load(tmp_path / "fit.inlier"):
+        pd.testing.assert_frame_equal(
+            each.predict({"x": [12] * units.h}), fit.predict({"x": [0.5]})
+        )
+    seconds = inlier.fit_line(X, Y * units.s, yerr=pd.to_timedelta(np.ones(60), unit="s"))
+    np.testing.assert_allclose(seconds.observations.response.sd, 1)
+
+
 @pytest.mark.parametrize(
     ("term", "message"), [("I(a + b)", "mixes m with cm"), ("sin(c)", "radians")]
 )

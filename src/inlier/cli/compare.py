@@ -39,8 +39,8 @@ def compare(
     from inlier.data.table import as_table
     from inlier.fits import run
     from inlier.results.comparison import comparison, require_psis
+    from inlier.views.layout import table
     from inlier.views.side_by_side import parameter_rows, ranking_rows
-    from inlier.views.terminal import table
 
     require_psis()
     if plot:
@@ -63,7 +63,9 @@ def compare(
     else:
         blocks = table(ranking_rows(frame)), table(parameter_rows(fits, threshold))
         click.echo("\n\n".join("\n".join(block) for block in blocks))
-    common.echo_warnings(f"{name}: {text}" for name, fit in fits.items() for text in fit.warnings)
+    for text in dict.fromkeys(text for fit in fits.values() for text in fit.warnings):
+        names = (name for name, fit in fits.items() if text in fit.warnings)
+        common.echo_warnings([f"{', '.join(names)}: {text}"])
     common.echo_warnings(messages)
     if plot:
         figure = plots.blank_figure()

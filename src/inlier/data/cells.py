@@ -48,6 +48,10 @@ class Cells:
     unit: str | None = None
     levels: tuple[str, ...] | None = None
 
+    def take(self, rows: Ints) -> Cells:
+        masked = None if self.masked is None else self.masked[rows]
+        return Cells(self.values[rows], masked, self.unit, self.levels)
+
     def native(self) -> NDArray[Any]:
         """The values in this machine's byte order, and text in place of bytes, unlike FITS's."""
         if self.values.dtype.kind == "S":

@@ -16,7 +16,7 @@ from inlier.data.limits import MAX_COEFFICIENTS, MAX_LEVELS, MAX_MATRIX_CELLS, c
 from inlier.data.numerals import read_number
 from inlier.data.table import Table
 from inlier.errors import InputError
-from inlier.text import listing, printable, quoted
+from inlier.text import listing, printable, quoted, unused_name
 
 # For each category in a block of columns, whether it has all its levels or lacks the reference.
 _Coding = dict[str, bool]
@@ -43,6 +43,14 @@ class Design:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    def columns_using(self, variable: str) -> list[int]:
+        """The positions of the columns that the variable enters as a number."""
+        return [
+            position
+            for position, column in enumerate(self.columns)
+            if any(variable in names_in(factor) for factor in column.numeric)
+        ]
 
     @classmethod
     def learn(cls, formula: Formula, table: Table, rows: Mask) -> Design:
@@ -170,8 +178,7 @@ def _uniquely_named(columns: list[DesignColumn]) -> tuple[DesignColumn, ...]:
     taken = {column.name for column in columns if _is_plain(column)}
     for position, column in enumerate(columns):
         if not _is_plain(column):
-            while columns[position].name in taken:
-                columns[position] = replace(column, name=columns[position].name + "_")
+            columns[position] = replace(column, name=unused_name(column.name, taken))
             taken.add(columns[position].name)
     return tuple(columns)
 

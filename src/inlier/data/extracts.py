@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,19 +27,18 @@ class Extract:
 
     @staticmethod
     def of(table: Table, names: Iterable[str]) -> Extract:
-        rows = slice(None) if table._rows is None else table._rows
-        return Extract({name: _take(table._cells(name), rows) for name in names}, table.index)
+        return Extract({name: table.cells(name) for name in names}, table.index)
 
-    def take(self, rows: Ints | slice) -> Extract:
-        positions = np.arange(len(self.index))[rows] if isinstance(rows, slice) else rows
+    def take(self, rows: Ints) -> Extract:
         return Extract(
-            {name: _take(cells, rows) for name, cells in self.columns.items()},
-            range(len(positions)) if isinstance(self.index, range) else self.index[rows],
-            positions if self.rows is None else self.rows[rows],
+            {name: cells.take(rows) for name, cells in self.columns.items()},
+            range(len(rows)) if isinstance(self.index, range) else self.index[rows],
+            rows if self.rows is None else self.rows[rows],
         )
 
     def table(self) -> Table:
-        return _ExtractTable(self)
+        fetch = list(self.columns.values()).__getitem__
+        return Table(Source(tuple(self.columns), self.index, fetch, positions=self.rows))
 
 
 def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
@@ -55,42 +54,7 @@ def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(blank.resolve, named)))
 
 
-def option_cells(table: Table, option: Any, what: str) -> Cells:
-    """An array-valued option, in the order of the table's rows."""
-    return table._option_cells(option, what)
-
-
 def made_up_table(names: Sequence[str]) -> Table:
     """Numbers that can serve as values, categories, error bars and correlations alike."""
     rng = np.random.default_rng(0)
     return as_table({name: rng.integers(1, 8, 256) / 8 for name in names})
-
-
-def _take(cells: Cells, rows: Ints | slice) -> Cells:
-    masked = None if cells.masked is None else cells.masked[rows]
-    return replace(cells, values=cells.values[rows], masked=masked)
-
-
-class _CellSource(Source):
-    def cells(self, name: str) -> Cells:
-        cells: Cells = self.fetch(self.names.index(name))
-        return cells
-
-
-class _ExtractTable(Table):
-    """Its messages number the rows as the user's table does."""
-
-    def __init__(self, extract: Extract) -> None:
-        columns = extract.columns
-        fetch = list(columns.values()).__getitem__
-        super().__init__(_CellSource(tuple(columns), extract.index, fetch))
-        self._extract = extract
-
-    def take(self, rows: Ints) -> Table:
-        part = _ExtractTable(self._extract)
-        vars(part).update(vars(super().take(rows)))
-        return part
-
-    def _stored_row_name(self, row: int) -> str:
-        name, rows = super()._stored_row_name(row), self._extract.rows
-        return name if rows is None else name.replace(str(row + 1), str(rows[row] + 1), 1)

@@ -13,7 +13,7 @@ from inlier.data.spec import Spec, as_pair
 from inlier.data.table import Table
 from inlier.data.transforms import Transform
 from inlier.errors import InputError
-from inlier.text import printable
+from inlier.text import counted, printable
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def refuse_first(faulty: Mask, table: Table, fault: str, values: Floats | None =
         row, others = int(faulty.argmax()), int(faulty.sum()) - 1
         if values is not None:
             fault = fault.replace("{:g}", f"{values[row]:g}")
-        more = f" The same goes for {others} more row{'s' * (others > 1)}." if others else ""
+        more = f" The same goes for {counted(others, 'more row')}." if others else ""
         raise InputError(printable(f"In {table.row_name(row)}, {fault}.{more}"))
 
 

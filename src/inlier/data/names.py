@@ -1,12 +1,13 @@
-"""Finding the column that a user means."""
+"""Finding the name that a user means."""
 
 from __future__ import annotations
 
+import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from inlier.errors import InputError
-from inlier.text import listing, quoted
+from inlier.text import listing, printable, quoted
 
 
 def fold(name: str) -> str:
@@ -40,10 +41,15 @@ def resolve(name: str, names: Sequence[str], advice: str = "", noun: str = "colu
 
 
 def _nearest(name: str, names: Sequence[str]) -> str | None:
-    import difflib
-
     folded = {fold(other)[:100]: other for other in names}
     wanted = fold(name)[:100]
     with_unit = [other for other in folded if other.startswith((f"{wanted} ", f"{wanted}("))]
     close = with_unit or difflib.get_close_matches(wanted, folded, n=1, cutoff=0.5)
     return folded[close[0]] if close else None
+
+
+def unknown(what: str, name: object, choices: Collection[str]) -> str:
+    """A message for a name that is not among `choices`."""
+    nearest = _nearest(str(name), list(choices))
+    hint = f"Did you mean '{nearest}'?" if nearest else f"Choose from: {', '.join(choices)}."
+    return printable(f"There is no {what} '{name}'. {hint}")

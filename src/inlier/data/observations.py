@@ -18,7 +18,7 @@ from inlier.data.table import Table
 from inlier.data.units import check_units
 from inlier.data.x_errors import StoredXErrors, XErrors
 from inlier.errors import InputError
-from inlier.text import printable
+from inlier.text import counted, printable
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _dropped_rows(table: Table, usable: Mask, names: list[str]) -> list[str]:
     dropped = np.flatnonzero(~usable)
     if not len(dropped):
         return []
-    count = "1 row" if len(dropped) == 1 else f"{len(dropped):,} rows"
+    count = counted(len(dropped), "row")
     return [f"Left out {count} with a missing value: {name_rows(table, dropped)}."]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from inlier.arrays import Ints
 from inlier.data.cells import Cells, as_text
 from inlier.errors import InputError
 from inlier.text import quoted
@@ -26,6 +27,7 @@ class Source:
     fetch: Callable[[int], Any]
     units: Mapping[str, str] = field(default_factory=dict)
     labelled: bool = False  # whether the index is the user's own
+    positions: Ints | None = None  # of these rows in the user's table, if it has others
 
     def cells(self, name: str) -> Cells:
         cells = to_cells(self.fetch(self.names.index(name)))
@@ -69,6 +71,11 @@ def open_source(data: Any) -> Source:
 
 def to_cells(column: Any) -> Cells:
     """Any array, series or list as a NumPy array, with its mask and unit set beside it."""
+    cells = column if isinstance(column, Cells) else _unwrapped(column)
+    return replace(cells, unit="d") if cells.values.dtype.kind == "m" else cells  # read as days
+
+
+def _unwrapped(column: Any) -> Cells:
     if type(column) is np.ndarray:
         return Cells(column)
     if isinstance(column, list | tuple | range):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
 import numbers
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
 
+from inlier.data.names import unknown
 from inlier.errors import InputError
-from inlier.text import printable
 
 MAX_DRAWS = 10_000_000  # chains × draws
 
@@ -137,10 +136,3 @@ def as_pair(yerr: Any) -> tuple[Any, Any] | None:
     if isinstance(yerr, np.ndarray) and yerr.ndim == 2 and len(yerr) == 2:
         return yerr[0], yerr[1]
     return None
-
-
-def unknown(what: str, name: object, choices: Collection[str]) -> str:
-    """A message for a name that is not among `choices`."""
-    nearest = difflib.get_close_matches(str(name), choices, n=1)
-    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
-    return printable(f"There is no {what} '{name}'. {hint}")

@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.data import cells
+from inlier.data import cells as readers
 from inlier.data.cells import CellError, Cells, Kind
+from inlier.data.conversion import conversion_factor
 from inlier.data.limits import MAX_ROWS, check_limit
 from inlier.data.names import resolve
 from inlier.data.sources import Source, is_a, open_source, to_cells
 from inlier.errors import InputError
-from inlier.text import printable, quoted
+from inlier.text import quoted
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, str | PathLike):
         from inlier.data.files import read_table
 
-        path, data = os.path.abspath(data), read_table(data)
+        path, data = os.path.abspath(os.path.expanduser(data)), read_table(data)
     source = open_source(data)
     check_limit(len(source.index), MAX_ROWS, "The table", "rows")
     return Table(source, path)
@@ -108,25 +109,25 @@ class Table:
     def column(self, name: str) -> Column:
         """The column as what its cells are: numbers, dates or categories."""
         name = self.resolve(name)
-        kind, values = self._convert(name, cells.interpret)
-        stored = self._cells(name)
+        kind, values = self._convert(name, readers.interpret)
+        stored = self._whole(name)
         return Column(name, kind, self._pick(values), stored.unit, stored.levels)
 
     def categories(self, name: str) -> Column:
         """The column as categories, even if its cells are numbers."""
         name = self.resolve(name)
-        values = self._pick(self._convert(name, cells.labels))
-        return Column(name, "category", values, None, self._cells(name).levels)
+        values = self._pick(self._convert(name, readers.labels))
+        return Column(name, "category", values, None, self._whole(name).levels)
 
     def numbers(self, name: str) -> Floats:
         """The column as floats, with NaN for missing and dates in days."""
         name = self.resolve(name)
-        kind, values = self._convert(name, cells.interpret)
-        stored = self._convert(name, cells.numbers) if kind == "category" else values
+        kind, values = self._convert(name, readers.interpret)
+        stored = self._convert(name, readers.numbers) if kind == "category" else values
         numbers: Floats = self._pick(stored)
         if name in self._units:
             return numbers * conversion_factor(
-                str(self._cells(name).unit),
+                str(self._whole(name).unit),
                 self._units[name],
                 f"Column {quoted(name)}",
                 as_value=True,
@@ -135,11 +136,16 @@ class Table:
 
     def unit(self, name: str) -> str | None:
         name = self.resolve(name)
-        return self._units.get(name) or self._cells(name).unit
+        return self._units.get(name) or self._whole(name).unit
+
+    def cells(self, name: str) -> Cells:
+        """The column as it is stored."""
+        stored = self._whole(self.resolve(name))
+        return stored if self._rows is None else stored.take(self._rows)
 
     def raw(self, name: str) -> NDArray[Any]:
         """The cells as they are stored, for labels and group keys. A masked cell is None."""
-        stored = self._cells(self.resolve(name))
+        stored = self._whole(self.resolve(name))
         values = stored.native()
         if values.dtype.kind == "M" and np.array_equal(values, values.astype("M8[D]"), True):
             values = values.astype("M8[D]")  # so that a day prints without a time
@@ -152,9 +158,9 @@ class Table:
         """Where the column has a value. A bad cell counts, and is refused when it is used."""
         name = self.resolve(name)
         try:
-            kind, values = self._convert(name, cells.interpret)
+            kind, values = self._convert(name, readers.interpret)
         except InputError:
-            return self._pick(self._convert(name, cells.filled))
+            return self._pick(self._convert(name, readers.filled))
         values = self._pick(values)
         found: Mask = values.astype(bool) if kind == "category" else ~np.isnan(values)
         return found
@@ -164,7 +170,7 @@ class Table:
         try:
             return self.numbers(name), np.zeros(len(self), np.int8)
         except InputError:
-            values, sides = self._convert(self.resolve(name), cells.censored)
+            values, sides = self._convert(self.resolve(name), readers.censored)
             return self._pick(values), self._pick(sides)
 
     def per_row(self, option: Any, what: str, unit: str | None = None) -> Floats:
@@ -172,10 +178,10 @@ class Table:
         if isinstance(option, str):
             values, given = self.numbers(option), self.unit(option)
         else:
-            stored = self._option_cells(option, what)
-            kind, values = self._checked(cells.interpret, stored, what, self.row_name)
+            stored = self.option_cells(option, what)
+            kind, values = self._checked(readers.interpret, stored, what, self.row_name)
             if kind == "category":
-                values = self._checked(cells.numbers, stored, what, self.row_name)
+                values = self._checked(readers.numbers, stored, what, self.row_name)
             given = stored.unit
         if given and unit and given != unit:
             return values * conversion_factor(given, unit, what)
@@ -183,46 +189,14 @@ class Table:
 
     def limit_flags(self, option: Any, side: Literal["upper", "lower"]) -> Mask:
         """Where the response is a limit on this side, from a column, an array or a scalar."""
-        reader = cells.upper_flags if side == "upper" else cells.lower_flags
+        reader = readers.upper_flags if side == "upper" else readers.lower_flags
         if isinstance(option, str):
             return self._pick(self._convert(self.resolve(option), reader))
         what = f"{side}_limit"
-        return self._checked(reader, self._option_cells(option, what), what, self.row_name)
+        return self._checked(reader, self.option_cells(option, what), what, self.row_name)
 
-    def _pick(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values if self._rows is None else values[self._rows]
-
-    def _cells(self, name: str) -> Cells:
-        if (name, Cells) not in self._read:
-            self._read[name, Cells] = self._source.cells(name)
-        stored: Cells = self._read[name, Cells]
-        return stored
-
-    def _convert(self, name: str, reader: Callable[[Cells], T]) -> T:
-        if (name, reader) not in self._read:
-            self._read[name, reader] = self._checked(
-                reader, self._cells(name), f"column {quoted(name)}", self._stored_row_name
-            )
-        converted: T = self._read[name, reader]
-        return converted
-
-    @staticmethod
-    def _checked(
-        reader: Callable[[Cells], T], stored: Cells, what: str, row_name: Callable[[int], str]
-    ) -> T:
-        try:
-            return reader(stored)
-        except CellError as error:
-            cell = quoted(cells.as_text(stored.values[error.position]))
-            where = f"{row_name(error.position)} of {what}"
-            raise InputError(f"In {where}, {cell} {error.problem}.") from None
-
-    def _stored_row_name(self, row: int) -> str:
-        labels = self._source.index
-        label = "" if isinstance(labels, range) else f" ({quoted(labels[row], 40)[1:-1]})"
-        return f"row {row + 1}{label}"
-
-    def _option_cells(self, option: Any, what: str) -> Cells:
+    def option_cells(self, option: Any, what: str) -> Cells:
+        """An array or a scalar as a cell for each row, in the rows' order."""
         if is_a(option, "pandas", "Series") and len(option) == len(self):
             option = self._aligned(option)
         stored = to_cells(option)
@@ -234,6 +208,40 @@ class Table:
             raise InputError(f"{what} has {size} values, but the data have {len(self)} rows.")
         return stored
 
+    def _pick(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self._rows is None else values[self._rows]
+
+    def _whole(self, name: str) -> Cells:
+        if (name, Cells) not in self._read:
+            self._read[name, Cells] = self._source.cells(name)
+        stored: Cells = self._read[name, Cells]
+        return stored
+
+    def _convert(self, name: str, reader: Callable[[Cells], T]) -> T:
+        if (name, reader) not in self._read:
+            self._read[name, reader] = self._checked(
+                reader, self._whole(name), f"column {quoted(name)}", self._stored_row_name
+            )
+        converted: T = self._read[name, reader]
+        return converted
+
+    @staticmethod
+    def _checked(
+        reader: Callable[[Cells], T], stored: Cells, what: str, row_name: Callable[[int], str]
+    ) -> T:
+        try:
+            return reader(stored)
+        except CellError as error:
+            cell = quoted(readers.as_text(stored.values[error.position]))
+            where = f"{row_name(error.position)} of {what}"
+            raise InputError(f"In {where}, {cell} {error.problem}.") from None
+
+    def _stored_row_name(self, row: int) -> str:
+        labels = self._source.index
+        label = "" if isinstance(labels, range) else f" ({quoted(labels[row], 40)[1:-1]})"
+        positions = self._source.positions
+        return f"row {(row if positions is None else positions[row]) + 1}{label}"
+
     def _aligned(self, series: Any) -> Any:
         """The series in the frame's order, if it has the frame's labels in another."""
         if not self._source.labelled or not series.index.is_unique:
@@ -241,24 +249,3 @@ class Table:
         order = series.index.get_indexer(self.index)
         is_permutation = (np.sort(order) == np.arange(len(order))).all()
         return series.iloc[order] if is_permutation else series
-
-
-def conversion_factor(given: str, wanted: str, what: str, *, as_value: bool = False) -> float:
-    """The factor between two units, or 1 if astropy cannot say what they are."""
-    try:
-        from astropy import units
-
-        parsed = [units.Unit(given), units.Unit(wanted)]
-    except (ImportError, ValueError):
-        return 1.0
-    # The error of a magnitude in mag(AB) is in plain mag, and that of dex(km/s) in plain dex.
-    # A difference of a degree Celsius is a kelvin.
-    differences = (
-        units.K if unit == units.deg_C else getattr(unit, "function_unit", unit) for unit in parsed
-    )
-    source, target = parsed if as_value else differences
-    if not source.is_equivalent(target) or hasattr(source, "function_unit"):
-        raise InputError(
-            f"{what} is in {printable(given)}, which cannot be converted to {printable(wanted)}."
-        )
-    return float(source.to(target))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from inlier.data.conversion import conversion_factor
 from inlier.data.expression import Call, Expression, Name, to_text
-from inlier.data.table import Table, conversion_factor
+from inlier.data.table import Table
 from inlier.errors import InputError
 from inlier.text import printable
 

@@ -126,14 +126,10 @@ def _by_predictor(
 
 def _only_column(design: Design, name: str) -> int:
     """The design's one column that is a plain transform of `name`."""
-    users = [
-        (position, column)
-        for position, column in enumerate(design.columns)
-        if any(name in names_in(factor) for factor in column.numeric)
-    ]
+    users = design.columns_using(name)
     if not users:
         raise InputError(printable(f"xerr is given for '{name}', which is a category."))
-    for _, column in users[::-1]:
+    for column in (design.columns[position] for position in users[::-1]):
         factor, *others = column.numeric
         joint = others or column.levels or len(names_in(factor)) > 1
         if joint or raises_to_power(factor, name) or len(users) > 1:
@@ -144,4 +140,4 @@ def _only_column(design: Design, name: str) -> int:
                     "Write the relation as a curve, with `start`, to fit it."
                 )
             )
-    return users[0][0]
+    return users[0]

@@ -69,7 +69,9 @@ def fit_groups(
     job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)
     by = _key_names(by)
     if checkpoint is not None:
-        check_destination(checkpoint, data if isinstance(data, str | PathLike) else None)
+        checkpoint = check_destination(
+            checkpoint, data if isinstance(data, str | PathLike) else None
+        )
 
     with shown_progress(spec.progress) as progress:
         if not is_a(data, "dask.dataframe", "DataFrame"):

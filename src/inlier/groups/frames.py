@@ -14,7 +14,7 @@ from inlier.errors import InputError
 from inlier.groups.chunks import Outcome
 from inlier.groups.keys import key_texts
 from inlier.results.outliers import verdicts
-from inlier.text import printable, quoted
+from inlier.text import counted, printable, quoted, unused_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,10 +101,7 @@ def _keyed(keys: pd.DataFrame, groups: Ints, columns: dict[str, Any]) -> pd.Data
     if keys.shape[1] > 1:
         named["group"] = pd.Series([", ".join(key) for key in key_texts(keys)], dtype="string")
         for name, key in keys.items():
-            name = str(name)
-            while name in named or name in columns:
-                name += "_"
-            named[name] = key
+            named[unused_name(str(name), {*named, *columns})] = key
     if (groups < 0).any():  # whole numbers must not become floats to make room for NaN
         named = {n: k.convert_dtypes() if k.dtype.kind in "biu" else k for n, k in named.items()}
     frame = {name: key.array.take(groups, allow_fill=True) for name, key in named.items()}
@@ -124,7 +121,7 @@ def _concerns(groups: pd.DataFrame, unkeyed: int) -> Iterator[str]:
 
     failed = groups["reason"].notna()
     if unkeyed:
-        yield f"Left out {unkeyed:,} row{'s' * (unkeyed > 1)} with a missing key."
+        yield f"Left out {counted(unkeyed, 'row')} with a missing key."
     if failed.any():
         yield f"{share(failed)} could not be fitted. {_first(groups, 'reason')}"
     if (stuck := ~groups["converged"] & ~failed).any():

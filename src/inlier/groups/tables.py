@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from inlier.arrays import Mask
-from inlier.data.extracts import Extract, option_cells, used_columns
+from inlier.data.cells import Cells
+from inlier.data.extracts import Extract, used_columns
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import InputError
@@ -24,6 +25,7 @@ from inlier.groups.keys import Grouping
 from inlier.groups.workers import count_workers, fit_pieces
 from inlier.outputs import PathName
 from inlier.progress import Progress
+from inlier.text import unused_name
 
 NO_GROUPS = "There are no groups: no row of the table has a whole key."
 
@@ -60,19 +62,18 @@ def labels_of(spec: Spec, data: Any, table: Table) -> pd.Index:
     if spec.label is None:
         return data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(table))
     column = isinstance(spec.label, str)
-    labels = table.raw(spec.label) if column else option_cells(table, spec.label, "label").native()
+    labels = table.raw(spec.label) if column else table.option_cells(spec.label, "label").native()
     return pd.Index(labels, name="label", tupleize_cols=False)
 
 
 def lift(job: Job, table: Table, labels: pd.Index) -> tuple[Job, Extract]:
     """The used columns, with each array-valued option as one more, and a job that names them."""
-    spec, arrays = replace(job.spec, label=None), {}
+    spec = replace(job.spec, label=None)
+    arrays: dict[str, Cells] = {}
 
     def as_column(option: str, array: Any) -> str:
-        name = option
-        while name in table.names or name in arrays or name in (spec.start or ()):
-            name += "_"
-        arrays[name] = option_cells(table, array, option)
+        name = unused_name(option, {*table.names, *arrays, *(spec.start or ())})
+        arrays[name] = table.option_cells(array, option)
         return name
 
     own = Extract.of(table, used_columns(spec, table.names)).columns

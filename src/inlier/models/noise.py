@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from inlier.data.spec import unknown
+from inlier.data.names import unknown
 from inlier.errors import InputError
 from inlier.models.families.base import Context
 from inlier.models.parameters import Parameter

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from inlier.arrays import Floats, Ints
+from inlier.data.names import unknown
 from inlier.data.observations import Observations
-from inlier.data.spec import Spec, unknown
+from inlier.data.spec import Spec
 from inlier.errors import InputError
 from inlier.models.curves import CurveMean
 from inlier.models.families import FAMILIES, Family
@@ -22,9 +23,11 @@ from inlier.models.population import Population
 from inlier.models.robust import median
 from inlier.models.row_kinds import Kind, row_kinds
 from inlier.models.scaling import response_unit
-from inlier.models.scatter import Suspicion, UnevenScatter
+from inlier.models.scatter import UnevenScatter
 from inlier.models.survey import survey
+from inlier.models.suspicion import Suspicion
 from inlier.parallel import available_cores
+from inlier.text import counted, unused_name
 
 
 def family_named(name: str) -> Family:
@@ -148,10 +151,7 @@ class Posterior:
         return self.uneven.weights(x, self.mean) if self.uneven else np.ones((len(x), 1))
 
     def public_name(self, name: str) -> str:
-        """Our name for a parameter gives way to the user's."""
-        while name in self.mean.names:
-            name += "_"
-        return name
+        return unused_name(name, self.mean.names)
 
     @property
     def title(self) -> str:
@@ -186,7 +186,7 @@ def _require_enough_rows(spec: Spec, observations: Observations) -> None:
         raise InputError("Every row is a limit. A fit needs some measured values as well.")
     if values < size + spec.scatter:
         limits = " that are not limits" if values < len(observations) else ""
-        wanted = f"{size} coefficient{'s' * (size > 1)}" + (" and the scatter" * spec.scatter)
+        wanted = counted(size, "coefficient") + " and the scatter" * spec.scatter
         raise InputError(
             f"Too few rows: fitting {wanted} takes at least {size + spec.scatter} rows{limits}, "
             f"and there {'is' if values == 1 else 'are'} {values}."

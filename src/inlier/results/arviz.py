@@ -11,6 +11,7 @@ from inlier._version import __version__
 from inlier.errors import FitWarning, import_extra
 from inlier.results.result import Result
 from inlier.results.thinning import thinned
+from inlier.text import unused_name
 
 MAX_CELLS = 50_000_000  # draws × rows of the log likelihood: 400 MB
 _LEAST_DRAWS = 400  # fewer are of little use to LOO
@@ -59,7 +60,4 @@ def to_datatree(result: Result) -> Any:
 
 def _node_name(name: str, taken: set[str]) -> str:
     """A DataTree reads a slash as a path, so a division sign stands in for it."""
-    name = name.replace("/", "∕")
-    while name in taken:
-        name += "_"
-    return name
+    return unused_name(name.replace("/", "∕"), taken)

@@ -31,3 +31,10 @@ def noise_variance(result: Result) -> Floats:
         typical = np.exp(np.log(result.scatters).mean(axis=1))
         variance += (result.posterior.scatter_weights(result.observations.x) @ typical) ** 2
     return np.fmax(variance, 1e-30)
+
+
+def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
+    """Each kept row's residual in standard deviations, and the inverse of that deviation."""
+    inverse_sd = noise_variance(result) ** -0.5
+    offsets = (result.observations.response.y - result.fitted) / result.posterior.y_unit.scale
+    return offsets * inverse_sd, inverse_sd

@@ -72,7 +72,7 @@ def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:
     """(row, draw): residuals that are standard Normal for inliers, if the model is right."""
     observations, posterior = result.observations, result.posterior
     draws, predict = sample.relation_draws(), posterior.mean.predict
-    if result.spec.function:  # it may need its whole x
+    if not posterior.mean.row_by_row:
         parts = np.array_split(
             draws, min(1 + draws.shape[1] * result.n // BLOCK_FLOATS, draws.shape[1]), axis=1
         )

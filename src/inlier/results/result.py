@@ -13,7 +13,7 @@ from inlier.data.observations import Observations
 from inlier.errors import InputError
 from inlier.models.posterior import Posterior
 from inlier.results.inference import Record, log_evidence_of_x
-from inlier.results.outliers import OUTLIER, checked_threshold, verdicts
+from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold, verdicts
 from inlier.results.summary import Solution, as_frame, summarise
 from inlier.simd import WIDTH
 
@@ -30,6 +30,7 @@ class Result:
         self.spec, self.observations = posterior.spec, posterior.observations
         self.model: str = posterior.family.name
         self.n: int = len(self.observations)
+        self.dropped: int = len(self.observations.table) - self.n
         self.converged: bool = record.converged
         self.draws: dict[str, Floats] = dict(zip(posterior.names, record.draws, strict=True))
         self.p_outlier: Floats = self.observations.for_every_input_row(record.p_outlier)
@@ -72,6 +73,10 @@ class Result:
     def flagged_rows(self, threshold: float = OUTLIER) -> Ints:
         """The positions of `outliers` among the input rows, from 0."""
         return np.flatnonzero(self.p_outlier >= checked_threshold(threshold))
+
+    def doubtful_rows(self, threshold: float = OUTLIER) -> Ints:
+        """The positions of the rows to investigate."""
+        return np.flatnonzero((self.p_outlier >= INVESTIGATE) & (self.p_outlier < threshold))
 
     def expected_false_flags(self, threshold: float = OUTLIER) -> float:
         """How many of `outliers` the model expects to be inliers after all."""

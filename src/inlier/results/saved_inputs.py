@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from inlier.data.cells import Cells
-from inlier.data.extracts import Extract, option_cells, used_columns
-from inlier.data.functions import OnRows
+from inlier.data.extracts import Extract, used_columns
 from inlier.data.observations import Observations
 from inlier.data.sources import to_cells
 from inlier.data.spec import PER_ROW_OPTIONS, Options, Spec
@@ -28,11 +27,11 @@ def options_as_data(spec: Spec, table: Table) -> dict[str, Any]:
         if isinstance(value, tuple):
             return tuple(map(stored, value))
         if isinstance(value, Cells) or hasattr(value, "unit") or isinstance(value, np.ndarray):
-            return {"cells": vars(value if isinstance(value, Cells) else to_cells(value))}
+            return {"cells": vars(to_cells(value))}
         return value
 
     def cells_of(name: str, array: Any) -> Cells:
-        return Cells(np.asarray(array)) if name == "label" else option_cells(table, array, name)
+        return Cells(np.asarray(array)) if name == "label" else table.option_cells(array, name)
 
     spec = spec.map_arrays(cells_of)
     names = sorted(Options.__optional_keys__.difference(_OF_THE_MACHINE))
@@ -110,48 +109,3 @@ def _as_understood(name: str, cells: Cells, observations: Observations) -> Cells
     except InputError:
         pass
     return replace(cells, values=cells.native())  # numerals under C(), which may be numbers too
-
-
-class MissingFunctionError(InputError):
-    """Takes no remarks about the parameter values, which are not at fault."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self._message = message
-
-    def __str__(self) -> str:
-        return self._message
-
-    def add_note(self, note: str) -> None:
-        pass
-
-
-class SavedFunction:
-    """The function of a `fit_curve` fit, which the user may or may not have supplied again."""
-
-    def __init__(
-        self, function: Callable[..., Any] | None, name: str, columns: list[Any] | None
-    ) -> None:
-        self.function, self.__name__ = function, name
-        self.columns = columns  # those of `OnRows`, or None where x is (k, n)
-        self.stand_in: Any = None  # the curve to give while the posterior is being set up
-
-    @staticmethod
-    def of(function: Callable[..., Any]) -> SavedFunction:
-        if isinstance(function, SavedFunction):
-            return function
-        name = getattr(function, "__name__", "f")
-        if isinstance(function, OnRows):
-            return SavedFunction(function.function, name, function.columns)
-        return SavedFunction(function, name, None)
-
-    def __call__(self, x: Any, *parameters: Any) -> Any:
-        if self.stand_in is not None:
-            return self.stand_in
-        if self.function is None:
-            raise MissingFunctionError(
-                f"This needs the fit's function {self.__name__!r}, and a saved fit holds no code. "
-                "Open it in Python with inlier.load(path, function=...)."
-            )
-        function = self.function if self.columns is None else OnRows(self.function, self.columns)
-        return function(x, *parameters)

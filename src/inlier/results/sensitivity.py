@@ -17,7 +17,7 @@ from inlier.results.comparison import coefficient_columns, outlier_count
 from inlier.results.inference import infer
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result, labels_at
-from inlier.results.summary import quantiles
+from inlier.results.summary import ONE_SIGMA, quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def sensitivity(result: Result, threshold: float = OUTLIER) -> pd.DataFrame:
 
 def variants(result: Result, threshold: float = OUTLIER) -> Iterator[Variant]:
     """One at a time, since each holds its own copies of the data."""
-    low, middle, high = quantiles(result.relation_draws(), (0.158655, 0.5, 0.841345))
+    middle, low, high = quantiles(result.relation_draws(), (0.5, *ONE_SIGMA))
     flagged = result.flagged_rows(threshold)
 
     def variant(name: str, other: Result) -> Variant:

@@ -22,7 +22,7 @@ from inlier.results import archive, saved_inputs
 from inlier.results.inference import Record
 from inlier.results.result import Result
 from inlier.results.saved_choices import choices_as_data, restore_choices, saved_scatter
-from inlier.results.saved_inputs import SavedFunction
+from inlier.results.saved_function import SavedFunction
 from inlier.results.summary import COLUMNS, Solution
 from inlier.sampling.diagnostics import Diagnostics
 from inlier.text import printable, quoted

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 INTERVAL = (0.025, 0.975)
+ONE_SIGMA = (0.158655, 0.841345)
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "ess_bulk", "ess_tail", "rhat")
 
 

@@ -8,15 +8,16 @@ from matplotlib.figure import Figure
 
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
+from inlier.views.layout import table, wrap
 from inlier.views.plots import blank_figure, plot_relations
 from inlier.views.plots.canvas import sized
-from inlier.views.side_by_side import doubtful_rows, few_names, parameter_rows
-from inlier.views.terminal import table, wrap
+from inlier.views.rows import few_names
+from inlier.views.side_by_side import parameter_rows
 
 
 def case_study_text(fits: Mapping[str, Result]) -> str:
     hogg = fits["hogg"]
-    outliers, doubtful = hogg.flagged_rows(), doubtful_rows(hogg)
+    outliers, doubtful = hogg.flagged_rows(), hogg.doubtful_rows()
     lines = [
         "y ~ x on the 20 points of Hogg, Bovy & Lang (2010); median ± 1σ",
         "",

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from inlier.results.checks import unbounded
 from inlier.results.result import Result
-from inlier.results.summary import INTERVAL, quantiles
+from inlier.results.summary import INTERVAL, ONE_SIGMA, quantiles
 from inlier.views.numbers import Precision, plus_minus
 
-_ONE_SIGMA = (0.158655, 0.841345)
 _IN_Y_UNITS = ("Intercept", "scatter", "outlier_mean", "outlier_sd")
 
 
@@ -52,7 +51,7 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
     draws = result.flat_draws
     if solution is not None:
         draws = draws[:, result.solutions[solution].positions]
-    levels = quantiles(draws, (0.5, *_ONE_SIGMA, *INTERVAL)).T.tolist()
+    levels = quantiles(draws, (0.5, *ONE_SIGMA, *INTERVAL)).T.tolist()
     loose, units = unbounded(result), _units(result)
     return [
         Estimate(name, middle, (high - low) / 2, lower, upper, units.get(name, ""), loose.get(name))

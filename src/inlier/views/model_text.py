@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from inlier.models.linear import PRIOR_SCALE
 from inlier.models.posterior import Posterior
 from inlier.models.row_kinds import Kind
-from inlier.views.terminal import table, wrap
+from inlier.views.layout import table, wrap
 
 
 def model_text(posterior: Posterior) -> str:

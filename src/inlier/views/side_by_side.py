@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from inlier.results.outliers import INVESTIGATE, OUTLIER
+from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.views.estimates import estimates
-from inlier.views.terminal import row_names
+from inlier.views.rows import NONE, flags
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
 Rows = list[list[str]]  # the first is the heading
-NONE = "–"
 
 
 def parameter_rows(fits: Mapping[str, Result], threshold: float = OUTLIER) -> Rows:
@@ -44,18 +42,3 @@ def ranking_rows(frame: pd.DataFrame) -> Rows:
         ]
         for place, (name, row) in enumerate(frame.iterrows())
     ]
-
-
-def flags(result: Result, threshold: float) -> str:
-    has_outliers = result.posterior.family.has_outliers
-    return few_names(result, result.flagged_rows(threshold)) if has_outliers else NONE
-
-
-def doubtful_rows(result: Result, threshold: float = OUTLIER) -> np.ndarray:
-    return ((result.p_outlier >= INVESTIGATE) & (result.p_outlier < threshold)).nonzero()[0]
-
-
-def few_names(result: Result, rows: np.ndarray, width: int = 24) -> str:
-    """The rows' names if they fit in `width` characters, and otherwise their number."""
-    names = ", ".join(row_names(result, rows[:width]))
-    return (names or "none") if len(names) <= width else f"{len(rows):,} row{'s' * (len(rows) > 1)}"

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from inlier.data.expression import to_text
 from inlier.results.outliers import INVESTIGATE, OUTLIER
-from inlier.results.result import Result, labels_at
+from inlier.results.result import Result
 from inlier.text import printable
 from inlier.views.estimates import Estimate, estimates
+from inlier.views.layout import WIDTH, table, wrap
 from inlier.views.numbers import probability
+from inlier.views.rows import row_names
 
-WIDTH = 80
 BACKGROUND = ("outlier_mean", "outlier_sd", "background_share")
 _MOST_ROWS = 18
 _MOST_TERMS = 4  # in the relation's own line
@@ -34,7 +34,7 @@ def fit_text(result: Result, threshold: float = OUTLIER, *, warnings: bool = Tru
 
 
 def _heading(result: Result) -> str:
-    dropped = len(result.p_outlier) - result.n
+    dropped = result.dropped
     limits = int((result.observations.response.side != 0).sum())
     counts = [f"{result.n:,} rows", *[f"{limits:,} limits"] * bool(limits)]
     counts += [f"{dropped:,} dropped"] * bool(dropped)
@@ -83,7 +83,7 @@ def _flags(result: Result, threshold: float) -> Iterator[str]:
         yield from _rows(result, flagged, _MOST_ROWS)
     else:
         yield f"Outliers (p ≥ {threshold:g}): none"
-    doubtful = np.flatnonzero((result.p_outlier >= INVESTIGATE) & (result.p_outlier < threshold))
+    doubtful = result.doubtful_rows(threshold)
     if len(doubtful):
         yield f"To investigate (p ≥ {INVESTIGATE:g}): {len(doubtful):,}"
         yield from _rows(result, doubtful, _MOST_ROWS // 3)
@@ -103,15 +103,6 @@ def _rows(result: Result, rows: np.ndarray, most: int) -> Iterator[str]:
         yield f"  and {len(rows) - most:,} more, in points() or --points"
 
 
-def row_names(result: Result, rows: np.ndarray) -> list[str]:
-    """The labels of input rows, saying what a bare count is."""
-    labels = result.observations.labels
-    if isinstance(labels, range):
-        return [f"{'row' if labels[0] == 1 else 'index'} {labels[row]}" for row in rows.tolist()]
-    texts = (printable(str(label)) for label in labels_at(labels, rows))
-    return [text if len(text) <= 28 else text[:27] + "…" for text in texts]
-
-
 def _footer(result: Result) -> Iterator[str]:
     if result.observations.x_errors:
         scatter = "; scatter is vertical" * result.spec.scatter
@@ -123,16 +114,4 @@ def _footer(result: Result) -> Iterator[str]:
         f"{'Converged' if result.converged else 'NOT CONVERGED'}: R-hat {health.rhat.max():.3f}, "
         f"ESS {health.ess_bulk.min():.0f} bulk and {health.ess_tail.min():.0f} tail. "
         f"Log evidence {result.log_evidence:.1f}."
-    )
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
-
-
-def wrap(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent + "  "
     )

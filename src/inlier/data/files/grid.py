@@ -66,3 +66,15 @@ def valued_rows(rows: list[Row]) -> list[Row]:
     widths = Counter(len(row.cells) for row in valued)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return [row for row in valued if len(row.cells) == width]
+
+
+def label_of(row: Row) -> str:
+    return next(cell for cell in row.cells if cell)
+
+
+def separator_advice(grid: Grid) -> str:
+    if grid.separator == ",":
+        return " A cell with a comma in it, such as 1,5 or 1,000, needs quotes."
+    if grid.separator == " ":
+        return " Write NA for a missing value, and put quotes around a cell with a space in it."
+    return ""

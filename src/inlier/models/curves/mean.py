@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
+from inlier.data.names import unknown
 from inlier.data.observations import Observations
-from inlier.data.spec import Spec, unknown
+from inlier.data.spec import Spec
 from inlier.errors import InputError
 from inlier.models.curves.fitter import CurveFitter
 from inlier.models.curves.function import Curve, ExpressionCurve, FunctionCurve

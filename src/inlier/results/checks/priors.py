@@ -11,7 +11,7 @@ from inlier.models.curves import CurveMean
 from inlier.models.linear import PRIOR_SCALE
 from inlier.models.priors import Student2
 from inlier.results.result import Result
-from inlier.results.summary import INTERVAL, quantiles
+from inlier.results.summary import INTERVAL, ONE_SIGMA, quantiles
 
 _SIDES = {(True, True): "on either side", (True, False): "from below", (False, True): "from above"}
 
@@ -61,7 +61,7 @@ def _open_ends(result: Result) -> Iterator[tuple[str, bool, bool]]:
 
 def _overruled(result: Result) -> Iterator[str]:
     posterior, mean = result.posterior, result.posterior.mean
-    levels = quantiles(result.relation_draws(solution=0), (0.16, 0.5, 0.84)).T.tolist()
+    levels = quantiles(result.relation_draws(solution=0), (0.5, *ONE_SIGMA)).T.tolist()
     described = dict(zip(mean.names, levels, strict=True))
     # The search ignores a linear relation's priors, so it shows what the data alone would say.
     rough = posterior.survey.fits[0]
@@ -71,7 +71,7 @@ def _overruled(result: Result) -> Iterator[str]:
         result.spec.start or posterior.population or result.observations.response.side.any()
     )
     for parameter in (each for each in posterior.relation if each.name in described):
-        name, (low, middle, high) = parameter.name, described[parameter.name]
+        name, (middle, low, high) = parameter.name, described[parameter.name]
         position, ends = (
             mean.names.index(name),
             map(parameter.unit.to_data, parameter.prior.support),

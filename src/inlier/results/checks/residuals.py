@@ -13,11 +13,12 @@ from inlier.models.leverage import predictor_columns
 from inlier.models.linear import LinearMean
 from inlier.models.robust import even_sample, ranks
 from inlier.models.row_kinds import Kind
-from inlier.models.scatter import MOST_LEVELS
+from inlier.models.suspicion import MOST_LEVELS
 from inlier.models.unevenness import TESTED_ROWS, trends_of_noise
-from inlier.results.noise import noise_variance
+from inlier.results.noise import standardised_residuals
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
+from inlier.text import counted
 
 _FALSE_ALARM = 1e-3
 
@@ -33,14 +34,13 @@ class _Residuals:
 def concerns_of_residuals(result: Result) -> Iterator[str]:
     response, size = result.observations.response, len(result.posterior.mean.names)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
-    inverse_sd = noise_variance(result) ** -0.5
-    z = (response.y - result.fitted) / result.posterior.y_unit.scale * inverse_sd
+    z, inverse_sd = standardised_residuals(result)
     residuals = _Residuals(result, rows, z, inverse_sd)
 
     if len(rows) < size + (7 if result.spec.start else 3) and result.spec.scatter:
         which = "unflagged rows" if len(rows) < np.sum(response.side == 0) else "rows"
         yield (
-            f"With only {len(rows)} {which} for {size} coefficient{'s' * (size > 1)}, the scatter, "
+            f"With only {len(rows)} {which} for {counted(size, 'coefficient')}, the scatter, "
             "the intervals and any flags depend on the priors."
         )
     else:

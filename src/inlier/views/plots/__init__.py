@@ -2,10 +2,11 @@
 
 from inlier.views.plots.canvas import blank_figure, check_plot_suffix, save_figure
 from inlier.views.plots.data import draw_data, plot_data
-from inlier.views.plots.fit import draw_fit, plot_fit, plot_relations, save_fit_plot
+from inlier.views.plots.fit import draw_fit, plot_fit, save_fit_plot
 from inlier.views.plots.plate import plot_model
 from inlier.views.plots.posterior import plot_corner, plot_traces
 from inlier.views.plots.probabilities import plot_probabilities
+from inlier.views.plots.relations import plot_relations
 
 __all__ = [
     "blank_figure",

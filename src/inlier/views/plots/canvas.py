@@ -13,7 +13,7 @@ from matplotlib.patheffects import AbstractPathEffect, withStroke
 
 from inlier.errors import InputError
 from inlier.outputs import PathName
-from inlier.text import printable, quoted
+from inlier.text import printable, quoted, shortened
 from inlier.views.latex import latex_text
 
 SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
@@ -47,8 +47,7 @@ def halo() -> list[AbstractPathEffect]:
 
 def plain(text: object, width: int = 70) -> str:
     """Text that matplotlib shows as it is, cut short if it is long."""
-    shown = printable(text)
-    shown = shown if len(shown) <= width else shown[: width - 1] + "…"
+    shown = shortened(printable(text), width)
     if mpl.rcParams["text.usetex"]:
         return latex_text(shown)
     shown = shown.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else shown

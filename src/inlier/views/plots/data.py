@@ -12,6 +12,7 @@ from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations, observe
 from inlier.data.spec import Options, Spec
 from inlier.data.table import as_table
+from inlier.models.robust import ranks
 from inlier.results.result import labels_at
 from inlier.views.plots.canvas import GREY, plain, sized, with_unit
 from inlier.views.plots.points import MOST_LABELS, Points
@@ -85,11 +86,5 @@ def _correlations(x: Floats, y: Floats) -> str:
     if not (np.ptp(x) and np.ptp(y)):
         return ""
     scaled = [(values - values.mean()) / np.ptp(values) for values in (x, y)]
-    pearson, spearman = (np.min(np.corrcoef(pair)) for pair in (scaled, [_ranks(x), _ranks(y)]))
+    pearson, spearman = (np.min(np.corrcoef(pair)) for pair in (scaled, [ranks(x), ranks(y)]))
     return f"Pearson {pearson:z.2f}, Spearman {spearman:z.2f}".replace("-", "−")
-
-
-def _ranks(values: Floats) -> Floats:
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks: Floats = (counts.cumsum() - counts / 2)[which]
-    return ranks

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from inlier.arrays import Floats
-from inlier.data.spec import unknown
+from inlier.data.names import unknown
 from inlier.errors import InputError
 from inlier.results.result import Result
 from inlier.views.estimates import estimates

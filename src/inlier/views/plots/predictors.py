@@ -66,11 +66,7 @@ def _predictor(observations: Observations, name: str) -> Predictor:
         jitter = (np.arange(len(stored)) * 0.618034 % 1 - 0.5) * 1.5 * _LEVEL_WIDTH
         return Predictor(plain(name), [codes[each] for each in stored] + jitter, name, None, levels)
     source = observations.table.column(name)
-    users = [
-        position
-        for position, column in enumerate(design.columns)
-        if any(name in names_in(factor) for factor in column.numeric)
-    ]
+    users = design.columns_using(name)
     if len(users) == 1:
         term, x = design.columns[users[0]], observations.x[:, users[0]]
         if np.array_equal(x, stored):
@@ -125,19 +121,7 @@ def can_hold_fixed(result: Result) -> bool:
                 _design_at(observations, name, [stored.min(), stored.max()])
     except InputError:  # as in log(a − b)
         return False
-    return _takes_any_x(result)
-
-
-def _takes_any_x(result: Result) -> bool:
-    """A Python function may need its own x whole, as a convolution or a template does."""
-    if not result.spec.function:
-        return True
-    predict, x = result.posterior.mean.predict, result.observations.x
-    draw, rows = result.relation_draws(1), np.arange(len(x))[::-2][:_GRID]
-    try:
-        return np.allclose(predict(draw, x[rows]), predict(draw, x)[rows], rtol=1e-6, atol=0)
-    except Exception:  # the user's code, which can raise anything
-        return False
+    return result.posterior.mean.row_by_row
 
 
 def relation_along(
@@ -151,7 +135,7 @@ def relation_along(
     observations = result.observations
     x, pick = observations.x, predictor.x.argsort()[:: 1 + result.n // 2000]
     grid, draws = predictor.x[pick], min(_FEW_DRAWS, max(BLOCK_FLOATS // result.n, 1))
-    if _takes_any_x(result):
+    if result.posterior.mean.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
             places, values, which = _grid(predictor, shown, view)
             x, grid, pick = _design_at(observations, predictor.variable, values), places, which

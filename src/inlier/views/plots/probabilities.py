@@ -11,9 +11,9 @@ from inlier.errors import InputError
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
 from inlier.views.plots.canvas import GREY, axes_or_new, ink, plain
-from inlier.views.plots.fit import points_of
+from inlier.views.plots.panel import points_of
 from inlier.views.plots.predictors import row_numbers
-from inlier.views.terminal import row_names
+from inlier.views.rows import row_names
 
 _MOST_TICKS = 40
 _MOST_STEMS = 300

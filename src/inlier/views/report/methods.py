@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from inlier._version import __version__
 from inlier.results.result import Result
+from inlier.text import counted
 from inlier.views.model_text import likelihood_sentences, prior_rows
 
 _MODELS = {
@@ -38,7 +39,7 @@ def methods(result: Result, threshold: float) -> tuple[str, list[str]]:
 
 
 def _model(result: Result) -> Iterator[str]:
-    posterior, dropped = result.posterior, len(result.p_outlier) - result.n
+    posterior, dropped = result.posterior, result.dropped
     left_out = f" (leaving out {dropped:,} with missing values)" * bool(dropped)
     yield (
         f"We fitted {posterior.title} to {result.n:,} rows{left_out} with inlier {__version__}, "
@@ -57,7 +58,7 @@ def _model(result: Result) -> Iterator[str]:
 def _sampling(result: Result) -> Iterator[str]:
     health, (_, chains, draws) = result.record.diagnostics, result.record.draws.shape
     yield (
-        f"We drew {chains} Markov chain{'s' * (chains > 1)} of {draws:,} draws (seed "
+        f"We drew {counted(chains, 'Markov chain')} of {draws:,} draws (seed "
         f"{result.spec.seed}). The largest rank-normalised split R-hat was {health.rhat.max():.3f} "
         f"and the smallest bulk effective sample size {health.ess_bulk.min():.0f} (Vehtari et al. "
         "2021)."

@@ -17,7 +17,8 @@ from inlier.text import printable
 from inlier.views.latex import latex_table
 from inlier.views.report import tables
 from inlier.views.report.methods import methods
-from inlier.views.side_by_side import doubtful_rows, few_names, parameter_rows
+from inlier.views.rows import few_names
+from inlier.views.side_by_side import parameter_rows
 
 _NAMES_WIDTH = 240
 
@@ -38,11 +39,11 @@ def case_study_html(fits: Mapping[str, Result]) -> str:
 
 
 def _answer(result: Result, threshold: float) -> dict[str, Any]:
-    flagged, doubtful = result.flagged_rows(threshold), doubtful_rows(result, threshold)
+    flagged, doubtful = result.flagged_rows(threshold), result.doubtful_rows(threshold)
     return {
         "result": result,
         "title": result.posterior.title,
-        "dropped": len(result.p_outlier) - result.n,
+        "dropped": result.dropped,
         "solutions": tables.solutions(result),
         "threshold": threshold,
         "investigate": INVESTIGATE,

@@ -12,8 +12,8 @@ from inlier.results.result import Result
 from inlier.results.sensitivity import variants
 from inlier.views.estimates import estimates
 from inlier.views.numbers import Precision, probability
-from inlier.views.side_by_side import NONE, Rows, few_names, flags
-from inlier.views.terminal import row_names
+from inlier.views.rows import NONE, few_names, flags, row_names
+from inlier.views.side_by_side import Rows
 
 MOST_ROWS = 1000
 _MOST_COEFFICIENTS = 4  # columns of the sensitivity table

@@ -1,0 +1,54 @@
+"""What a typical row of a grid looks like."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from inlier.data.files.grid import Row, extent, is_rule, is_value, is_word, valued_rows
+
+SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Profile:
+    width: int
+    filled: list[int]  # the columns that hold anything
+    numeric: list[int]  # those that hold mostly values
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> Profile:
+        sample = rows[:: len(rows) // SAMPLE + 1]
+        typical = valued_rows(sample) or [max(sample, key=lambda row: extent(row.cells))]
+        # The later rows, because the earlier ones may be an export's details.
+        columns = list(zip(*(row.cells for row in typical[len(typical) // 4 :]), strict=True))
+        filled = [at for at, cells in enumerate(columns) if any(cells)]
+        numeric = [
+            at for at in filled if sum(map(is_value, columns[at])) > sum(map(is_word, columns[at]))
+        ]
+        return cls(len(columns), filled, numeric)
+
+    def fits(self, row: Row) -> bool:
+        """Whether the row has the table's width, give or take separators at its end."""
+        return self.filled[-1] < len(row.cells) and extent(row.cells) <= self.width
+
+    def numeric_cells(self, row: Row) -> list[str]:
+        return [row.cells[at] for at in self.numeric if at < len(row.cells)]
+
+    def values(self, row: Row) -> int:
+        return sum(map(is_value, self.numeric_cells(row)))
+
+    def words(self, row: Row) -> int:
+        return sum(map(is_word, self.numeric_cells(row)))
+
+    def is_full(self, row: Row) -> bool:
+        return self.fits(row) and all(row.cells[at] for at in self.filled)
+
+    def is_data(self, row: Row) -> bool:
+        return not row.comment and self.fits(row) and self.values(row) > 0 and not self.words(row)
+
+    def could_name(self, row: Row) -> bool:
+        """Whether the row has a name for most columns. That of an index is often left out."""
+        if self.filled[-1] >= len(row.cells) or self.values(row) or is_rule(row):
+            return False
+        named = sum(bool(row.cells[at]) or at == 0 for at in self.filled)
+        return named > 0.6 * len(self.filled) and (self.words(row) > 0 or not self.numeric)

@@ -1,0 +1,139 @@
+"""One panel of data along a predictor, and the relations over it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from inlier.arrays import Mask
+from inlier.results.noise import standardised_residuals
+from inlier.results.outliers import checked_threshold
+from inlier.results.result import Result
+from inlier.views.plots import canvas
+from inlier.views.plots.canvas import GREY, plain, series_style, with_unit
+from inlier.views.plots.points import Points
+from inlier.views.plots.predictors import (
+    Predictor,
+    adjusted_response,
+    can_hold_fixed,
+    predictors,
+    relation_along,
+    row_numbers,
+)
+from inlier.views.rows import row_names
+
+Legend = dict[str, Any]  # label: handle
+MOST_NAMED_ROWS = 60
+_BAND, NEW_BAND = 0.25, 0.1  # opacities
+
+
+def points_of(result: Result, predictor: Predictor, threshold: float) -> Points:
+    points = Points.of(result.observations, predictor)
+    return replace(points, p=result.record.p_outlier, threshold=checked_threshold(threshold))
+
+
+class Panel:
+    """The data along one predictor, or with `None` along the fitted value, ready for relations."""
+
+    def __init__(
+        self, ax: Axes, result: Result, predictor: Predictor | None, threshold: float
+    ) -> None:
+        observations, response = result.observations, result.observations.response
+        self.ax, self.result, self.predictor = ax, result, predictor or fitted_values(result)
+        self.diagonal, self.forest = predictor is None, not observations.design.variables
+        points = points_of(result, self.predictor, threshold)
+        points = points.at_heights(adjusted_response(result, self.predictor))
+        self.points = points = points.sideways() if self.forest else points
+        self.view = points.view(trusted_rows(result))
+        points.draw(ax, self.view)
+
+        label = with_unit(response.name, response.unit)
+        if self.forest:
+            ax.set(xlabel=label, ylim=self.view[1, ::-1])
+        else:
+            adjusted = len(observations.design.variables) > 1 and not self.diagonal
+            ax.set_ylabel(label + ", adjusted" * adjusted)
+            self.predictor.describe(ax)
+        rows = points.notable(self.view)
+        if self.forest and result.n <= MOST_NAMED_ROWS:
+            names = map(plain, row_names(result, observations.kept))
+            ax.set_yticks(self.predictor.x, names, fontsize="small")
+            low, high = self.view[0]
+            rows = rows[(points.at[rows, 0] < low) | (points.at[rows, 0] > high)]
+        elif self.forest:
+            ax.set_ylabel("row")
+        points.label(ax, self.view, rows, row_names(result, observations.kept[rows]))
+
+    def draw_solutions(self) -> Legend:
+        if self.diagonal:
+            ends = self.view[0]
+            return {"relation": self.ax.plot(ends, ends, **series_style(0))[0]} | self.key()
+        legend, solutions = {}, self.result.solutions
+        for number, solution in enumerate(solutions):
+            title = f"solution {number + 1} ({solution.probability:.0%})"
+            title = title if len(solutions) > 1 else "relation"
+            band, new = self.relation(self.result, number, number, predictive=True)
+            legend[plain(f"{title}, 95% band")] = band
+            legend.setdefault(plain("95% of new inliers"), new)
+        return legend | self.key()
+
+    def key(self) -> Legend:
+        return {str(handle.get_label()): handle for handle in self.points.legend()}
+
+    def relation(
+        self, result: Result, solution: int, number: int, *, predictive: bool = False
+    ) -> tuple[Any, Any]:
+        """Draw one relation in the style `number`. Gives the keys to it and to its wider band."""
+        ax, style = self.ax, series_style(number)
+        view = tuple(self.view[int(self.forest)])
+        grid, (mean, *ends) = relation_along(
+            result, self.predictor, self.result.observations, view, solution
+        )
+        fill = ax.fill_betweenx if self.forest else ax.fill_between
+        narrow, wide = (to_rgba(style["color"], alpha) for alpha in (_BAND, NEW_BAND))
+        if predictive:
+            fill(grid, ends[2], ends[3], facecolor=wide, linewidth=0)
+        edge = {"edgecolor": style["color"], "linewidth": 0.0 if predictive else 0.4}
+        fill(grid, ends[0], ends[1], facecolor=narrow, zorder=2.7 - number / 100, **edge)
+        if result.n > 1000:  # the line must show against a solid cloud
+            style["path_effects"] = canvas.halo()
+        ax.plot(*((mean, grid) if self.forest else (grid, mean)), zorder=2.8, **style)
+        line = Line2D([], [], **series_style(number))
+        return (Patch(facecolor=narrow, linewidth=0), line), Patch(facecolor=wide, linewidth=0)
+
+    def background(self) -> Any:
+        draws, name = self.result.draws, self.result.posterior.public_name
+        mean, sd = (np.median(draws[name(each)]) for each in ("outlier_mean", "outlier_sd"))
+        span = self.ax.axvspan if self.forest else self.ax.axhspan
+        return span(mean - sd, mean + sd, facecolor=to_rgba(GREY, 0.13), linewidth=0, zorder=0.5)
+
+
+def panel_predictors(result: Result) -> list[Predictor | None]:
+    along = predictors(result.observations) or [row_numbers(result.observations)]
+    return [*along] if len(along) == 1 or can_hold_fixed(result) else [None]
+
+
+def fitted_values(result: Result) -> Predictor:
+    response = result.observations.response
+    return Predictor(with_unit(f"fitted {response.name}", response.unit), result.fitted)
+
+
+def trusted_rows(result: Result) -> Mask:
+    """The rows that must be in view, because the relation rests on them."""
+    family, measured = result.posterior.family, result.observations.response.side == 0
+    if family.has_outliers:
+        return np.asarray(measured & (result.record.p_outlier < 0.5))
+    return np.asarray(
+        measured & (np.abs(standardised_residuals(result)[0]) < (5 if family.robust else np.inf))
+    )
+
+
+def inner_legend(ax: Axes, result: Result, legend: Legend) -> None:
+    place: Any = "best" if result.n <= 1000 else "upper left"  # the search for the best is slow
+    ax.legend(legend.values(), legend, loc=place, fontsize="small")
