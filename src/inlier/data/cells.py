@@ -99,6 +99,8 @@ def as_text(cell: object) -> str:
     """One spelling for a cell of any type: 3 and 3.0 are both ``3``, and missing is empty."""
     if isinstance(cell, str):
         return cell.strip()
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
     if isinstance(cell, bytes):
         return cell.decode(errors="replace").strip()
     if isinstance(cell, bool | np.bool_ | int | np.integer):
@@ -106,7 +108,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, dt.timedelta):
         return as_text(cell / dt.timedelta(days=1))
     if isinstance(cell, Real | Decimal):
-        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
+        return as_text(float(cell))
     text = "" if cell is None or cell is np.ma.masked else str(cell)
     return "" if text in ("NaT", "<NA>") else text.removesuffix(" 00:00:00")
 

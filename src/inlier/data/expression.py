@@ -46,12 +46,18 @@ def _erfc(x: Any) -> Any:
     return erfc(x)
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    if np.shape(base)[-1:] < np.shape(exponent)[-1:]:  # NumPy does not vectorise a repeated base
+        base = np.broadcast_arrays(base, exponent)[0].copy()
+    return np.power(base, exponent)
+
+
 OPERATORS: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "^": np.power,
+    "^": _power,
     "neg": np.negative,
 }
 _FROM_NUMPY = (

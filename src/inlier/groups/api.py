@@ -22,6 +22,7 @@ from inlier.results.outliers import OUTLIER, checked_threshold
 from inlier.views.progress import shown_progress
 
 ESS = 400  # the bulk ESS of each coefficient, unless the user sets the draws
+_DRAWS = 896  # in all chains, which seldom falls short of it
 
 
 def fit_groups(
@@ -63,7 +64,7 @@ def fit_groups(
     family_named(spec.model)
     checked_threshold(threshold)
     if "draws" not in options:
-        spec = replace(spec, draws=max(math.ceil(2.2 * ESS / spec.chains), 100))
+        spec = replace(spec, draws=max(2 * math.ceil(_DRAWS / 2 / spec.chains), 100))
     if function is not None:
         spec = _with_function(spec, function)
     job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)

@@ -9,6 +9,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from inlier.arrays import Ints
 from inlier.data.sources import is_a
 from inlier.errors import InputError
@@ -47,12 +49,17 @@ def fit_pieces(
     if executor is not None:
         yield from _on_executor(for_workers(job), map(chunk_of, pieces), executor, workers)
         return
+    # Two short trials come first. The first tells little: it loads the kernels, or compiles them.
+    pieces = [part for first in pieces[:1] for part in np.split(first, [1, 9]) if len(part)] + [
+        *pieces[1:]
+    ]
+    groups = sum(map(len, pieces))
     for done, piece in enumerate(pieces, 1):
         started = time.perf_counter()
         yield fit_chunk(job, chunk_of(piece))
-        left, seconds = len(pieces) - done, time.perf_counter() - started
-        # The first chunk's time tells little: it loads the kernels, or compiles them for all.
-        if done > 1 and left and seconds * left * (1 - 1 / min(workers, left)) > WORTH_WORKERS:
+        left, groups = len(pieces) - done, groups - len(piece)
+        seconds = (time.perf_counter() - started) * groups / len(piece)
+        if done > 1 and left and seconds * (1 - 1 / min(workers, left)) > WORTH_WORKERS:
             chunks = map(chunk_of, pieces[done:])
             yield from _in_processes(for_workers(job), chunks, min(workers, left))
             return

@@ -94,7 +94,8 @@ class Result:
         rng = np.random.default_rng([self.spec.seed, 1])
         flags = np.zeros((len(self.p_outlier), shape[0] * shape[1]), dtype=bool)
         for rows, _, responsibility in self.pointwise():
-            flags[self.observations.kept[rows]] = rng.random(responsibility.shape) < responsibility
+            chances = rng.random(responsibility.shape, np.float32)
+            flags[self.observations.kept[rows]] = chances < responsibility
         return flags.T.reshape(*shape, -1)
 
     def pointwise(self, rows: Ints | None = None) -> Iterator[tuple[Ints, Floats, Floats]]:
@@ -113,11 +114,10 @@ class Result:
                     )
                     for at in range(0, count, lanes)
                 ]
-            yield (
-                block,
-                np.hstack([part[0] for part in parts]),
-                np.hstack([part[1] for part in parts]),
+            log_density, responsibility = (
+                np.hstack(each) if len(each) > 1 else each[0] for each in zip(*parts, strict=True)
             )
+            yield block, log_density, responsibility
 
     @cached_property
     def summary_table(self) -> Floats:

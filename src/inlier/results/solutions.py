@@ -9,6 +9,7 @@ from inlier.models.robust import median
 
 _LEAST_SHARE = 0.02  # a lighter mode counts as the tail of its neighbour
 _LEAST_DRAWS = 12
+_APART = 3.0  # standard deviations
 _VALLEY = 0.25  # modes are distinct if the density between them falls below this share of both
 
 
@@ -21,7 +22,11 @@ def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
     if len(centres) == 1:
         return labels
     roots = upper_root(roots.transpose(0, 2, 1)).transpose(0, 2, 1)
-    whitened = np.linalg.inv(roots) @ (points - centres[:, :, None])
+    inverses = np.linalg.inv(roots)
+    # Modes that differ only in their population of outliers leave no room for a valley.
+    if ((inverses @ (centres.T - centres[:, :, None])) ** 2).sum(axis=1).max() < _APART**2:
+        return labels
+    whitened = inverses @ (points - centres[:, :, None])
     costs = (len(points) + 8) / 2 * np.log1p(np.einsum("kdn,kdn->kn", whitened, whitened) / 8)
     costs += np.linalg.slogdet(roots)[1][:, None]
     shares = np.bincount(costs.argmin(axis=0), minlength=len(costs)) / len(labels)
