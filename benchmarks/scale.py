@@ -31,7 +31,7 @@ def many_groups(groups=10_000, rows=20):
     ours = (time.perf_counter() - began) / groups
 
     peer = numpyro_classic(problems.load("hogg"), "hogg")
-    theirs = np.median([peer(seed)[1] for seed in range(100)])  # single runs vary by half
+    theirs = np.median([peer(seed)[1] for seed in range(31)])  # single runs vary by half
     coefficients = fits.parameters[fits.parameters.parameter.isin(["Intercept", "x"])]
     figures = f"{1e3 * ours:.2f}", f"{1e3 * theirs:.1f}", f"{theirs / ours:.1f}×"
     health = f"{coefficients.ess_bulk.min():.0f}", f"{coefficients.converged.mean():.2%}"

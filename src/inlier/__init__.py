@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inlier.api import fit, fit_curve, fit_line
     from inlier.data.files import read_table
     from inlier.fits import Fit, load
-    from inlier.groups import fit_groups
+    from inlier.groups.api import fit_groups
     from inlier.results.comparison import compare
 
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "Fit": "fits",
     "compare": "results.comparison",
     "load": "fits",
-    "fit_groups": "groups",
+    "fit_groups": "groups.api",
     "fit": "api",
     "fit_curve": "api",
     "fit_line": "api",

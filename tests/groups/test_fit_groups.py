@@ -10,7 +10,7 @@ import inlier
 from inlier import FitWarning, InputError
 from inlier.data.spec import Spec
 from inlier.groups import chunks
-from inlier.groups.keys import seed_of
+from inlier.groups.independence import seed_of
 from inlier.groups.tables import fit_table
 from inlier.progress import Progress
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from inlier.data.spec import Options
-    from inlier.groups import GroupFits
+    from inlier.groups.frames import GroupFits
 
 TABLES = ("parameters", "groups", "points")
 _SECONDS_TO_CONNECT = 10
@@ -45,7 +45,7 @@ def fit_by(
     as_json: bool,
 ) -> bool:
     """Fit, write and print. Returns whether every fitted group converged."""
-    from inlier.groups import fit_groups
+    from inlier.groups.api import fit_groups
 
     checkpoint = outputs.get("checkpoint")
     with _client(scheduler) as client, _resumable(checkpoint), warnings.catch_warnings():

@@ -1,6 +1,1 @@
-"""One fit for each group of a table's rows."""
-
-from inlier.groups.api import fit_groups
-from inlier.groups.frames import GroupFits
-
-__all__ = ["GroupFits", "fit_groups"]
+"""One fit for each group of a table's rows. A worker needs only `chunks`, and so no pandas."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from inlier.data.extracts import Extract
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.errors import InputError
-from inlier.groups.keys import Grouping, by_value, seed_of
+from inlier.groups.independence import by_value, seed_of
 from inlier.models.posterior import Posterior
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
@@ -24,6 +24,9 @@ from inlier.results.inference import Inference, explore
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
 from inlier.text import printable
+
+if TYPE_CHECKING:
+    from inlier.groups.keys import Grouping
 
 _ROWS_FOR_A_FIT = 200  # these cost about as much as a fit's fixed part
 _MOST_FITS = 64  # in a chunk, which is the work that an interruption loses on each worker

@@ -1,10 +1,8 @@
-"""Which rows belong together, and the seed and the order that make a group's fit its own."""
+"""Which rows belong together."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from inlier.arrays import Ints
-from inlier.data.cells import Cells, as_text
-from inlier.data.extracts import Extract
-from inlier.data.numerals import read_number
+from inlier.data.cells import as_text
 from inlier.data.table import Table
 
 
@@ -61,33 +57,6 @@ def key_texts(keys: pd.DataFrame) -> list[tuple[str, ...]]:
 
 def key_order(keys: pd.DataFrame) -> Ints:
     return np.lexsort([_key_column(keys[name].to_numpy())[0] for name in keys.columns[::-1]])
-
-
-def seed_of(key: Sequence[str], seed: int) -> int:
-    """The same in every process and on every machine, unlike `hash`."""
-    digest = hashlib.blake2b(json.dumps([int(seed), *key]).encode(), digest_size=8).digest()
-    return int.from_bytes(digest) >> 1
-
-
-def by_value(extract: Extract, sizes: Ints) -> Extract:
-    """Sort each group's rows by their cells, since their order would change the draws."""
-    keys = [key for cells in extract.columns.values() for key in _sort_keys(cells)]
-    return extract.take(np.lexsort([*keys[::-1], np.repeat(np.arange(len(sizes)), sizes)]))
-
-
-def _sort_keys(cells: Cells) -> Iterator[Any]:
-    """Numerals sort as numbers, since one bad cell in another group turns a column into text."""
-    if cells.values.dtype.kind in "biufmM":
-        yield (
-            cells.values
-            if cells.masked is None
-            else np.where(cells.masked, cells.values.dtype.type(), cells.values)
-        )
-        return
-    texts, codes = np.unique([as_text(cell) for cell in cells.values.tolist()], return_inverse=True)
-    numbers = np.array([read_number(text) for text in texts.tolist()], dtype=float)[codes]
-    yield numbers
-    yield np.where(np.isnan(numbers), codes, 0)
 
 
 def _key_column(values: Any) -> tuple[Ints, Any]:

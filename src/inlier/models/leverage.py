@@ -82,7 +82,7 @@ def find_cloud(matrix: Floats, columns: Ints) -> Cloud:
         offsets = points - centres[:, None, :]
         inside = offsets * members[:, :, None]
         covariances = inside.transpose(0, 2, 1) @ inside / (counts - 1)[:, None, None]
-        variances, axes = np.linalg.eigh(covariances)
+        variances, axes = (covariances[:, 0], 1.0) if k == 1 else np.linalg.eigh(covariances)
         variances = np.maximum(variances, 1e-12 * variances[:, -1:] + 1e-12)
         whitening = axes / np.sqrt(variances * _edge(k, counts)[:, None])[:, None, :]
         distances = ((offsets @ whitening) ** 2).sum(axis=2)
