@@ -29,8 +29,9 @@ def fit(formula: str, data: Any, **options: Unpack[Options]) -> Fit:
         Each is a column's name, an array or a scalar. Errors are one standard deviation of the
         column as it is stored. `yerr` may be `(lower, upper)`; `xerr` and `rho` may be
         `{predictor: ...}`.
-    scatter
-        Whether to fit intrinsic scatter. `False` trusts the error bars alone.
+    scatter, even_scatter
+        Whether to fit intrinsic scatter; `False` trusts the error bars alone. Whether to keep one
+        scatter for all rows even where the noise is uneven.
     priors, prior_scale, bounds
         `"gelman"` or `{parameter: frozen SciPy distribution}`; a factor on the width of the
         built-in priors; `{parameter: (low, high)}` for curves.

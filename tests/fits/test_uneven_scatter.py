@@ -144,6 +144,13 @@ def test_even_noise_keeps_one_scatter():
     assert uneven <= 3
 
 
+def test_luminosities_in_ergs():
+    data = calibration_line(0)
+    fit = inlier.fit_line(data.x, 1e44 * data.y)
+    assert np.median(fit.draws["x"]) == pytest.approx(2e44, rel=0.05)
+    assert "scatter_high" in fit.draws
+
+
 def test_a_prior_on_the_scatter_asks_for_one():
     priors = {"scatter": stats.halfnorm(scale=50)}
     assert "scatter_high" not in inlier.fit("y ~ x", calibration_line(0), priors=priors).draws

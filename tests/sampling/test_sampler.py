@@ -12,6 +12,7 @@ from inlier.sampling.chains import local_moves, weigh
 from inlier.sampling.modes import Ellipsoids, find_modes
 from inlier.sampling.outline import Outline
 from inlier.sampling.proposal import Mixture
+from inlier.sampling.refitting import refit
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
@@ -97,6 +98,15 @@ def test_a_proposal_draws_from_the_density_that_it_reports(d):
         along = stats.t(dofs, centres @ axis, np.linalg.norm(axis @ roots, axis=1))
         normal = stats.norm.ppf(along.cdf((axis @ points)[:, None]) @ weights)
         assert_standard_normal(normal, len(normal))
+
+
+def test_refitting_survives_a_component_far_thinner_than_its_rounding():
+    rng = np.random.default_rng(0)
+    thin = np.array([[[1.0, 0, 0], [1, 1e-9, 0], [1, 1e-9, 1e-9]]])
+    mixture = Mixture(np.ones(1), np.zeros((1, 3)), thin, np.array([6.0]))
+    for _ in range(20):
+        refitted = refit(mixture, mixture.draw(rng, 500), np.full(500, 1 / 500), 0, rng)
+        assert (refitted.roots.diagonal(axis1=1, axis2=2) > 0).all()
 
 
 def test_local_moves_keep_exact_draws_exact_under_a_poor_proposal():

@@ -46,7 +46,8 @@ def rounding_scatter(y: Floats, misses: Floats) -> float:
 def grid_step(y: Floats) -> float:
     """The largest step of which the differences in y are all multiples; zero if there is none."""
     gaps = np.diff(np.unique(y))
-    single = (y == y.astype(np.float32)).all() and (y % 1).any()
+    with np.errstate(over="ignore"):
+        single = (y == y.astype(np.float32)).all() and (y % 1).any()
     noise = 4 * float(np.finfo(np.float32 if single else float).eps) * np.abs(y).max()
     gaps = np.sort(gaps[gaps > noise])[:12]
     if len(gaps) < 2:  # of two values, a rare one may be wild, but a common one is a step away

@@ -49,13 +49,20 @@ def _em_step(mixture: Mixture, sample: Floats, count: int) -> Mixture:
     if d > 8:
         shifts, change = _without_noise(shifts, change, (d - 8) ** 0.5 / sizes)
     trust = np.minimum(sizes / (sizes + min(d, 8)), 0.99)  # so that no axis can collapse
-    spreads = identity + change * trust[:, None, None]
-    return Mixture(
-        masses / masses.sum(),
-        centres + (roots @ shifts[:, :, None])[:, :, 0],
-        roots @ np.linalg.cholesky(spreads),
-        dofs,
-    )
+    change *= trust[:, None, None]
+    try:
+        growth = np.linalg.cholesky(identity + change)
+    except np.linalg.LinAlgError:  # from rounding, where a component is very thin
+        growth = np.linalg.cholesky(identity + _bounded(change))
+    moved = centres + (roots @ shifts[:, :, None])[:, :, 0]
+    return Mixture(masses / masses.sum(), moved, roots @ growth, dofs)
+
+
+def _bounded(change: Floats) -> Floats:
+    """So that the spread that results is a covariance."""
+    growths, axes = np.linalg.eigh(change)
+    bounded: Floats = (axes * growths.clip(-0.95, 1e6)[:, None, :]) @ axes.transpose(0, 2, 1)
+    return bounded
 
 
 def _without_noise(shifts: Floats, change: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -63,9 +70,7 @@ def _without_noise(shifts: Floats, change: Floats, noise: Floats) -> tuple[Float
     identity = np.eye(shifts.shape[1])
     swelling = np.einsum("kii->k", change)[:, None, None] / len(identity) * identity
     change = swelling + _shrunk(change - swelling, noise[:, None, None] * (1 + identity))
-    growths, axes = np.linalg.eigh(change)  # what is left need not be a covariance
-    change = (axes * growths.clip(-0.95, 1e6)[:, None, :]) @ axes.transpose(0, 2, 1)
-    return _shrunk(shifts, noise[:, None]), change
+    return _shrunk(shifts, noise[:, None]), _bounded(change)
 
 
 def _shrunk(estimates: Floats, noise: Floats) -> Floats:
