@@ -1,6 +1,6 @@
 """Effective draws a second, beside tuned peers, in one run.
 
-    python -m benchmarks.speed [classic] [measurements] [curves] [--seeds N]
+    python -m benchmarks.speed [classic] [default_model] [measurements] [curves] [--seeds N]
 
 Ours is the least bulk ESS over all parameters, by ArviZ, over the whole call in a warm process.
 A peer's is the same over its sampling alone, from a good start. Figures are medians over seeds.
@@ -101,9 +101,8 @@ def default_model(seeds):
                 line_fit(problem, "mixture"),
                 line_fit(problem, "hogg", threads=1),
             )
-            hogg, mixture, single = (
-                np.median([time_ours(fit, seed)[0] for seed in range(3 * seeds)]) for fit in fits
-            )
+            times = [[time_ours(fit, seed)[0] for fit in fits] for seed in range(5 * seeds)]
+            hogg, mixture, single = np.median(times, axis=0)
             yield name, f"{1e3 * mixture:,.1f}", f"{mixture / hogg:.1f}×", f"{single / hogg:.2f}×"
 
     print_table(["Problem", "`mixture`, ms", "Over `hogg`", "`hogg`, two threads over one"], rows())

@@ -114,9 +114,9 @@ def test_row_order_does_not_matter(seed):
 @pytest.mark.parametrize("options", [{}, {"xerr": 0.1}, {"start": {"a": 1}}])
 def test_one_seed_gives_one_result_whatever_the_threads(options):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=3000)
+    x = rng.normal(size=8000)  # enough for small batches to be shared by rows
     data, formula = (
-        {"x": x, "y": x + rng.standard_t(2, 3000)},
+        {"x": x, "y": x + rng.standard_t(2, 8000)},
         "y ~ a * x" if "start" in options else "y ~ x",
     )
     one, three = (inlier.fit(formula, data, threads=threads, **options) for threads in (1, 3))

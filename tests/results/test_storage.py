@@ -205,7 +205,7 @@ def test_files_of_every_version_open(path):
     assert fit.warnings == expected["warnings"]
     predicted = fit.predict({"x": [100, 200], "kind": ["a", "b"]})
     assert predicted["mean"].tolist() == pytest.approx(expected["predicted"])
-    again = fit.classify(fit.observations.table, yerr=HOGG.sigma_y.to_numpy())
+    again = fit.classify(fit.observations.table, yerr=fit.spec.yerr)
     assert again.p_outlier.to_numpy() == pytest.approx(fit.p_outlier, abs=0.05, nan_ok=True)
     assert fit.spec.formula in str(fit)
 

@@ -33,6 +33,10 @@ def fits():
     curve = {"start": {"a": 400, "b": 1}, "bounds": {"a": (0, None)}}
     yield "curve", inlier.fit("y ~ a * (x / 170)^b", hogg, yerr="sigma_y", **curve, **few)
 
+    x = np.geomspace(1, 300, 40)
+    y = 2 * x * (1 + 0.1 * np.random.default_rng(0).normal(size=40))
+    yield "uneven", inlier.fit_line(x, y, **few)
+
 
 def main():
     folder = Path(__file__).with_name(f"v{VERSION}")
