@@ -18,6 +18,7 @@ TESTED_ROWS = 600
 _LEAST_RATIO = 1.4  # between the noisier rows and the rest; less does a fit no harm
 _FITTED = None, None, None
 _WILD = 3.0  # standard deviations
+_TELLING_ROWS = 200  # so many that are not wild would show any gradual trend
 _ROWS_FOR_A_BEND = 40  # with fewer, only a steady trend is sought
 _OVERLAP = 1.4  # neighbouring differences share a row, which adds to the test's variance
 
@@ -68,7 +69,8 @@ def trends_of_noise(
     tame = rows[np.abs(z[rows]) < _WILD]
     gradual = list(_trends(observations, tame, z, fitted)) if len(tame) > 4 else []
     clear = {each.driver: False for each in _clearest(gradual, false_alarm)}
-    if not clear and len(rows) - len(tame) < 3:
+    telling = len(tame) > _TELLING_ROWS and not observations.design.categories
+    if not clear and (telling or len(rows) - len(tame) < 3):
         return []
     trends = list(_trends(observations, rows, z, fitted))
     # Noise that grows fast makes many rows wild. So does a stretch of outliers, but then the

@@ -38,7 +38,7 @@ class Adapter:
 
     def run_pilots(self, draws: int) -> float:
         """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
-        size = 1536 if self._cheap else 192 + 64 * (self._d // 16)
+        size = 1536 if self._cheap else 128 + 64 * (self._d // 16)
         worth = min(math.sqrt(draws / 3000), 1.0)  # a short run does not repay much adapting
         pool: list[tuple[Floats, Floats]] = []
         for pilot in range(_MAX_PILOTS + 1):
