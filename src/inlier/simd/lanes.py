@@ -34,7 +34,7 @@ def lane_table(rows: int, count: int) -> Floats:
     # An odd number of blocks a row keeps the rows out of each other's cache sets.
     columns = (-(-count // WIDTH) | 1) * WIDTH
     memory = np.zeros(rows * columns + 8)
-    start = -addressof(c_char.from_buffer(memory)) % 64 // 8  # of a cache line
+    start = -addressof(c_char.from_buffer(memory.data)) % 64 // 8  # of a cache line
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
