@@ -109,6 +109,20 @@ def test_a_curve_follows_its_fitted_value():
         assert draws.mean() == pytest.approx(true, abs=MOST_ERRORS * draws.std())
 
 
+def test_a_function_opens_with_or_without_its_code(tmp_path):
+    def decay(t, a, k):
+        return a * np.exp(-k * t)
+
+    t = np.linspace(0, 10, 80)
+    y = decay(t, 100, 0.5) * np.random.default_rng(0).normal(1, 0.1, 80)
+    fit = inlier.fit_curve(decay, t, y, [50, 1])
+    assert "varies with the fitted value" in str(fit)
+    fit.save(tmp_path / "fit.inlier")
+    assert str(inlier.load(tmp_path / "fit.inlier")) == str(fit)
+    opened = inlier.load(tmp_path / "fit.inlier", function=decay)
+    pd.testing.assert_frame_equal(opened.predict({"x": t}), fit.predict({"x": t}))
+
+
 def test_values_below_a_limit_of_detection():
     data = calibration_line(1, 150)
     fit = inlier.fit_line(data.x, data.y.clip(8), upper_limit=data.y < 8)

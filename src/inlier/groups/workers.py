@@ -50,9 +50,8 @@ def fit_pieces(
         yield from _on_executor(for_workers(job), map(chunk_of, pieces), executor, workers)
         return
     # Two short trials come first. The first tells little: it loads the kernels, or compiles them.
-    pieces = [part for first in pieces[:1] for part in np.split(first, [1, 9]) if len(part)] + [
-        *pieces[1:]
-    ]
+    trials = [part for first in pieces[:1] for part in np.split(first, [1, 9]) if len(part)]
+    pieces = [*trials, *pieces[1:]]
     groups = sum(map(len, pieces))
     for done, piece in enumerate(pieces, 1):
         started = time.perf_counter()

@@ -80,9 +80,9 @@ class Posterior:
         latent = self.population.parameters() if self.population else []
         self.parameters = ParameterSet([*self.noise, *latent, *self.relation])
 
-        counted = int((self.kinds != Kind.FAR).sum())
-        spare = max(counted - len(self.mean.names), 0)
-        self.max_clear_outliers = min(counted / 2, 0.6 * spare) if family.guarded else np.inf
+        ordinary = int((self.kinds != Kind.FAR).sum())
+        spare = max(ordinary - len(self.mean.names), 0)
+        self.max_clear_outliers = min(ordinary / 2, 0.6 * spare) if family.guarded else np.inf
         self.cost = self.likelihood.cost + 5.0 * self.parameters.size
         self.loose = self.parameters.size - (0 if spec.start else len(self.mean.names))
         self.threads = (spec.threads or available_cores()) if self.mean.thread_safe else 1
@@ -151,6 +151,7 @@ class Posterior:
         return self.uneven.weights(x, self.mean) if self.uneven else np.ones((len(x), 1))
 
     def public_name(self, name: str) -> str:
+        """Of one of our own parameters."""
         return unused_name(name, self.mean.names)
 
     @property
