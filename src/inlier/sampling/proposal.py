@@ -15,14 +15,6 @@ _NOWHERE = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
-class Location:
-    """Where points stand in a mixture."""
-
-    shares: Floats  # (component, count): each component's share of the density
-    distances: Floats  # (component, count): squared Mahalanobis distances
-
-
-@dataclass(frozen=True)
 class Mixture:
     weights: Floats  # (component,), summing to one
     centres: Floats  # (component, d)
@@ -54,10 +46,10 @@ class Mixture:
     def log_density(self, points: Floats) -> Floats:
         return self._evaluate(as_lanes(points), points.shape[1], rows=1)[0, : points.shape[1]]
 
-    def locate(self, points: Floats) -> Location:
+    def shares(self, points: Floats) -> Floats:
+        """(component, count): each component's share of the density."""
         k, count = len(self.weights), points.shape[1]
-        out = self._evaluate(as_lanes(points), count, rows=1 + 2 * k)[:, :count]
-        return Location(out[1 : 1 + k], out[1 + k :])
+        return self._evaluate(as_lanes(points), count, rows=1 + 2 * k)[1 : 1 + k, :count]
 
     def moments(self, sample: Floats, count: int) -> tuple[Floats, Floats, Floats]:
         """The expectation step, for a lane table of points with their weights in a last row.

@@ -28,7 +28,7 @@ def _grow(
 ) -> Mixture:
     """Seed components where the weights are large, which is where the proposal is thin."""
     seeds = points[:, np.argsort(weights**2 / rng.exponential(size=len(weights)))[-extra:]]
-    parents = mixture.locate(seeds).shares.argmax(axis=0)
+    parents = mixture.shares(seeds).argmax(axis=0)
     added = Mixture(
         np.full(extra, 1 / extra), seeds.T, mixture.roots[parents], mixture.dofs[parents]
     )
