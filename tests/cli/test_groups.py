@@ -118,3 +118,11 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         result = run("--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     assert result.exit_code == 2
     assert "Cannot reach a Dask scheduler" in result.stderr
+
+
+def test_a_checkpoint_under_a_tilde_is_removed_too(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(home))
+    assert run("--parameters=~/p.csv").exit_code == 0
+    assert [path.name for path in home.iterdir()] == ["p.csv"]

@@ -54,7 +54,8 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
     outputs = {name: path for name in _OUTPUTS if (path := given.pop(name))}
     if by and (checkpoint := groups.default_checkpoint(outputs)):
         outputs.setdefault("checkpoint", checkpoint)
-    if len({check_destination(path, file).resolve() for path in outputs.values()}) < len(outputs):
+    outputs = {name: str(check_destination(path, file)) for name, path in outputs.items()}
+    if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
         raise InputError("Two outputs have the same file name.")
     if "plot" in outputs:
         from inlier.views.plots import check_plot_suffix
