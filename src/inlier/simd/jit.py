@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 import inspect
-import zlib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import types
 from numba.extending import overload_method, register_jitable
 
+from inlier.simd.cache import KernelCache
+from inlier.simd.dependencies import dependency_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can go without reference counts on their arrays.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _INLINE = {**_OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+_METHODS: dict[str, dict[str, Any]] = {}  # by their class's name, then by their own
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    # Numba checks only the kernel's own file for changes, but names the cache by this.
-    function.__qualname__ += f"_{_source_digest():08x}"
-    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable folder for the cache
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
@@ -42,8 +40,27 @@ def method(function: Function) -> Function:
     Kernels are specialised on the tuple's class, so parts compose at no run-time cost. Unlike a
     function passed as an argument, a tuple leaves the kernel cacheable.
     """
+    _claim_class_name(function)
     _dispatch_by_class(function.__name__, tuple(inspect.signature(function).parameters))
     return function
+
+
+def _claim_class_name(function: Any) -> None:
+    """In a call, Numba knows a tuple's class by its bare name, and would run a namesake's code."""
+
+    def class_of(method: Any) -> str:
+        return f"{method.__module__}.{method.__qualname__.rpartition('.')[0]}"
+
+    methods = _METHODS.setdefault(class_of(function).rpartition(".")[2], {})
+    for name, known in methods.items():
+        if class_of(known) != class_of(function) or (
+            name == function.__name__ and dependency_digest(known) != dependency_digest(function)
+        ):
+            raise TypeError(
+                f"{class_of(function)} needs a name of its own: "
+                f"compiled code cannot tell it from the earlier {class_of(known)}."
+            )
+    methods[function.__name__] = function
 
 
 @cache
@@ -55,13 +72,3 @@ def _dispatch_by_class(name: str, parameters: tuple[str, ...]) -> None:
     signature = inspect.Signature([inspect.Parameter(each, kind) for each in parameters])
     find.__signature__ = signature  # type: ignore[attr-defined]
     overload_method(types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(find)
-
-
-@cache
-def _source_digest() -> int:
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("simd/*.py"), *package.glob("models/**/*.py")])
-    texts = (path.read_bytes() for path in sources)
-    return zlib.crc32(
-        b"".join(text for text in texts if b"inlier.simd" in text or b"WIDTH =" in text)
-    )
