@@ -319,7 +319,8 @@ def _attempt(recipe, rng):
 
     if spoilt.any() and recipe.contamination != "stand-ins":
         y[spoilt] = (scale.stored(_outlying(recipe, relation, doubt, spoilt, rng)) + error)[spoilt]
-    upper, lower, rounding = y < low, y > high, 0.0
+    # Outliers are never limits: censored, they could not be told from good rows.
+    upper, lower, rounding = ~spoilt & (y < low), ~spoilt & (y > high), 0.0
     if recipe.rounded:
         step = rng.uniform(0.3, 1.5) * np.median(noise) * scale.unit
         y, rounding = _rounded(recipe, y, step)
@@ -329,7 +330,7 @@ def _attempt(recipe, rng):
         code = _stand_in(recipe, lowest, scale.stored(relation + 8 * doubt).max(), rng)
         if code is None:
             return None
-        y[spoilt], upper[spoilt], lower[spoilt] = code, False, False
+        y[spoilt] = code
 
     bars = [np.hypot(each, rounding) for each in (y_bar / lean, y_bar * lean)]
     data, options = _as_given(recipe, x, level, y, bars, x_bars, loadings, (upper, lower))
