@@ -10,7 +10,10 @@ import inlier
 
 sklearn = pytest.importorskip("sklearn")
 
+from sklearn.compose import TransformedTargetRegressor  # noqa: E402
+from sklearn.ensemble import VotingRegressor  # noqa: E402
 from sklearn.model_selection import cross_validate  # noqa: E402
+from sklearn.multioutput import MultiOutputRegressor, RegressorChain  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import OneHotEncoder, StandardScaler  # noqa: E402
 from sklearn.utils.estimator_checks import check_estimator  # noqa: E402
@@ -45,6 +48,61 @@ def test_error_bars_reach_each_fold_of_a_pipeline():
         )
     for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):
         assert np.array_equal(fitted[-1].fit_.observations.response.sd, YERR.iloc[rows])
+
+
+@pytest.fixture
+def routing():
+    with sklearn.config_context(enable_metadata_routing=True):
+        yield
+
+
+QUICK = InlierRegressor(draws=100)
+LOG = {"func": np.log, "inverse_func": np.exp}
+
+
+@pytest.mark.parametrize("change", [LOG, {"transformer": StandardScaler()}])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        QUICK,
+        make_pipeline(StandardScaler(), QUICK),
+        VotingRegressor([("a", QUICK), ("b", QUICK)], n_jobs=2),
+    ],
+)
+def test_error_bars_of_an_untransformed_y_are_refused(routing, inner, change):
+    with pytest.raises(inlier.InputError, match="changes y but not yerr"):
+        TransformedTargetRegressor(inner, **change).fit(X, Y, yerr=YERR)
+
+
+def test_they_are_refused_without_routing_too():
+    with pytest.raises(inlier.InputError, match="changes y but not yerr"):
+        TransformedTargetRegressor(QUICK, **LOG).fit(X, Y, yerr=YERR)
+
+
+def test_a_transform_may_keep_error_bars_or_limits_true(routing):
+    centred = TransformedTargetRegressor(QUICK, transformer=StandardScaler(with_std=False))
+    assert centred.fit(X, Y, yerr=YERR).regressor_.coef_ == pytest.approx([2.24], abs=0.1)
+    limits = np.arange(20) == 0
+    logged = TransformedTargetRegressor(QUICK, **LOG).fit(X, Y, upper_limit=limits).regressor_
+    assert np.array_equal(logged.fit_.observations.response.side != 0, limits)
+    assert logged.fit(X, Y, yerr=YERR).coef_ == pytest.approx([2.24], abs=0.1)
+    negated = TransformedTargetRegressor(QUICK, func=np.negative, inverse_func=np.negative)
+    with pytest.raises(inlier.InputError, match="not upper_limit"):
+        negated.fit(X, Y, upper_limit=limits)
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [MultiOutputRegressor(QUICK), MultiOutputRegressor(QUICK, n_jobs=2), RegressorChain(QUICK)],
+)
+def test_two_outputs_error_bars_are_not_taken_for_two_ends(routing, wrapper):
+    with pytest.raises(inlier.InputError, match="every column of yerr"):
+        wrapper.fit(X, np.c_[Y, 100 * Y], yerr=np.c_[YERR, 100 * YERR])
+
+
+def test_outputs_may_share_their_error_bars(routing):
+    fitted = MultiOutputRegressor(QUICK).fit(X, np.c_[Y, -Y], yerr=YERR)
+    assert [each.coef_[0] for each in fitted.estimators_] == pytest.approx([2.24, -2.24], abs=0.1)
 
 
 def test_asymmetric_errors_are_two_columns():

@@ -15,6 +15,7 @@ from inlier.data.table import as_table
 from inlier.errors import FitWarning, InputError, import_extra
 from inlier.fits import run, warned
 from inlier.results.outliers import OUTLIER, checked_threshold
+from inlier.sklearn.targets import check_describes_target, target_changes
 
 _base = import_extra("sklearn.base", "sklearn", "InlierRegressor")
 _validation = import_extra("sklearn.utils.validation", "sklearn", "InlierRegressor")
@@ -48,7 +49,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         The `inlier.Fit`, with intervals, draws, plots and the report.
     """
 
-    # Error bars and limits describe y, which no step of a pipeline changes.
+    # Error bars and limits describe y, which no step of a pipeline changes. Wrappers may.
     __metadata_request__fit: ClassVar = {"yerr": True, "upper_limit": True, "lower_limit": True}
 
     def __init__(
@@ -72,6 +73,13 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         self.chains, self.draws = chains, draws
         self.random_state, self.n_jobs = random_state, n_jobs
 
+    def __sklearn_clone__(self) -> Self:
+        """A wrapper fits a clone, perhaps in another process, so the clone is told about it."""
+        clone: Self = super().__sklearn_clone__()
+        if changes := self.__dict__.get("_target_changes", set()) | target_changes():
+            clone.__dict__["_target_changes"] = changes
+        return clone
+
     def fit(
         self,
         X: Any,
@@ -88,6 +96,8 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         """
         from joblib import effective_n_jobs
 
+        changes = self.__dict__.pop("_target_changes", set())
+        check_describes_target(changes, yerr, upper_limit, lower_limit)
         X, y = _validation.validate_data(
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2, copy=True
         )
