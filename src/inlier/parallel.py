@@ -8,9 +8,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import product
+from pathlib import Path
 from typing import Any, TypeVar
 
 from inlier.simd import WIDTH
@@ -20,13 +22,40 @@ Result = TypeVar("Result")
 
 _SHORTEST_TILE_NS = 3e5  # below this, handing work to a thread costs more than it saves
 _LONGEST_TILE_NS = 3e7  # Ctrl-C and the progress bar wait for a tile
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _AT_WORK = ContextVar("at_work", default=False)  # if so, the other threads are busy too
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may run on, or as many as its container's quota can keep busy."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([allowed or 1, *_cpu_quotas(_CGROUPS, _OWN_CGROUPS)])
+
+
+@cache
+def _cpu_quotas(root: Path, memberships: Path) -> list[int]:
+    """In cores, for the process's control group and each above it.
+
+    joblib reads the topmost, but importing it would add a tenth to a small command's time.
+    """
+    folders = []
+    with suppress(OSError):  # not Linux
+        for line in memberships.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                folders += [
+                    root / ("cpu" if controllers else "") / each for each in (own, *own.parents)
+                ]
+    quotas = []
+    for folder, names in product(folders, (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        with suppress(OSError, ValueError):  # the other version's files, or "max" for no limit
+            quota, period = map(
+                int, " ".join((folder / name).read_text() for name in names).split()
+            )
+            if quota > 0:
+                quotas.append(math.ceil(quota / period))
+    return quotas
 
 
 def tiles(count: int, cost: float) -> list[slice]:
@@ -95,21 +124,31 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._limits = ExitStack()
+        self._limiter: Any = None
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._limits.enter_context(_blas().limit(limits=1))
+                self._limiter = _on_new_thread(lambda: _blas().limit(limits=1))
             self._users += 1
         try:
-            yield
+            with _blas().limit(limits=1):  # some libraries have a limit for each thread
+                yield
         finally:
             with self._lock:
                 self._users -= 1
                 if not self._users:
-                    self._limits.close()
+                    _on_new_thread(self._limiter.restore_original_limits)
+
+
+def _on_new_thread(function: Callable[[], Result]) -> Result:
+    """While the thread that set a limit lives, threadpoolctl lets no other undo it."""
+    results = []
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
 
 
 @cache
