@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import html
+import importlib
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
 from inlier.progress import Progress
 
 _DELAY = 0.7  # seconds
+_State = tuple[str, int | None, int]  # the stage, its units if known, and those done
 
 
 @contextmanager
@@ -24,7 +28,8 @@ def shown_progress(wanted: bool | None) -> Iterator[Progress]:
     from numba.core.event import install_listener
 
     bar = _Bar()
-    drawing = threading.Thread(target=bar.draw, daemon=True)
+    # A notebook finds the cell that an output belongs to in the context.
+    drawing = threading.Thread(target=copy_context().run, args=[bar.draw], daemon=True)
     drawing.start()
     try:
         with install_listener("numba:compile", _compile_listener(bar)):
@@ -49,31 +54,52 @@ class _Bar(Progress):
     def draw(self) -> None:
         if self.finished.wait(_DELAY):
             return
-        from rich import progress
         from rich.console import Console
 
-        columns = (
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.TaskProgressColumn(),
-        )
         console = Console(stderr=True)
-        with progress.Progress(
-            *columns,
-            console=console,
-            transient=console.is_terminal or console.is_jupyter,
-            auto_refresh=False,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        ) as bar:
-            while True:
-                if self.compiling:
-                    task = bar.add_task("Compiling (once for each kind of fit)", total=None)
-                else:
-                    task = bar.add_task(self._stage, total=self._total, completed=self._done)
-                if self.finished.wait(0.1):
-                    return
+        if console.is_jupyter:
+            _draw_in_notebook(self._states())
+        else:
+            _draw_in_terminal(self._states(), console)
+
+    def _states(self) -> Iterator[_State]:
+        while True:
+            if self.compiling:
+                yield "Compiling (once for each kind of fit)", None, 0
+            else:
+                yield self._stage, self._total, self._done
+            if self.finished.wait(0.1):
+                return
+
+
+def _draw_in_terminal(states: Iterator[_State], console: Any) -> None:
+    from rich import progress
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        console=console,
+        transient=console.is_terminal,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        for stage, total, done in states:
+            for task in bar.task_ids:
                 bar.remove_task(task)
+            bar.add_task(stage, total=total, completed=done)
+
+
+def _draw_in_notebook(states: Iterator[_State]) -> None:
+    """rich would need ipywidgets here. A display that is updated in place needs nothing."""
+    display = importlib.import_module("IPython.display").display
+    handle = display({"text/plain": ""}, raw=True, display_id=True)
+    for stage, total, done in states:
+        amount = f' max="{total}" value="{done}"' if total else ""
+        bar = f"<label>{html.escape(stage)} <progress{amount}></progress></label>"
+        handle.update({"text/html": bar, "text/plain": stage}, raw=True)
+    handle.update({"text/plain": ""}, raw=True)
 
 
 def _compile_listener(bar: _Bar) -> Any:
