@@ -68,6 +68,28 @@ def test_worker_processes_need_no_main_guard_and_take_lambdas(fits, tmp_path):
     assert_same(fits, pd.read_pickle(tmp_path / "fits"))
 
 
+ENDLESS = """
+import os, time, pandas, inlier
+from inlier.groups import workers
+workers.WORTH_WORKERS, here = 0, os.getpid()
+def line(x, a, b):
+    if os.getpid() != here:
+        print("working", flush=True)
+        time.sleep(100)
+    return a + b * x
+inlier.fit_groups("y ~ x", pandas.read_pickle("data"), "star", yerr="e", threads=2, function=line)
+"""
+
+
+def test_workers_end_with_a_killed_parent(tmp_path):
+    DATA.to_pickle(tmp_path / "data")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    parent = subprocess.Popen([sys.executable, "-c", ENDLESS], cwd=tmp_path, **pipes)
+    assert parent.stdout.readline().startswith(b"working")
+    parent.kill()
+    parent.communicate(timeout=30)  # the pipe stays open while any worker lives
+
+
 def test_an_executor_is_sent_only_the_rows_and_columns_in_use(fits):
     sent = []
 

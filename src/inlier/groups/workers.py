@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -66,11 +71,34 @@ def fit_pieces(
 
 def _in_processes(job: Job, chunks: Iterator[Chunk], workers: int) -> Iterator[Outcome]:
     """Unlike multiprocessing, loky needs no `__main__` guard."""
-    from joblib import Parallel, delayed
+    from joblib.parallel import LokyBackend, Parallel, delayed
 
-    pool = Parallel(workers, "loky", return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    class Backend(LokyBackend):  # type: ignore[misc]
+        def configure(self, *arguments: Any, **options: Any) -> Any:
+            # `Parallel` itself takes an initializer only from joblib 1.5.
+            options |= {"initializer": _exit_with_parent, "initargs": _parent_pipe(os.getpid())[:1]}
+            return super().configure(*arguments, **options)
+
+    pool = Parallel(
+        workers, Backend(), return_as="generator_unordered", batch_size=1, max_nbytes=None
+    )
     outcomes: Iterator[Outcome] = pool(delayed(fit_chunk)(job, chunk) for chunk in chunks)
     return outcomes
+
+
+@cache
+def _parent_pipe(process: int) -> tuple[Any, Any]:
+    """Nothing is sent on it. The system closes it when this process ends, however it ends."""
+    return multiprocessing.Pipe(duplex=False)
+
+
+def _exit_with_parent(pipe: Any) -> None:
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            pipe.recv_bytes()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_executor(
