@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import re
+import sys
 from collections.abc import Container
 from os import PathLike
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +18,26 @@ _HIDDEN = re.compile(
 )
 _RUNS = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+# An error handler for a stream or for `str.encode`, where the encoding lacks a character.
+SPELLED_OUT = "inlier.spelled_out"
+_SYMBOLS = {"±": "+/-", "−": "-", "–": "-", "≥": ">=", "≤": "<=", "≈": "~", "×": "x", "…": "..."}
+_SYMBOLS |= {"√": "sqrt ", "²": "^2", "σ": "sigma", "χ": "chi", "∝": "proportional to"}
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    return _SYMBOLS.get(character, ascii(character)[1:-1]), error.start + 1
+
+
+codecs.register_error(SPELLED_OUT, _spell_out)
+
+
+def encodable(text: str) -> str:
+    """The text as standard output can take it: "σ" becomes "sigma" if its encoding has none."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, SPELLED_OUT).decode(encoding)
 
 
 def printable(text: object) -> str:
@@ -51,7 +73,7 @@ def listing(items: tuple[str, ...] | list[str], most: int = 12) -> str:
 
 
 def write_csv(
-    frame: pd.DataFrame, path_or_stream: str | PathLike[str] | IO[str], *, index: bool | None = None
+    frame: pd.DataFrame, path_or_stream: str | PathLike[str] | IO[Any], *, index: bool | None = None
 ) -> None:
     """Write a frame as UTF-8 CSV in which no text can run as a spreadsheet formula.
 

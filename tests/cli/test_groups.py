@@ -76,6 +76,41 @@ def test_an_interrupted_command_resumes(monkeypatch):
     assert_frame_equal(pd.read_parquet("p.parquet"), pd.read_parquet("whole.parquet"))
 
 
+@pytest.mark.parametrize(("other", "kept"), [(["--seed", "1"], True), ([], False)])
+def test_two_commands_with_one_output_both_finish(monkeypatch, other, kept):
+    calls = []
+
+    def observe(*arguments, real=chunks.observe):
+        calls.append(1)
+        if len(calls) == 2:  # one group is in the checkpoint
+            assert run("--parameters", "p.csv", *other).exit_code == 0
+            assert Path("p.csv.checkpoint").exists() == kept
+        return real(*arguments)
+
+    monkeypatch.setattr(chunks, "observe", observe)
+    assert run("--parameters", "p.csv").exit_code == 0
+    assert sorted(os.listdir()) == ["in.csv", "p.csv"]
+
+
+def test_another_job_leaves_an_interrupted_one_its_groups(monkeypatch):
+    calls = []
+
+    def observe(*arguments, real=chunks.observe):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(chunks, "observe", observe)
+    assert run("--parameters", "p.csv").exit_code == 130
+    assert "holds another job's groups" in run("--parameters", "p.csv", "--seed", "1").stderr
+    assert run("--parameters", "p.csv", "--rho", "e").exit_code == 2
+    before = len(calls)
+    assert run("--parameters", "p.csv").exit_code == 0
+    assert len(calls) == before + 2
+    assert sorted(os.listdir()) == ["in.csv", "p.csv"]
+
+
 def test_the_status_is_3_if_a_group_does_not_converge(monkeypatch):
     from dataclasses import replace
 
@@ -104,6 +139,13 @@ def test_bad_input(arguments, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert os.listdir() == ["in.csv"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
+def test_a_stream_is_no_checkpoint():
+    os.mkfifo("pipe")
+    assert "it is a stream" in run("--checkpoint", "pipe").stderr
+    assert Path("pipe").is_fifo()
 
 
 def test_options_for_groups_need_by():

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
-import sys
 from typing import Any
 
 import click
 
 from inlier._version import __version__
-from inlier.cli.common import BAD_INPUT
+from inlier.cli import streams
+from inlier.cli.common import BAD_INPUT, CLOSED_PIPE
 from inlier.cli.compare import compare
 from inlier.cli.demo import demo
 from inlier.cli.fit import fit
@@ -18,6 +17,19 @@ from inlier.errors import InputError, MissingExtraError
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        with streams.deferring_errors():
+            try:
+                return super().main(*arguments, **options)
+            except SystemExit as ending:
+                error = streams.output_error()
+                if isinstance(error, BrokenPipeError):  # the reader has all that it wants
+                    raise SystemExit(ending.code or CLOSED_PIPE) from None
+                if error:
+                    click.echo(f"Error: Cannot write standard output: {error.strerror}.", err=True)
+                    raise SystemExit(BAD_INPUT) from None
+                raise
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -37,5 +49,3 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="inlier")
 def main() -> None:
     """Bayesian robust regression: a relation, its uncertainty, and which rows are outliers."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack "±", or a label's letters
-        sys.stdout.reconfigure(errors="backslashreplace")

@@ -21,6 +21,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 BAD_INPUT = 2
 NOT_CONVERGED = 3
+CLOSED_PIPE = 141  # what a shell reports for any program that a closed pipe has stopped
 
 _option = click.option
 _FILE_OPTIONS = [
@@ -141,6 +142,23 @@ def _assignments(
 def _interval(text: str) -> tuple[float | None, float | None]:
     low, high = (float(end) if end.strip() else None for end in text.split(":"))
     return low, high
+
+
+def source_of(file: str) -> str:
+    """The path that no output may replace."""
+    return "/dev/stdin" if file == "-" else file
+
+
+def write_each(writers: Iterable[Callable[[], object]]) -> None:
+    """An output that cannot be written does not cost the others."""
+    failures = []
+    for write in writers:
+        try:
+            write()
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError(" ".join(failures))
 
 
 def echo_json(document: Any) -> None:

@@ -46,7 +46,7 @@ def compare(
     if plot:
         from inlier.views import plots
 
-        plots.check_plot_suffix(check_destination(plot, file))
+        plots.check_plot_suffix(check_destination(plot, common.source_of(file)))
     data = as_table(common.read_data(file, given))
     fits = {name: run(spec, data) for name, spec in _specs(formulas, given).items()}
     frame, messages = comparison(fits, threshold)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from inlier.cli import common, groups
 from inlier.cli.frames import numbered, write_frame
 from inlier.errors import InputError
 from inlier.outputs import check_destination, replacing
+from inlier.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +57,9 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
     outputs = {name: path for name in _OUTPUTS if (path := given.pop(name))}
     if by and (checkpoint := groups.default_checkpoint(outputs)):
         outputs.setdefault("checkpoint", checkpoint)
-    outputs = {name: str(check_destination(path, file)) for name, path in outputs.items()}
-    if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
+    source = common.source_of(file)
+    outputs = {name: str(check_destination(path, source)) for name, path in outputs.items()}
+    if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
         raise InputError("Two outputs have the same file name.")
     if "plot" in outputs:
         from inlier.views.plots import check_plot_suffix
@@ -78,8 +82,9 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
     else:
         result = _fit(formula, frame, options)
         _print(result, threshold, as_json=as_json, describe=describe)
-        for name, path in outputs.items():
-            _WRITERS[name](result, Path(path), threshold)
+        common.write_each(
+            partial(_WRITERS[name], result, Path(path), threshold) for name, path in outputs.items()
+        )
         converged = result.converged
     if not converged:
         raise SystemExit(common.NOT_CONVERGED)
@@ -101,15 +106,15 @@ def _print(result: Fit, threshold: float, *, as_json: bool, describe: bool) -> N
     else:
         click.echo(fit_text(result, threshold, warnings=False))
     if describe:
-        click.echo(f"\n{result.describe()}", err=as_json)
+        click.echo("\n".join(["", *map(printable, result.describe().split("\n"))]), err=as_json)
     common.echo_warnings(result.warnings)
 
 
 def _write_plot(result: Fit, path: Path, threshold: float) -> None:
     from inlier.views.plots import save_fit_plot
 
-    with replacing(path) as partial:
-        save_fit_plot(result, partial, threshold=threshold)
+    with replacing(path) as unfinished:
+        save_fit_plot(result, unfinished, threshold=threshold)
 
 
 _WRITERS: dict[str, Callable[[Fit, Path, float], None]] = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,15 @@ def write_frame(frame: pd.DataFrame, path: PathName) -> None:
             frame.astype(mixed).to_parquet(partial, index=False)
         else:
             write_csv(frame, partial, index=False)
+
+
+def echo_frame(frame: pd.DataFrame) -> None:
+    """As CSV on standard output: in UTF-8 like any file of ours, unless a person is reading."""
+    stream = sys.stdout
+    if stream is not None:
+        stream.flush()
+        sink = stream if stream.isatty() else getattr(stream, "buffer", stream)
+        write_csv(frame, sink, index=False)
 
 
 def numbered(points: pd.DataFrame) -> pd.DataFrame:

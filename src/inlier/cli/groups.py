@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import sys
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from inlier.cli import common
-from inlier.cli.frames import numbered, records, write_frame
+from inlier.cli import common, streams
+from inlier.cli.frames import echo_frame, numbered, records, write_frame
 from inlier.errors import FitWarning, InputError, import_extra
-from inlier.text import printable, quoted, write_csv
+from inlier.outputs import is_stream
+from inlier.text import printable, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from inlier.data.spec import Options
+    from inlier.groups.checkpoint import Checkpoint
     from inlier.groups.frames import GroupFits
 
 TABLES = ("parameters", "groups", "points")
@@ -28,9 +30,8 @@ _SECONDS_TO_CONNECT = 10
 
 def default_checkpoint(outputs: Mapping[str, str]) -> str | None:
     """Beside the first output that is an ordinary file."""
-    paths = (Path(outputs[name]) for name in TABLES if name in outputs)
-    ordinary = (path for path in paths if path.resolve().is_file() or not path.exists())
-    return next((f"{path}.checkpoint" for path in ordinary if path.parent != Path("/dev")), None)
+    paths = (os.path.expanduser(outputs[name]) for name in TABLES if name in outputs)
+    return next((f"{path}.checkpoint" for path in paths if not is_stream(path)), None)
 
 
 def fit_by(
@@ -46,8 +47,9 @@ def fit_by(
 ) -> bool:
     """Fit, write and print. Returns whether every fitted group converged."""
     from inlier.groups.api import fit_groups
+    from inlier.groups.checkpoint import Checkpoint
 
-    checkpoint = outputs.get("checkpoint")
+    checkpoint = Checkpoint(outputs["checkpoint"]) if "checkpoint" in outputs else None
     with _client(scheduler) as client, _resumable(checkpoint), warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are echoed below
         fits = fit_groups(
@@ -60,42 +62,45 @@ def fit_by(
 
 def _deliver(fits: GroupFits, outputs: Mapping[str, str], as_json: bool) -> None:
     tables = {"parameters": fits.parameters, "groups": fits.groups, "points": numbered(fits.points)}
-    for name in tables.keys() & outputs.keys():
-        write_frame(tables[name], outputs[name])
+    common.write_each(
+        partial(write_frame, table, outputs[name])
+        for name, table in tables.items()
+        if name in outputs
+    )
     if as_json:
         document = {name: records(table) for name, table in tables.items()}
         common.echo_json({"converged": fits.converged, **document, "warnings": fits.warnings})
     elif "parameters" in outputs:
         click.echo(fits.headline)
     else:
-        write_csv(fits.parameters, sys.stdout, index=False)
+        echo_frame(fits.parameters)
 
 
 @contextmanager
-def _resumable(checkpoint: str | None) -> Iterator[None]:
-    """The checkpoint goes only once the results are safely written."""
+def _resumable(checkpoint: Checkpoint | None) -> Iterator[None]:
+    """This job's part of the checkpoint goes only once the results are safely written."""
     if checkpoint is None:
         yield
         return
-    path = Path(checkpoint)
-    is_new = not path.exists()
-    if not is_new:
+    path = checkpoint.path
+    if os.path.exists(path):
         click.echo(printable(f"Resuming from '{path}', if it is of this same job."), err=True)
     try:
         yield
     except KeyboardInterrupt:
-        if path.exists():
+        if os.path.exists(path):
             click.echo(
                 printable(f"Finished groups are in '{path}'. Run again to resume."), err=True
             )
         raise
     except InputError:
-        from inlier.groups.checkpoint import holds_fits
-
-        if is_new and path.exists() and not holds_fits(path):
-            path.unlink()
+        if checkpoint.run and not checkpoint.holds_fits():
+            checkpoint.discard()
         raise
-    path.unlink(missing_ok=True)
+    if isinstance(streams.output_error(), BrokenPipeError | None):
+        checkpoint.discard()
+        if os.path.exists(path):
+            click.echo(printable(f"'{path}' is kept: it holds another job's groups."), err=True)
 
 
 @contextmanager

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from inlier.cli import common
-from inlier.cli.frames import records
+from inlier.cli.frames import echo_frame, records
 from inlier.errors import InputError
-from inlier.text import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +40,7 @@ def predict(
     if as_json:
         common.echo_json({"formula": fit.spec.formula, "points": records(frame)})
     else:
-        write_csv(frame, sys.stdout, index=False)
+        echo_frame(frame)
     common.echo_warnings(f"In the saved fit: {message}" for message in fit.warnings)
 
 

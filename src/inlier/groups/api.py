@@ -13,6 +13,7 @@ from inlier.data.functions import start_values
 from inlier.data.sources import is_a
 from inlier.data.spec import Options, Spec
 from inlier.errors import FitWarning, InputError
+from inlier.groups.checkpoint import Checkpoint
 from inlier.groups.chunks import Job
 from inlier.groups.frames import GroupFits
 from inlier.groups.tables import fit_table
@@ -69,7 +70,7 @@ def fit_groups(
         spec = _with_function(spec, function)
     job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)
     by = _key_names(by)
-    if checkpoint is not None:
+    if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
         checkpoint = check_destination(
             checkpoint, data if isinstance(data, str | PathLike) else None
         )

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import io
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,23 +19,32 @@ from inlier.data.extracts import Extract
 from inlier.errors import InputError
 from inlier.groups.chunks import Job, Outcome
 from inlier.groups.keys import Grouping
-from inlier.outputs import PathName
+from inlier.outputs import PathName, is_stream
 from inlier.results import archive
 from inlier.text import printable
 
 _APPLICATION = int.from_bytes(b"inlr")  # marks an SQLite file as ours
+_SECONDS_TO_WAIT = 30  # for another run to finish a write
 _BLOCK = 100_000  # rows or groups hashed at a time
 
 
-class Checkpoint:
-    """One run's outcomes. Those of other runs in the same file are neither used nor lost."""
+class Checkpoint(os.PathLike[str]):
+    """One run's outcomes. Those of other runs in the same file are neither used nor lost.
 
-    def __init__(self, database: sqlite3.Connection, run: str) -> None:
-        self._database, self._run = database, run
+    The file is open only for each read or write, so another run may remove it in between.
+    """
+
+    def __init__(self, path: PathName) -> None:
+        if is_stream(path):
+            raise InputError(printable(f"Cannot use '{path}' as a checkpoint: it is a stream."))
+        self.path = Path(path)
+        self.run: str | None = None  # its fingerprint, known once the file has been opened
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def outcomes(self) -> Iterator[Outcome]:
-        query = "SELECT outcome FROM chunks WHERE run LIKE ?"
-        for (blob,) in self._database.execute(query, [self._run]):
+        for (blob,) in self._execute("SELECT outcome FROM chunks WHERE run = ?", self.run):
             try:
                 outcome = archive.unpack(io.BytesIO(blob))
             except Exception:  # its groups are simply fitted again
@@ -40,30 +52,46 @@ class Checkpoint:
             yield outcome
 
     def add(self, outcome: Outcome) -> None:
-        with self._database:
-            self._database.execute(
-                "INSERT INTO chunks VALUES (?, ?)", [self._run, archive.packed(outcome)]
-            )
+        self._execute("INSERT INTO chunks VALUES (?, ?)", self.run, archive.packed(outcome))
+
+    def holds_fits(self) -> bool:
+        """Whether any group of this run was fitted, and so would be missed."""
+        return any(outcome["groups"]["n"].any() for outcome in self.outcomes())
+
+    def discard(self) -> None:
+        """Forget this run, and remove the file unless it holds another."""
+        self._execute("DELETE FROM chunks WHERE run = ?", self.run)
+        if not self._execute("SELECT 1 FROM chunks LIMIT 1"):
+            with suppress(OSError):  # another run has removed it, or has it open on Windows
+                self.path.unlink()
+
+    def _execute(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with suppress(sqlite3.OperationalError):  # the file may go just as it is opened
+                return self._transact(statement, values)
+            return self._transact(statement, values)
+        except sqlite3.Error as error:
+            message = f"Cannot use '{self.path}' as a checkpoint: {error}."
+            raise InputError(printable(message)) from error
+
+    def _transact(self, statement: str, values: tuple[object, ...]) -> list[Any]:
+        with closing(sqlite3.connect(self.path, _SECONDS_TO_WAIT)) as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            application = database.execute("PRAGMA application_id").fetchone()[0]
+            if not application and not database.execute("SELECT 1 FROM sqlite_master").fetchall():
+                database.execute(f"PRAGMA application_id = {_APPLICATION}")
+            elif application != _APPLICATION:
+                raise sqlite3.DatabaseError("it is another program's database")
+            database.execute("CREATE TABLE IF NOT EXISTS chunks (run TEXT, outcome BLOB)")
+            return database.execute(statement, values).fetchall()
 
 
 @contextmanager
 def open_checkpoint(path: PathName, run: str) -> Iterator[Checkpoint]:
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            if not database.execute("PRAGMA page_count").fetchone()[0]:
-                database.execute(f"PRAGMA application_id = {_APPLICATION}")
-            if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-                raise sqlite3.DatabaseError("it is another program's database")
-            database.execute("CREATE TABLE IF NOT EXISTS chunks (run TEXT, outcome BLOB)")
-            yield Checkpoint(database, run)
-    except sqlite3.Error as error:
-        raise InputError(printable(f"Cannot use '{path}' as a checkpoint: {error}.")) from error
-
-
-def holds_fits(path: PathName) -> bool:
-    """Whether any group in the file was fitted, and so would be missed."""
-    with open_checkpoint(path, "%") as checkpoint:
-        return any(outcome["groups"]["n"].any() for outcome in checkpoint.outcomes())
+    """A caller who gives a `Checkpoint` as the path can discard the run afterwards."""
+    checkpoint = path if isinstance(path, Checkpoint) else Checkpoint(path)
+    checkpoint.run = run
+    yield checkpoint
 
 
 def fingerprint(job: Job, grouping: Grouping, extract: Extract) -> str:
