@@ -54,7 +54,9 @@ def test_json_is_strict():
     assert last.items() <= document["points"][-1].items()
 
 
-def test_an_interrupted_command_resumes(monkeypatch):
+@pytest.fixture
+def calls(monkeypatch):
+    """Grows with each fit that is run. The third is interrupted."""
     calls = []
 
     def observe(*arguments, real=chunks.observe):
@@ -64,6 +66,10 @@ def test_an_interrupted_command_resumes(monkeypatch):
         return real(*arguments)
 
     monkeypatch.setattr(chunks, "observe", observe)
+    return calls
+
+
+def test_an_interrupted_command_resumes(calls):
     stopped = run("--parameters", "p.parquet")
     assert stopped.exit_code == 130
     assert "Run again to resume" in stopped.stderr
@@ -92,16 +98,7 @@ def test_two_commands_with_one_output_both_finish(monkeypatch, other, kept):
     assert sorted(os.listdir()) == ["in.csv", "p.csv"]
 
 
-def test_another_job_leaves_an_interrupted_one_its_groups(monkeypatch):
-    calls = []
-
-    def observe(*arguments, real=chunks.observe):
-        calls.append(1)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return real(*arguments)
-
-    monkeypatch.setattr(chunks, "observe", observe)
+def test_another_job_leaves_an_interrupted_one_its_groups(calls):
     assert run("--parameters", "p.csv").exit_code == 130
     assert "holds another job's groups" in run("--parameters", "p.csv", "--seed", "1").stderr
     assert run("--parameters", "p.csv", "--rho", "e").exit_code == 2
