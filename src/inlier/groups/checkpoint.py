@@ -25,6 +25,7 @@ from inlier.text import printable
 
 _APPLICATION = int.from_bytes(b"inlr")  # marks an SQLite file as ours
 _SECONDS_TO_WAIT = 30  # for another run to finish a write
+_RETRIES = 20  # another run may remove the file just as this one opens it
 _BLOCK = 100_000  # rows or groups hashed at a time
 
 
@@ -67,8 +68,12 @@ class Checkpoint(os.PathLike[str]):
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
         try:
-            with suppress(sqlite3.OperationalError):  # the file may go just as it is opened
-                return self._transact(statement, values)
+            for _ in range(_RETRIES):
+                try:
+                    return self._transact(statement, values)
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:  # it has waited already
+                        raise
             return self._transact(statement, values)
         except sqlite3.Error as error:
             message = f"Cannot use '{self.path}' as a checkpoint: {error}."
