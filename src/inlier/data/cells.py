@@ -15,21 +15,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.data import dates
-from inlier.data.numerals import LIMIT_SIDES, choose_mark, doubt_about, read_number, split_limit
+from inlier.data import dates, numerals
+from inlier.data.numerals import LIMIT_SIDES, Written, read_number, split_number
 
 Kind = Literal["number", "date", "category"]
 
-_NO_LEVEL = frozenset(("", "n/a", "#n/a", "#na", "<na>", "null", "\\n", "?", ".", "...", "…"))
+_SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #num! #name? #null! #calc! #spill! #error!"
+_NO_LEVEL = frozenset(
+    ("", "n/a", "<na>", "null", "\\n", "?", ".", "...", "…", *_SPREADSHEET_ERRORS.split())
+)
 _DASHES = frozenset(("-", "--", "---", "–", "—", "−"))
 # In a column of words these may be levels: no treatment, sodium, a negative test.
 _NO_NUMBER = frozenset(("na", "n.a.", "nan", "-nan", "nat", "none", "missing", "\\nodata"))
-MISSING = _NO_LEVEL | _DASHES | _NO_NUMBER
+_OVERFLOWS = frozenset("*" * width for width in range(3, 25))  # as Fortran fills a field
+MISSING = _NO_LEVEL | _DASHES | _NO_NUMBER | _OVERFLOWS
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
 
+_IF_MISSING = (
+    "Correct it, or if it means a missing value, name it with --missing TEXT "
+    "(missing= in read_table)"
+)
 _TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0, "=": 0}
 _STARTS_AS_NUMBER = re.compile(r"[<>≤≥⩽⩾=~≈('$€£¥\s]*[-+−–]?[$€£¥\s]*[.,]?\d")
-_RANGE_OR_ORDINAL = re.compile(r"\d+ ?[-–] ?\d+|\d+(st|nd|rd|th|\+)")
+# Ranges, ordinals and numbered names: 18-25, (0, 10], 65+, 5 or more, 3rd class, 1. < HS Grad.
+_LEVEL = re.compile(
+    r"[$€£]?\d[\d,.]*[kK%]? ?(?:[-–]|to) ?[$€£]?\d[\d,.]* ?[^\d\s:./-]*(?:/[a-z]+)?"
+    r"|[(\[].+,.+\]|\[.+,.+\)|[$€£]?\d[\d,]*[kK]?(?:\+\D*| (?:or|and) \D+)|\d+(?:st|nd|rd|th)\b.*"
+    r"|\d+(?:[.):] |[_)]| ?[-–=:] ?(?=[^\W\d]{2})|\.(?=[^\W\d]{2})).*[^\W\d].*"
+)
 
 
 class CellError(Exception):
@@ -131,18 +144,54 @@ def interpret(cells: Cells) -> tuple[Kind, NDArray[Any]]:
     dated = {text: found for text in filled if (found := dates.readings(text))}
     if dated and distinct.are_most(list(dated)):
         return "date", _dates(distinct, dated)
-    numeric = [
-        t for t in filled if _STARTS_AS_NUMBER.match(t) and not _RANGE_OR_ORDINAL.fullmatch(t)
-    ]
-    if distinct.are_most(numeric):
-        return "number", _numbers(distinct, {text: text for text in filled})
+    spans = {text: span for text in filled if (span := dates.duration(text)) is not None}
+    if spans and distinct.are_most(list(spans)):
+        for text in [text for text in filled if text not in spans][:1]:
+            raise distinct.error(text, f"is not a time like the others, in h:mm:ss. {_IF_MISSING}")
+        return "number", distinct.spread(spans, np.nan, np.float64)
+    if distinct.are_most(_like_numbers(filled)):
+        return "number", numbers(cells, distinct)
     return "category", _labels(distinct, verbatim=False)
 
 
-def numbers(cells: Cells) -> Floats:
+def _like_numbers(texts: list[str]) -> list[str]:
+    """The cells that are meant as numbers, be they readable or not."""
+    levels = {text for text in texts if len(text) < 200 and _LEVEL.fullmatch(text)}
+    bounds = {text for text in texts if text[0] in LIMIT_SIDES}
+    both_sides = len({LIMIT_SIDES[text[0]] for text in bounds}) == 2
+    if levels or (both_sides and len(texts) == 2):  # "<18" beside "18-25", or beside ">=18"
+        levels |= bounds
+    return [
+        text
+        for text in texts
+        if text not in levels and (_STARTS_AS_NUMBER.match(text) or split_number(text).symbol)
+    ]
+
+
+def numbers(cells: Cells, distinct: _Distinct | None = None) -> Floats:
     """The cells as numbers, whatever most of them look like."""
+    return _measured(distinct or _Distinct(cells), allow_limits=False)[0]
+
+
+def written_errors(cells: Cells) -> Floats | None:
+    """The error bars of cells such as ``1.2 ± 0.3``, if any is written so. Others have NaN."""
+    if cells.values.dtype.kind in "biufmM" or cells.levels is not None:
+        return None
     distinct = _Distinct(cells)
-    return _numbers(distinct, {text: text for text in distinct.filled})
+    if not any(split_number(text).error for text in distinct.filled):
+        return None
+    return _measured(distinct, allow_limits=True)[2]
+
+
+def written_unit(cells: Cells) -> str | None:
+    """The unit that text shows: a currency, a percent sign, or days for h:mm:ss."""
+    if cells.values.dtype.kind not in "OSU" or cells.values.ndim != 1:
+        return None
+    sample = cells.values[:: len(cells.values) // 50 + 1].tolist()
+    texts = [text for text in map(as_text, sample) if text.lower() not in MISSING]
+    if any(isinstance(cell, dt.timedelta) for cell in sample) or any(map(dates.duration, texts)):
+        return "d"
+    return numerals.common_symbol([split_number(text) for text in texts])[0] or None
 
 
 def labels(cells: Cells) -> NDArray[np.object_]:
@@ -158,31 +207,28 @@ def filled(cells: Cells) -> Mask:
 
 def censored(cells: Cells) -> tuple[Floats, NDArray[np.int8]]:
     """Numbers, and the side of cells such as ``<0.5``: +1 for an upper limit, -1 for a lower."""
-    distinct = _Distinct(cells)
-    parts = {text: split_limit(text) for text in distinct.filled}
-    sides = {text: LIMIT_SIDES.get(sign, 0) for text, (sign, _) in parts.items()}
-    values = _numbers(distinct, {text: rest for text, (_, rest) in parts.items()})
-    return values, distinct.spread(sides, 0, np.int8)
+    return _measured(_Distinct(cells), allow_limits=True)[:2]
 
 
-def upper_flags(cells: Cells) -> Mask:
+def upper_flags(cells: Cells) -> NDArray[np.int8]:
     return _flags(cells, LIMIT_SIDES["<"])
 
 
-def lower_flags(cells: Cells) -> Mask:
+def lower_flags(cells: Cells) -> NDArray[np.int8]:
     return _flags(cells, LIMIT_SIDES[">"])
 
 
-def _flags(cells: Cells, side: int) -> Mask:
-    """Where the cells say yes, or hold the sign of a limit on this side."""
+def _flags(cells: Cells, side: int) -> NDArray[np.int8]:
+    """1 where the cells flag a limit on this side, and −1 where they flag one on the other."""
     distinct = _Distinct(cells)
     meanings = {}
     for text in distinct.filled:
         truth = _TRUTH.get(text.lower(), read_number(text))
-        if text not in LIMIT_SIDES and truth not in (0, 1):
-            raise distinct.error(text, "is not a flag: use true or false, 1 or 0, < or >")
-        meanings[text] = truth == 1 or LIMIT_SIDES.get(text) == side
-    return distinct.spread(meanings, False, np.bool_)
+        meanings[text] = side * LIMIT_SIDES[text] if text in LIMIT_SIDES else truth
+        if meanings[text] not in (-1, 0, 1):
+            problem = "is not a flag: use true or false, 1 or 0, < or >, or −1 for the other side"
+            raise distinct.error(text, problem)
+    return distinct.spread(meanings, 0, np.int8)
 
 
 def _floats(cells: Cells) -> Floats:
@@ -204,32 +250,52 @@ def _finite(values: Floats) -> Floats:
     return values
 
 
-def _numbers(distinct: _Distinct, numerals: dict[str, str]) -> Floats:
-    mark, doubtful = choose_mark(numerals.values())
-    values = {}
-    for text, numeral in numerals.items():
-        if numeral == doubtful:
-            raise distinct.error(text, doubt_about(numeral))
-        values[text] = read_number(numeral, mark)
-        if values[text] is None:
-            sign, rest = split_limit(numeral)
-            raise distinct.error(
-                text,
-                "is a limit, which only the response can be"
-                if sign and read_number(rest, mark) is not None
-                else "is not a number. Correct it or leave it empty; "
-                "for a predictor that holds categories, write C(...) around its name",
-            )
-    return _finite(distinct.spread(values, np.nan, np.float64))
+def _measured(distinct: _Distinct, allow_limits: bool) -> tuple[Floats, NDArray[np.int8], Floats]:
+    """Each row's number, the side of its limit, and its error bar."""
+    parts = {text: split_number(text) for text in distinct.filled}
+    symbol, odd = numerals.common_symbol(parts.values())
+    usual = numerals.mark_of_currency(symbol)
+    mark, doubtful = numerals.choose_mark(numerals.numerals_in(parts.values()), usual)
+    values, sides, errors = {}, {}, {}
+    for text, part in parts.items():
+        values[text] = read_number(part.numeral, mark)
+        errors[text] = read_number(part.error, mark) if part.error else np.nan
+        sides[text] = LIMIT_SIDES.get(part.limit, 0)
+        if doubtful in (part.numeral, part.error):
+            raise distinct.error(text, numerals.doubt_about(doubtful))
+        if values[text] is None or errors[text] is None:
+            raise distinct.error(text, _why_no_number(part))
+        if part is odd:
+            raise distinct.error(text, f"is not in {symbol} like the others. Convert it")
+        if part.limit and not allow_limits:
+            raise distinct.error(text, "is a limit, which only the response can be")
+    return (
+        _finite(distinct.spread(values, np.nan, np.float64)),
+        distinct.spread(sides, 0, np.int8),
+        _finite(distinct.spread(errors, np.nan, np.float64)),
+    )
+
+
+def _why_no_number(cell: Written) -> str:
+    if re.fullmatch(r"\d+:\d\d([.,]\d+)?", cell.numeral):
+        return "could be hours and minutes, or minutes and seconds. Write it as h:mm:ss"
+    if re.fullmatch(r"[^%]+(±|\+/?-).+%", cell.numeral):
+        return "could have an error in points or in percent of the value. Write both in one unit"
+    return (
+        f"is not a number. {_IF_MISSING}; "
+        "for a predictor that holds categories, write C(...) around its name"
+    )
 
 
 def _dates(distinct: _Distinct, dated: dict[str, dict[str, float]]) -> Floats:
     orders = dates.best_orders(dated.values())
     advice = "Write dates as year-month-day, as in 2024-03-01"
+    if dates.may_lack_year(dated):
+        raise distinct.error(next(iter(dated)), f"could be a month or a day. {advice}")
     for text in distinct.filled:
         meanings = {dated.get(text, {}).get(order) for order in orders}
         if None in meanings:
-            raise distinct.error(text, f"is not a date like the others. {advice}")
+            raise distinct.error(text, f"is not a date like the others. {advice}. {_IF_MISSING}")
         if len(meanings) > 1:
             raise distinct.error(text, f"is ambiguous: day and month could be swapped. {advice}")
     values = {text: found[orders[0]] for text, found in dated.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MONTHS = "january february march april may june july august september october november december"
@@ -22,6 +22,14 @@ _DATE = re.compile(
     r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<shift>[-+]\d\d):?(?P<shift_minutes>\d\d)?)?)?)?",
     re.IGNORECASE,
 )
+_SHORT_MONTH = re.compile(r"([a-z]{3,9})\.?(?:[-/ ]| ?['’])(\d\d)", re.IGNORECASE)
+_QUARTER = re.compile(r"(?P<year>\d{4})[- ]?Q(?P<last>[1-4])|Q(?P<first>[1-4])[- ](\d{4})")
+_DURATION = re.compile(
+    r"(?:(?P<days>\d+) days?,? )?(?P<hour>\d+):(?P<minute>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s?(?P<half>[ap]m)?",
+    re.IGNORECASE | re.ASCII,
+)
+_ORDERS = ("ymd", "dmy", "mdy")
 
 
 def days(moment: dt.date) -> float:
@@ -34,6 +42,8 @@ def days(moment: dt.date) -> float:
 
 def readings(text: str) -> dict[str, float]:
     """The days that the text can mean, by the order of its fields: ymd, dmy or mdy."""
+    if (start := _start_of_period(text)) is not None:
+        return dict.fromkeys(_ORDERS, start)
     match = _DATE.fullmatch(text)
     if match is None or (clock := _clock(match)) is None:
         return {}
@@ -44,22 +54,56 @@ def readings(text: str) -> dict[str, float]:
     if fields[2] is None:  # a month, such as 2024-03 or Mar 2024
         year, month = fields[:2] if fields[0].isdigit() and len(fields[0]) == 4 else fields[1::-1]
         day = _day(year, month, "1") if len(year) == 4 else None
-        return {} if day is None else dict.fromkeys(("ymd", "dmy", "mdy"), day)
+        return {} if day is None else dict.fromkeys(_ORDERS, day)
     found = {}
-    for order in ("ymd", "dmy", "mdy"):
+    for order in _ORDERS:
         year, month, number = (fields[order.index(letter)] for letter in "ymd")
         if order == "ymd" and len(year) == 2 and (named or match["gap"] == "."):
             continue  # nobody writes 24.03.15 or 24-Mar-15 with the year first
         if (day := _day(year, month, number)) is not None:
             found[order] = day + clock
     if len(found) == 1 and (named or len(fields[0]) == 4):  # fits among dates of any order
-        return dict.fromkeys(("ymd", "dmy", "mdy"), *found.values())
+        return dict.fromkeys(_ORDERS, *found.values())
     return found
+
+
+def duration(text: str) -> float | None:
+    """The days in h:mm:ss, or since midnight. A bare 12:30 is none: it may be 12½ minutes."""
+    match = _DURATION.fullmatch(text)
+    if match is None or not (match["seconds"] or match["half"]):
+        return None
+    hours = float(match["hour"])
+    if match["half"]:
+        hours = hours % 12 + 12 * (match["half"].lower() == "pm")
+    seconds = float((match["seconds"] or "0").replace(",", "."))
+    return float(match["days"] or 0) + (3600 * hours + 60 * int(match["minute"]) + seconds) / 86400
+
+
+def may_lack_year(texts: Collection[str]) -> bool:
+    """Whether cells such as Jan-24 make as good a series of days as they do of months."""
+    found = [match for text in texts if (match := _SHORT_MONTH.fullmatch(text))]
+    pairs = {(_MONTH_NUMBERS[match[1].lower()], int(match[2])) for match in found}
+    if len(pairs) < 2 or not all(1 <= number <= 31 for _, number in pairs):
+        return False
+    as_months = [12 * number + month for month, number in pairs]
+    as_days = [31 * month + number for month, number in pairs]
+    months, days = (max(steps) - min(steps) + 1 for steps in (as_months, as_days))
+    return days <= months or months > 6 * len(pairs)  # sparser than half-yearly
+
+
+def _start_of_period(text: str) -> float | None:
+    """The first day of Jan-24, 2024Q1 or Q1 2024."""
+    if match := _SHORT_MONTH.fullmatch(text):
+        return _day(match[2], match[1], "1")
+    if match := _QUARTER.fullmatch(text):
+        month = 3 * int(match["first"] or match["last"]) - 2
+        return _day(match["year"] or match[4], str(month), "1")
+    return None
 
 
 def best_orders(cells: Iterable[dict[str, float]]) -> list[str]:
     """The orders of fields under which the most cells are dates."""
-    counts = dict.fromkeys(("ymd", "dmy", "mdy"), 0)
+    counts = dict.fromkeys(_ORDERS, 0)
     for cell in cells:
         for order in cell:
             counts[order] += 1

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import numpy as np
 from inlier.arrays import Ints
 from inlier.data.cells import Cells
 from inlier.data.expression import names_in
+from inlier.data.frame_units import Edit
 from inlier.data.observations import parse_relation
 from inlier.data.sources import Source
 from inlier.data.spec import PER_ROW_OPTIONS, Spec, as_pair
-from inlier.data.table import Table, as_table
+from inlier.data.table import WRITTEN_ERRORS, Table, as_table
+from inlier.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,34 @@ class Extract:
     columns: Mapping[str, Cells]
     index: Any  # the rows' labels, or a range
     rows: Ints | None = None  # positions in the user's table, for messages
+    edits: Mapping[str, Edit] = field(default_factory=dict)
+    was_fitted: bool = True  # unless it comes from `of`, it comes from a saved fit
 
     @staticmethod
     def of(table: Table, names: Iterable[str]) -> Extract:
-        return Extract({name: table.cells(name) for name in names}, table.index)
+        columns = {name: table.cells(name) for name in names}
+        for name in list(columns):
+            # A saved fit keeps text as the numbers that it was read as, so these need a column.
+            with suppress(InputError):
+                if (errors := table.written_errors(name)) is not None:
+                    columns[name + WRITTEN_ERRORS] = Cells(errors)
+        edits = {
+            name: edit for name in columns if name in table.names and (edit := table.edit(name))
+        }
+        return Extract(columns, table.index, None, edits, table.was_fitted)
 
     def take(self, rows: Ints) -> Extract:
-        return Extract(
-            {name: cells.take(rows) for name, cells in self.columns.items()},
-            range(len(rows)) if isinstance(self.index, range) else self.index[rows],
-            rows if self.rows is None else self.rows[rows],
+        return replace(
+            self,
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            index=range(len(rows)) if isinstance(self.index, range) else self.index[rows],
+            rows=rows if self.rows is None else self.rows[rows],
         )
 
     def table(self) -> Table:
         fetch = list(self.columns.values()).__getitem__
-        return Table(Source(tuple(self.columns), self.index, fetch, positions=self.rows))
+        source = Source(tuple(self.columns), self.index, fetch, self.edits)
+        return Table(replace(source, positions=self.rows, was_fitted=self.was_fitted))
 
 
 def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
@@ -51,7 +67,9 @@ def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
         pair = as_pair(value) if option == "yerr" else None
         parts = value.values() if isinstance(value, Mapping) else pair or [value]
         named += [part for part in parts if isinstance(part, str)]
-    return list(dict.fromkeys(map(blank.resolve, named)))
+    used = list(dict.fromkeys(map(blank.resolve, named)))
+    errors = [name + WRITTEN_ERRORS for name in used]
+    return used + [name for name in errors if name in names and name not in used]
 
 
 def made_up_table(names: Sequence[str]) -> Table:

@@ -61,7 +61,7 @@ class StoredResponse:
         name, *others = names_in(expression)
         values, marked = table.censored(name)
         side = _limit_sides(table, spec, marked)
-        lower, upper = _error_bars(table, spec.yerr, table.unit(name), side)
+        lower, upper = _error_bars(table, spec.yerr, name, side)
         columns = {name: values} | {other: table.numbers(other) for other in others}
         return StoredResponse(expression, columns, lower, upper, side)
 
@@ -111,18 +111,24 @@ def _logarithm(
 
 def _limit_sides(table: Table, spec: Spec, marked: Any) -> Floats:
     upper, lower = marked > 0, marked < 0
-    if spec.upper_limit is not None:
-        upper |= table.limit_flags(spec.upper_limit, "upper")
-    if spec.lower_limit is not None:
-        lower |= table.limit_flags(spec.lower_limit, "lower")
+    of_upper, of_lower = spec.upper_limit, spec.lower_limit
+    if isinstance(of_upper, str) and isinstance(of_lower, str) and of_upper == of_lower:
+        # One column for both sides: as in catalogues, 1 is an upper limit and −1 a lower one.
+        of_lower = None if table.limit_flags(of_upper, "upper", opposite=True).any() else of_lower
+    if of_upper is not None:
+        upper |= table.limit_flags(of_upper, "upper")
+        lower |= table.limit_flags(of_upper, "upper", opposite=True)
+    if of_lower is not None:
+        lower |= table.limit_flags(of_lower, "lower")
+        upper |= table.limit_flags(of_lower, "lower", opposite=True)
     refuse_first(upper & lower, table, "it is marked as both an upper and a lower limit")
     sides: Floats = upper - lower.astype(float)
     return sides
 
 
-def _error_bars(table: Table, yerr: Any, unit: str | None, side: Floats) -> tuple[Floats, Floats]:
+def _error_bars(table: Table, yerr: Any, name: str, side: Floats) -> tuple[Floats, Floats]:
     def read(option: Any, what: str) -> Floats:
-        values = table.per_row(option, what, unit)
+        values = table.error_bars(option, what, name)
         return np.where(np.isnan(values) & (side != 0), 0.0, values)  # a limit needs none
 
     pair = as_pair(yerr)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 LIMIT_SIDES = {"<": 1, "<=": 1, "≤": 1, "⩽": 1, ">": -1, ">=": -1, "≥": -1, "⩾": -1}
 
@@ -20,6 +21,28 @@ _NUMBER = {
 }
 _EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 _LIMIT = re.compile(r"([<>]=?|[≤≥⩽⩾])?\s*(.*)", re.DOTALL)
+_PLUS_MINUS = re.compile(r"±|\+/[-−]|\+-|\\pm")
+_CURRENCY_CODES = (
+    "AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY "
+    "KRW MXN MYR NGN NOK NZD PEN PHP PKR PLN RMB RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"
+)
+_CURRENCY = (
+    rf"[A-Z]{{0,2}}\$|[¢-¥\u20a0-\u20c0]|kr\.?|Rs\.?|zł|Kč|{_CURRENCY_CODES.replace(' ', '|')}"
+)
+_WITH_SYMBOL = re.compile(
+    rf"(?P<sign>[-+−–]?)(?P<before>{_CURRENCY})?\s?(?P<debt>\()?(?P<numeral>[-+−–]?[.,]?\d.*?)"
+    rf"(?(debt)\))\s?(?(before)|(?P<after>[%‰]|{_CURRENCY}))"
+)
+_DECIMAL_POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
+
+
+class Written(NamedTuple):
+    """The parts of a cell such as ``<0.5``, ``$12`` or ``1.2 ± 0.3``. Any may be empty."""
+
+    limit: str
+    numeral: str
+    symbol: str
+    error: str
 
 
 def read_number(text: str, mark: str = ".") -> float | None:
@@ -37,11 +60,50 @@ def is_number(text: str) -> bool:
     return read_number(text) is not None or read_number(text, ",") is not None
 
 
-def split_limit(text: str) -> tuple[str, str]:
-    """Part ``<0.5`` into its sign, which may be empty, and the rest."""
+def split_number(text: str) -> Written:
+    """The parts of a cell. What is not understood stays in the numeral."""
     match = _LIMIT.fullmatch(text)
     assert match is not None
-    return match[1] or "", match[2]
+    limit, rest = match[1] or "", match[2]
+    value, *others = _PLUS_MINUS.split(rest, maxsplit=1)
+    numeral, symbol = _split_symbol(value.strip())
+    if not others:
+        return Written(limit, numeral, symbol, "")
+    error, its_symbol = _split_symbol(others[0].strip())
+    # In "12 ± 3%" the error may be 3 points or a share of 12.
+    agree = its_symbol in ("", symbol) or not (symbol or its_symbol in "%‰")
+    if agree and is_number(numeral) and is_number(error):
+        return Written(limit, numeral, symbol or its_symbol, error)
+    return Written(limit, rest, "", "")
+
+
+def _split_symbol(text: str) -> tuple[str, str]:
+    """Part a number from its currency or percent sign. Accountants put a debt in brackets."""
+    signed = f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text
+    if len(text) > 60 or not (match := _WITH_SYMBOL.fullmatch(signed)):
+        return text, ""
+    sign = match["sign"] + "-" * bool(match["debt"])
+    return sign + match["numeral"], match["before"] or match["after"]
+
+
+def common_symbol(cells: Collection[Written]) -> tuple[str, Written | None]:
+    """A column's currency or percent sign, and a cell that has another if there is one."""
+    symbols = Counter(cell.symbol for cell in cells if cell.symbol)
+    symbol = max(symbols, key=symbols.__getitem__, default="")
+    for cell in cells if symbol else ():
+        # Among percentages, a bare 0.5 may be a half.
+        may_be_bare = symbol not in "%‰" or not cell.numeral.strip("0.,")
+        if cell.symbol != symbol and (cell.symbol or not may_be_bare) and is_number(cell.numeral):
+            return symbol, cell
+    return symbol, None
+
+
+def numerals_in(cells: Iterable[Written]) -> list[str]:
+    return [numeral for cell in cells for numeral in (cell.numeral, cell.error) if numeral]
+
+
+def mark_of_currency(symbol: str) -> str | None:
+    return "." if symbol in _DECIMAL_POINT_CURRENCIES else None
 
 
 def proven_mark(texts: Iterable[str]) -> str | None:

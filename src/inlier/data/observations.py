@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,8 +59,9 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     factors = (factor for term in formula.terms for factor in term if isinstance(factor, Call))
     for expression in formula.response, curve or formula.response, *factors:
         check_units(expression, table)
-    stored = StoredResponse.read(formula.response, table, spec)
     variables = tuple(table.resolve(name) for name in formula.variables)
+    spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
+    stored = StoredResponse.read(formula.response, table, spec)
     stored_x = StoredXErrors.read(variables, table, spec)
     usable = stored.present & ~stored_x.missing()
     for name in variables:
@@ -115,6 +116,16 @@ def parse_relation(spec: Spec, table: Table) -> tuple[Formula, Expression | None
 def name_rows(table: Table, rows: Ints, most: int = 8) -> str:
     names = [table.row_name(int(row)) for row in rows[:most]]
     return ", ".join(names) + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
+
+
+def _with_written_errors(spec: Spec, table: Table, response: str, variables: Sequence[str]) -> Spec:
+    """Cells such as ``1.2 ± 0.3`` supply the error bars that the options do not."""
+    if spec.yerr is None:
+        spec = replace(spec, yerr=table.written_errors(response))
+    if spec.xerr is None:
+        found = {name: sd for name in variables if (sd := table.written_errors(name)) is not None}
+        spec = replace(spec, xerr=found or None)
+    return spec
 
 
 def _dropped_rows(table: Table, usable: Mask, names: list[str]) -> list[str]:

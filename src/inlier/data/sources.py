@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from inlier.arrays import Ints
-from inlier.data.cells import Cells, as_text
+from inlier.data.cells import Cells, as_text, written_unit
+from inlier.data.frame_units import Edit, UnitAsRead, checked, stated_units
 from inlier.errors import InputError
 from inlier.text import quoted
 
@@ -25,17 +26,23 @@ class Source:
     names: tuple[str, ...]
     index: Any
     fetch: Callable[[int], Any]
-    units: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str | Edit] = field(default_factory=dict)
     labelled: bool = False  # whether the index is the user's own
     positions: Ints | None = None  # of these rows in the user's table, if it has others
+    was_fitted: bool = False  # so that its units are not refused when a saved fit is opened
 
-    def cells(self, name: str) -> Cells:
-        cells = to_cells(self.fetch(self.names.index(name)))
+    def cells(self, name: str) -> tuple[Cells, Edit | None]:
+        """The column, and what became of its unit if the user has changed its values."""
+        column = self.fetch(self.names.index(name))
+        cells = to_cells(column) if name not in self.units else _with_own_unit(column)
         if cells.values.ndim != 1:
             raise InputError(
                 f"Column {quoted(name)} has shape {cells.values.shape}, not one value a row."
             )
-        return replace(cells, unit=self.units[name]) if self.units.get(name) else cells
+        unit = checked(self.units.get(name), column)
+        if isinstance(unit, Edit):
+            return cells, unit
+        return replace(cells, unit=unit or cells.unit), None
 
 
 def is_a(thing: object, module: str, *classes: str) -> bool:
@@ -49,8 +56,7 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if is_a(data, "pandas", "DataFrame"):
-        names, units = tuple(map(str, data.columns)), data.attrs.get("units")
-        units = units if isinstance(units, Mapping) else {}
+        names, units = tuple(map(str, data.columns)), stated_units(data)
         return Source(names, _labels(data.index), partial(_nth, data), units, labelled=True)
     if is_a(data, "astropy.table", "Table"):
         return _from_mapping(data.columns)
@@ -71,8 +77,18 @@ def open_source(data: Any) -> Source:
 
 def to_cells(column: Any) -> Cells:
     """Any array, series or list as a NumPy array, with its mask and unit set beside it."""
+    cells = _with_own_unit(column)
+    # A column that was taken out of a frame still has the frame's attrs.
+    stated = stated_units(column).get(column.name) if is_a(column, "pandas", "Series") else None
+    unit = checked(stated, column) if isinstance(stated, UnitAsRead) else None
+    return replace(cells, unit=unit) if isinstance(unit, str) else cells
+
+
+def _with_own_unit(column: Any) -> Cells:
     cells = column if isinstance(column, Cells) else _unwrapped(column)
-    return replace(cells, unit="d") if cells.values.dtype.kind == "m" else cells  # read as days
+    if cells.values.dtype.kind == "m":
+        return replace(cells, unit="d")  # read as days
+    return cells if cells.unit else replace(cells, unit=written_unit(cells))
 
 
 def _unwrapped(column: Any) -> Cells:

@@ -16,14 +16,17 @@ from numpy.typing import NDArray
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data import cells as readers
 from inlier.data.cells import CellError, Cells, Kind
-from inlier.data.conversion import conversion_factor
+from inlier.data.conversion import conversion_factor, known_factor
+from inlier.data.frame_units import Edit, are_in_one_unit
 from inlier.data.limits import MAX_ROWS, check_limit
 from inlier.data.names import resolve
 from inlier.data.sources import Source, is_a, open_source, to_cells
 from inlier.errors import InputError
-from inlier.text import quoted
+from inlier.text import printable, quoted
 
 T = TypeVar("T")
+
+WRITTEN_ERRORS = " ±"  # ends the name of a column that holds another's error bars
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Table:
     def __init__(self, source: Source, path: str | None = None) -> None:
         self.names = source.names
         self.path = path  # of the file that it was read from
+        self.was_fitted = source.was_fitted
         self._source = source
         self._rows: Ints | None = None
         self._units: dict[str, str] = {}  # to give columns in, where not as stored
@@ -125,18 +129,17 @@ class Table:
         kind, values = self._convert(name, readers.interpret)
         stored = self._convert(name, readers.numbers) if kind == "category" else values
         numbers: Floats = self._pick(stored)
-        if name in self._units:
-            return numbers * conversion_factor(
-                str(self._whole(name).unit),
-                self._units[name],
-                f"Column {quoted(name)}",
-                as_value=True,
-            )
-        return numbers
+        return numbers * self._factor(name) if name in self._units else numbers
 
     def unit(self, name: str) -> str | None:
         name = self.resolve(name)
         return self._units.get(name) or self._whole(name).unit
+
+    def edit(self, name: str) -> Edit | None:
+        """The column's former unit, if the user has changed its values since they were read."""
+        self._whole(name := self.resolve(name))
+        edit: Edit | None = self._read[name, Edit]
+        return edit
 
     def cells(self, name: str) -> Cells:
         """The column as it is stored."""
@@ -171,7 +174,7 @@ class Table:
             return self.numbers(name), np.zeros(len(self), np.int8)
         except InputError:
             values, sides = self._convert(self.resolve(name), readers.censored)
-            return self._pick(values), self._pick(sides)
+            return self._pick(values) * self._factor(self.resolve(name)), self._pick(sides)
 
     def per_row(self, option: Any, what: str, unit: str | None = None) -> Floats:
         """One float a row from a column's name, an array or a scalar, in `unit` if it has one."""
@@ -183,17 +186,60 @@ class Table:
             if kind == "category":
                 values = self._checked(readers.numbers, stored, what, self.row_name)
             given = stored.unit
-        if given and unit and given != unit:
-            return values * conversion_factor(given, unit, what)
-        return values
+        if not (given and unit) or given == unit:
+            return values
+        if self.was_fitted:
+            return values * (known_factor(given, unit) or 1.0)
+        return values * conversion_factor(given, unit, what)
 
-    def limit_flags(self, option: Any, side: Literal["upper", "lower"]) -> Mask:
-        """Where the response is a limit on this side, from a column, an array or a scalar."""
+    def error_bars(self, option: Any, what: str, name: str) -> Floats:
+        """`per_row`, for the error bars of the column `name`, and in its unit."""
+        values = self.edit(name) or self.unit(name)
+        if isinstance(option, str):
+            errors = self.edit(option) or self.unit(option)
+        else:
+            errors = to_cells(option).unit
+        edited = isinstance(errors, Edit) or isinstance(values, Edit)
+        if edited and errors and values and not are_in_one_unit(errors, values):
+            first, second = (getattr(each, "unit", each) for each in (errors, values))
+            raise InputError(
+                printable(
+                    f"{what} was in {first} and {quoted(name)} in {second}, but values have been "
+                    "changed since they were read, so their units are unknown. State them, as in "
+                    f"frame.attrs['units'][{name!r}] = {str(second)!r}, for each changed column."
+                )
+            )
+        # A name such as "error (%)" beside a column with no unit is the user's own choice.
+        chosen = not values and isinstance(option, str) and "%" in option
+        if errors == "%" != self.unit(name) and not (chosen or edited or self.was_fitted):
+            raise InputError(
+                f"{what} is in %, but {quoted(name)} is not, so it could be a share of each value. "
+                "Give both in one unit."
+            )
+        return self.per_row(option, what, self.unit(name))
+
+    def limit_flags(
+        self, option: Any, side: Literal["upper", "lower"], *, opposite: bool = False
+    ) -> Mask:
+        """Where a column, an array or a scalar flags a limit on its side, or on the `opposite`."""
         reader = readers.upper_flags if side == "upper" else readers.lower_flags
         if isinstance(option, str):
-            return self._pick(self._convert(self.resolve(option), reader))
-        what = f"{side}_limit"
-        return self._checked(reader, self.option_cells(option, what), what, self.row_name)
+            flags = self._pick(self._convert(self.resolve(option), reader))
+        else:
+            what = f"{side}_limit"
+            flags = self._checked(reader, self.option_cells(option, what), what, self.row_name)
+        return flags < 0 if opposite else flags > 0
+
+    def written_errors(self, name: str) -> Floats | None:
+        """The error bars that the column's own cells give, as ``1.2 ± 0.3`` does."""
+        name = self.resolve(name)
+        if name + WRITTEN_ERRORS in self.names:
+            return self.numbers(name + WRITTEN_ERRORS)
+        errors: Floats | None = self._convert(name, readers.written_errors)
+        if errors is None:
+            return None
+        picked: Floats = self._pick(errors)
+        return picked * self._factor(name)
 
     def option_cells(self, option: Any, what: str) -> Cells:
         """An array or a scalar as a cell for each row, in the rows' order."""
@@ -208,12 +254,19 @@ class Table:
             raise InputError(f"{what} has {size} values, but the data have {len(self)} rows.")
         return stored
 
+    def _factor(self, name: str) -> float:
+        """What converts the column from the unit that it is stored in."""
+        if name not in self._units:
+            return 1.0
+        stored, what = str(self._whole(name).unit), f"Column {quoted(name)}"
+        return conversion_factor(stored, self._units[name], what, as_value=True)
+
     def _pick(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self._rows is None else values[self._rows]
 
     def _whole(self, name: str) -> Cells:
         if (name, Cells) not in self._read:
-            self._read[name, Cells] = self._source.cells(name)
+            self._read[name, Cells], self._read[name, Edit] = self._source.cells(name)
         stored: Cells = self._read[name, Cells]
         return stored
 

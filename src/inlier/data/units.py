@@ -12,10 +12,16 @@ _NOT_RADIANS = ("deg", "degree", "degrees", "arcmin", "arcsec", "mas")
 
 
 def check_units(expression: Expression, table: Table) -> None:
-    if not isinstance(expression, Call):
+    if not isinstance(expression, Call) or table.was_fitted:
         return
     names = [each.name for each in expression.arguments if isinstance(each, Name)]
     units = [unit for name in names if name in table.names and (unit := table.unit(name))]
+    # A bracket in a name, as in `mag (g)` - `mag (V)`, is in plain sight, and may be no unit.
+    units = [
+        unit
+        for unit in units
+        if not any(name[:-1].endswith(unit) and name[-1] in ")]" for name in names)
+    ]
     fault = None
     if expression.function in ("+", "-") and len(units) == 2:
         if conversion_factor(units[1], units[0], to_text(expression)) != 1:

@@ -50,7 +50,7 @@ class StoredXErrors:
         sd, rho = {}, {}
         for key, option in _by_predictor(spec.xerr, "xerr", variables, table).items():
             name = predictor(key, "xerr")
-            sd[name] = table.per_row(option, "xerr", table.unit(name))
+            sd[name] = table.error_bars(option, "xerr", name)
             refuse_negative(sd[name], table, "xerr", option)
         if len(sd) > MAX_UNCERTAIN_PREDICTORS:
             raise InputError(f"At most {MAX_UNCERTAIN_PREDICTORS} predictors can have errors.")
@@ -82,7 +82,10 @@ class StoredXErrors:
         """The errors of the predictors `names` at `rows`, which `table` holds."""
         columns, signed = [], []
         for name in names:
-            column, sd = _only_column(design, name), self.sd[name][rows]
+            column, sd = (
+                _only_column(design, name),
+                self.sd[name][rows] if name in self.sd else np.zeros(len(table)),
+            )
             term = design.columns[column]
             transform = Transform(term.numeric[0], {name: table.numbers(name)}, name)
             carried = np.where(sd > 0, transform.slope(sd) * sd, 0.0)

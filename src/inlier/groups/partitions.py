@@ -6,8 +6,9 @@ groups' summaries come back; the points return to the partitions that their rows
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -18,6 +19,7 @@ from dask.callbacks import Callback
 
 from inlier.arrays import Ints
 from inlier.data.extracts import used_columns
+from inlier.data.frame_units import UnitAsRead, checked, sizes_of, stated_units
 from inlier.data.names import resolve
 from inlier.data.table import as_table
 from inlier.errors import InputError
@@ -50,11 +52,13 @@ def fit_partitions(
     names = [*map(str, with_index_keys(frame._meta, by).columns)]
     by, used = [resolve(name, names) for name in by], used_columns(job.spec, names)
     workers = count_workers(executor, job.spec.threads)
+    stated = stated_units(frame._meta)
     frame = frame.rename(columns=str)
     frame = frame[[name for name in dict.fromkeys([*by, *used]) if name in frame.columns]]
 
     progress.begin("Counting rows")
     starts = np.cumsum([0, *frame.map_partitions(len).compute(scheduler=executor)])
+    units = _units(frame, stated, executor)
     # Each partition may order such categories in its own way.
     unknown = [n for n, t in frame.dtypes.items() if t == "category" and not frame[n].cat.known]
     blank = _numbered(frame._meta, by, unknown, starts, {"number": 0})
@@ -65,7 +69,7 @@ def fit_partitions(
     # Of Dask's methods, this one works on every scheduler, and outlives a worker.
     gathered = numbered.shuffle(on=by, npartitions=count, shuffle_method="tasks")
     job = for_workers(job)
-    fit = dask.delayed(_fit_partition, pure=False)
+    fit = dask.delayed(partial(_fit_partition, units=units), pure=False)
     tasks = [fit(job, part, by, threshold) for part in gathered.to_delayed()]
 
     watch = FaultWatch(job.spec, used)
@@ -76,9 +80,19 @@ def fit_partitions(
 
     progress.begin(f"Fitting {len(tasks):,} partitions", len(tasks))
     summaries, points = (_on_cluster if is_client(executor) else _here)(tasks, executor, see)
-    blank = _fit_partition(job, blank, by, threshold)[1]
+    blank = _fit_partition(job, blank, by, threshold, units)[1]
     points = _in_input_order(points, blank, starts, _index_name(job, frame))
     return assemble(*_combined(summaries), points, sum(each.unkeyed for each in summaries))
+
+
+def _units(frame: Any, stated: Mapping[str, Any], executor: Any) -> dict[str, Any]:
+    """The columns' units, checked against all partitions at once so that they cannot disagree."""
+    units = {name: stated[name] for name in frame.columns if name in stated}
+    read = [name for name, unit in units.items() if isinstance(unit, UnitAsRead)]
+    tasks = [[dask.delayed(sizes_of)(part) for part in frame[name].to_delayed()] for name in read]
+    for name, sizes in zip(read, dask.compute(*tasks, scheduler=executor), strict=True):
+        units[name] = checked(units[name], np.concatenate(sizes))
+    return units
 
 
 def _refuse_array(option: str, array: Any) -> None:
@@ -107,9 +121,10 @@ def _numbered(
 
 
 def _fit_partition(
-    job: Job, part: pd.DataFrame, by: list[str], threshold: float
+    job: Job, part: pd.DataFrame, by: list[str], threshold: float, units: Mapping[str, Any]
 ) -> tuple[_Summary, pd.DataFrame]:
     part = part.sort_values(_ROW).set_index(_LABEL)
+    part.attrs = {"units": units}  # a shuffle drops them
     table, rows = as_table(part), part[_ROW].to_numpy()
     labels = labels_of(job.spec, part, table)
     counts_rows = job.spec.label is None and labels.dtype.kind == "i"

@@ -76,10 +76,10 @@ def lift(job: Job, table: Table, labels: pd.Index) -> tuple[Job, Extract]:
         arrays[name] = table.option_cells(array, option)
         return name
 
-    own = Extract.of(table, used_columns(spec, table.names)).columns
+    own = Extract.of(table, used_columns(spec, table.names))
     spec = spec.map_arrays(as_column)
     index = range(len(table)) if isinstance(labels, pd.RangeIndex) else labels.to_numpy()
-    return replace(job, spec=spec), Extract({**own, **arrays}, index)
+    return replace(job, spec=spec), replace(own, columns={**own.columns, **arrays}, index=index)
 
 
 def _outcomes(

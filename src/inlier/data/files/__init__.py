@@ -8,16 +8,23 @@ import os
 import re
 import sys
 import zlib
-from typing import IO
+from collections.abc import Iterable
+from typing import IO, Literal
 
+import numpy as np
 import pandas as pd
 
 from inlier.data import limits
-from inlier.data.files import astronomy
+from inlier.data.cells import as_text
+from inlier.data.files import astronomy, parquet
 from inlier.data.files.columns import build_frame
 from inlier.data.files.delimited import split_text
-from inlier.data.files.reading import check_shape, unreadable
+from inlier.data.files.header import units_in_names
+from inlier.data.files.reading import UNKNOWN_FORMAT, ReadOptions, check_shape
+from inlier.data.files.records import read_records
 from inlier.data.files.workbook import SIGNATURES, read_sheet
+from inlier.data.frame_units import note_units
+from inlier.data.numerals import read_number
 from inlier.errors import InputError
 from inlier.text import printable, quoted
 
@@ -26,37 +33,70 @@ _MARKUP = re.compile(r"\s*(\{\s*\"|\[\s*[\[{]|<[?!a-zA-Z][^\n]*>\s*<|%PDF)")
 
 
 def read_table(
-    path: str | os.PathLike[str], *, sheet: str | None = None, decimal: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    header: int | Literal["auto"] | None = "auto",
+    missing: str | float | Iterable[str | float] | None = None,
+    block: int | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, a workbook, Parquet, FITS, ECSV, VOTable, MRT or IPAC.
+    """Read delimited text, a workbook, JSON records, Parquet, FITS, ECSV, VOTable, MRT or IPAC.
 
     Parameters
     ----------
     path
-        The file, which may be gzipped, or ``"-"`` for standard input.
+        The file, which may be gzipped, a folder of Parquet parts, or ``"-"`` for standard input.
     sheet
         The name of a workbook's sheet, or of a table in a FITS or VOTable file.
         By default the first is read, with a warning if there are more.
     decimal
         ``"."`` or ``","``, for a file that leaves the meaning of ``1,234`` in doubt.
+    header
+        The line of a text file, or the row of a sheet, that names the columns, counted from 1.
+        With ``None`` they are named ``col1``, ``col2`` and so on. By default it is looked for.
+    missing
+        More spellings of a missing value, such as ``["n.d.", -999]``.
+    block
+        Which table to read, counted from 1, where a text file or a sheet holds several.
 
     Returns
     -------
     A frame with a row for each row of data, and units in ``frame.attrs["units"]``.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', not {quoted(decimal)}.")
+    several = isinstance(missing, Iterable) and not isinstance(missing, str)
+    spellings = frozenset(map(as_text, missing if several else [missing])) - {""}  # type: ignore[arg-type]
+    options = ReadOptions(None if sheet is None else str(sheet), decimal, header, spellings, block)
     name = os.fspath(path)
     try:
-        frame = _parse(_load(name), None if sheet is None else str(sheet), decimal)
+        frame = _read(name, options)
         check_shape(*frame.shape)
         if frame.empty:
             raise InputError("It has no rows of data.")
     except InputError as error:
         source = "standard input" if name == "-" else f"'{printable(name)}'"
         raise InputError(f"Cannot read {source}. {error}") from None
-    frame.attrs.setdefault("units", {})
+    _blank_missing(frame, options)
+    frame.attrs["units"] = units_in_names(list(map(str, frame))) | frame.attrs.get("units", {})
+    note_units(frame)
     return frame
+
+
+def _blank_missing(frame: pd.DataFrame, options: ReadOptions) -> None:
+    """A number stands for a missing value however the file spells or stores it."""
+    read = (read_number(text, options.decimal or ".") for text in options.missing)
+    numbers = [number for number in read if number is not None]
+    for position in range(frame.shape[1] if options.missing else 0):
+        column = frame.iloc[:, position]
+        if column.dtype.kind in "iuf":
+            with np.errstate(over="ignore"):
+                single = column.dtype == np.float32
+                absent = column.isin(np.array(numbers, np.float32 if single else np.float64))
+        else:
+            absent = column.isin([*options.missing, *map(as_text, numbers)])
+        if absent.any():  # as floats, long integers would be rounded
+            column = column.convert_dtypes() if column.dtype.kind in "iu" else column
+            frame.isetitem(position, column.mask(absent).array)
 
 
 def _load(name: str) -> bytes:
@@ -84,21 +124,40 @@ def _read_all(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     return b"".join(chunks)
 
 
-def _parse(content: bytes, sheet: str | None, decimal: str | None) -> pd.DataFrame:
+def _read(name: str, options: ReadOptions) -> pd.DataFrame:
+    if name != "-" and os.path.isdir(folder := os.path.expanduser(name)):
+        _refuse_sheet(options)
+        _refuse_layout(options)
+        return parquet.read_folder(folder)
+    content = _load(name)
     if content.startswith(SIGNATURES):
-        return build_frame(read_sheet(content, sheet), decimal)
-    if astronomy.is_fits(content):
-        return astronomy.read_fits(content, sheet)
-    if astronomy.is_votable(content):
-        return astronomy.read_votable(content, sheet)
-    if sheet is not None:
-        raise InputError(f"It is not a workbook, so it has no sheet {quoted(sheet)}.")
+        return build_frame(read_sheet(content, options.sheet), options)
+    if astronomy.is_fits(content) or astronomy.is_votable(content):
+        _refuse_layout(options)
+        read = astronomy.read_fits if astronomy.is_fits(content) else astronomy.read_votable
+        return read(content, options.sheet)
+    _refuse_sheet(options)
     if content.startswith(b"PAR1") and b"\0" in content:
-        return _read_parquet(content)
+        _refuse_layout(options)
+        return parquet.read_file(content)
     text = _decode(content)
     if layout := astronomy.text_format(text):
+        _refuse_layout(options)
         return astronomy.read_text(text, layout)
-    return build_frame(split_text(text), decimal)
+    if _MARKUP.match(text[:4096]):
+        _refuse_layout(options)
+        return read_records(text)
+    return build_frame(split_text(text, options), options)
+
+
+def _refuse_sheet(options: ReadOptions) -> None:
+    if options.sheet is not None:
+        raise InputError(f"It is not a workbook, so it has no sheet {quoted(options.sheet)}.")
+
+
+def _refuse_layout(options: ReadOptions) -> None:
+    if options.header != "auto" or options.block not in (None, 1):
+        raise InputError("Its format names its columns and tables: leave out header and block.")
 
 
 def _decode(content: bytes) -> str:
@@ -110,22 +169,8 @@ def _decode(content: bytes) -> str:
         content, steps=1, chunk_size=1, threshold=1e9, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
     text = str(match)
-    if match is None or len(_CONTROL.findall(text, 0, 4096)) > 3 or _MARKUP.match(text[:4096]):
-        raise InputError(
-            "It is not a table in a known format. Save it as CSV in UTF-8, xlsx or Parquet."
-        )
+    if match is None or len(_CONTROL.findall(text, 0, 4096)) > 3:
+        raise InputError(UNKNOWN_FORMAT)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", "").strip("\ufeff\x1a")  # padding, and marks of start and end
-
-
-def _read_parquet(content: bytes) -> pd.DataFrame:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    with unreadable("Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(content))
-        check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame: pd.DataFrame = file.read().to_pandas()
-    counts_rows = frame.index.names == [None] and frame.index.dtype.kind == "i"
-    return frame.reset_index(drop=counts_rows, allow_duplicates=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from inlier.arrays import Mask
 from inlier.data.cells import Cells
 from inlier.data.files.reading import check_shape, choose, notify, unreadable
 from inlier.data.sources import to_cells
@@ -57,7 +58,42 @@ def read_fits(content: bytes, wanted: str | None) -> pd.DataFrame:
         ]
         _, part = found[choose([name for name, _ in found], wanted, "table")]
         check_shape(part.header["NAXIS2"], part.header["TFIELDS"])
-        return _frame(tables.Table.read(part, unit_parse_strict="silent"))
+        nulls = _take_nulls(part, is_text=isinstance(part, fits.TableHDU))
+        table = tables.Table.read(part, unit_parse_strict="silent")
+        for name in nulls.keys() & table.columns.keys():
+            masked = nulls[name] | getattr(table[name], "mask", False)
+            table[name] = tables.MaskedColumn(table[name], mask=masked, unit=table[name].unit)
+        frame = _frame(table)
+        # astropy drops a unit that it does not know, such as uM.
+        stated = {each.name: each.unit for each in part.columns if each.unit and each.name in frame}
+        frame.attrs["units"] = stated | frame.attrs["units"]
+        return frame
+
+
+def _take_nulls(part: Any, is_text: bool) -> dict[str, Mask]:
+    """Where columns hold their TNULL, which is removed lest astropy seek it after scaling."""
+    nulls = {}
+    stored = part.data.view(np.ndarray)
+    for column, field in zip(part.columns, stored.dtype.names, strict=True):
+        cells, null = stored[field], column.null
+        scaled = part.data[column.name]  # astropy converts it once, and needs TNULL for that
+        if is_text:
+            nulls[column.name] = np.isin(np.strings.strip(cells), [b"", str(null).strip().encode()])
+        elif null is not None and cells.dtype.kind in "iu":
+            nulls[column.name] = cells == null
+            if _has_scaled_null(cells, scaled, null):
+                nulls[column.name] = scaled == null
+        column.null = None
+    return {name: mask for name, mask in nulls.items() if mask.any()}
+
+
+def _has_scaled_null(stored: Any, scaled: Any, null: int) -> bool:
+    """Whether astropy wrote the column: against the standard, it gives an unsigned TNULL as is."""
+    if scaled.dtype.kind not in "iu" or scaled.dtype.kind == stored.dtype.kind:
+        return False
+    limits = np.iinfo(stored.dtype)
+    its_default = null == 999999 % 2**limits.bits
+    return its_default or not (null in (limits.min, limits.max) or (stored == null).any())
 
 
 def read_votable(content: bytes, wanted: str | None) -> pd.DataFrame:

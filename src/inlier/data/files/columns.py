@@ -14,17 +14,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inlier.arrays import Ints, Mask
+from inlier.data import dates, numerals
 from inlier.data.cells import ISO_DATE, MISSING, as_text
-from inlier.data.files.grid import Grid
+from inlier.data.files.blocks import choose_block
+from inlier.data.files.grid import Grid, Row
 from inlier.data.files.layout import Layout, find_layout
-from inlier.data.files.reading import notify
+from inlier.data.files.reading import ReadOptions, notify
+from inlier.data.files.summaries import Numbers, find_summaries
 from inlier.data.numerals import (
     choose_mark,
     doubt_about,
     is_number,
+    numerals_in,
     proven_mark,
     read_number,
-    split_limit,
+    split_number,
 )
 from inlier.errors import InputError
 from inlier.text import quoted
@@ -35,43 +40,75 @@ _INTEGER = re.compile(r"-?\d+")
 Strings = Any  # a pyarrow ChunkedArray; pyarrow has no type annotations
 
 
-def build_frame(grid: Grid, decimal: str | None) -> pd.DataFrame:
-    """The grid's table. `decimal` is the user's word on the decimal mark."""
-    layout = find_layout(grid)
+def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
+    """The grid's table."""
+    grid = choose_block(grid, options)
+    layout = find_layout(grid, options)
+    stored, lines, after_gap = _text_columns(grid, layout)
     names, columns = [], []
     units: dict[str, str] = {}
-    for position, texts in enumerate(_text_columns(grid, layout)):
+    for position, texts in enumerate(stored):
         name, unit = layout.names[position], layout.units[position]
+        if options.missing:
+            texts = pc.if_else(pc.is_in(texts, pa.array(list(options.missing))), "", texts)
         if name or pc.any(pc.not_equal(texts, "")).as_py():
             names.append(" ".join(name.split()) or f"col{position + 1}")
             columns.append(texts)
             units |= {names[-1]: unit} if unit else {}
     samples = [_sample(texts) for texts in columns]
-    usual = decimal or _usual_mark(grid.separator, names, samples)
-    typed = {
-        position: _convert(texts, sample, usual, certain=decimal is not None)
-        for position, (texts, sample) in enumerate(zip(columns, samples, strict=True))
-    }
-    frame = _without_sums(pd.DataFrame(typed, copy=False))
+    usual = options.decimal or _usual_mark(grid.separator, names, samples)
+    certain = options.decimal is not None
+    typed = [
+        _convert(texts, sample, usual, certain)
+        for texts, sample in zip(columns, samples, strict=True)
+    ]
+
+    labels, numbers = columns[:1], []
+    for texts, sample, (column, _) in zip(columns, samples, typed, strict=True):
+        if column.dtype.kind in "if" or _are_numbers(sample):
+            values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64)
+            numbers.append(Numbers(values, texts))
+        elif texts is not columns[0]:
+            labels.append(texts)
+    summaries = find_summaries(labels[:4], numbers, after_gap)
+    if summaries.any():
+        place, more = grid.place(Row(lines[summaries][0], [])), summaries.sum() - 1
+        notify(
+            f"The summary on {place}, which holds sums or statistics of other rows, was left out"
+            + (f", as were {more:,} more." if more else ".")
+        )
+        columns = [texts.filter(~summaries) for texts in columns]
+        typed = [_convert(texts, _sample(texts), usual, certain) for texts in columns]
+    units |= {name: symbol for name, (_, symbol) in zip(names, typed, strict=True) if symbol}
+    frame = pd.DataFrame({at: column for at, (column, _) in enumerate(typed)}, copy=False)
     frame.columns = pd.Index(names)
     frame.attrs["units"] = units
     return frame
 
 
-def _text_columns(grid: Grid, layout: Layout) -> list[Strings]:
-    before = sum(row.line <= grid.bulk_after for row in layout.rows)
+def _text_columns(grid: Grid, layout: Layout) -> tuple[list[Strings], Ints, Mask]:
+    """The columns, each row's line, and whether an empty line comes before it."""
     cells = [row.cells for row in layout.rows]
     columns = [pa.array([row[at] for row in cells], pa.string()) for at in range(len(layout.names))]
+    lines = np.array([row.line for row in layout.rows], np.int64)
+    after_gap = np.array([row.after_gap for row in layout.rows], np.bool_)
     if grid.bulk is None:
-        return [pa.chunked_array([column]) for column in columns]
+        return [pa.chunked_array([column]) for column in columns], lines, after_gap
+    before = int((lines <= grid.bulk_after).sum())
     bulk = [pc.utf8_trim_whitespace(column) for column in grid.bulk.columns]
-    filled = reduce(pc.or_, [pc.not_equal(column, "") for column in bulk])
-    if not pc.all(filled).as_py():
+    filled = reduce(pc.or_, [pc.not_equal(column, "") for column in bulk]).to_numpy()
+    if not filled.all():
         bulk = [column.filter(filled) for column in bulk]
-    return [
-        pa.chunked_array([ends[:before], *middle.chunks, ends[before:]])
-        for ends, middle in zip(columns, bulk, strict=True)
-    ]
+    bulk += [pa.chunked_array([pa.repeat("", len(bulk[0]))])] * (len(columns) - len(bulk))
+    kept = np.flatnonzero(filled)
+    return (
+        [
+            pa.chunked_array([ends[:before], *middle.chunks, ends[before:]])
+            for ends, middle in zip(columns, bulk, strict=True)
+        ],
+        np.concatenate([lines[:before], kept + grid.bulk_after + 1, lines[before:]]),
+        np.concatenate([after_gap[:before], np.diff(kept, prepend=-1) > 1, after_gap[before:]]),
+    )
 
 
 def _sample(texts: Strings) -> list[str]:
@@ -82,6 +119,7 @@ def _sample(texts: Strings) -> list[str]:
 
 def _usual_mark(separator: str | None, names: list[str], samples: list[list[str]]) -> str | None:
     """The decimal mark, if the columns that show one agree on it."""
+    samples = [numerals_in(map(split_number, sample)) for sample in samples]
     marks = {proven_mark(sample) for sample in samples} - {None}
     if marks == {"."}:  # but a sheet's true numbers say nothing of those typed as text
         return None if separator is None else "."
@@ -97,24 +135,45 @@ def _usual_mark(separator: str | None, names: list[str], samples: list[list[str]
     return "," if marks == {","} and separator != "," else None
 
 
-def _convert(texts: Strings, sample: list[str], usual: str | None, certain: bool) -> Any:
+def _are_numbers(sample: list[str]) -> bool:
+    return 2 * sum(is_number(split_number(text).numeral) for text in sample) >= len(sample)
+
+
+def _convert(
+    texts: Strings, sample: list[str], usual: str | None, certain: bool
+) -> tuple[Any, str]:
+    """The column in its own type, and the currency or percent sign that its cells had."""
+    cast, symbol = None, ""
     if sample and all(text.lower() in ("true", "false") for text in sample):
         cast = _cast(texts, pa.bool_())
     elif sample and all(map(ISO_DATE.fullmatch, sample)):
         cast = _cast(_with_nulls(texts), pa.timestamp("us"))
-    elif 2 * sum(is_number(split_limit(text)[1]) for text in sample) >= len(sample):
+    elif sample and None not in map(dates.duration, sample):
+        cast = _durations(_with_nulls(texts))
+    elif _are_numbers(sample):
         look_whole = all(map(_INTEGER.fullmatch, sample))
-        cast = None
-        if usual != ",":
-            cast = _numbers(texts, look_whole)
-        elif not _any_match(texts, r"\."):
-            cast = _numbers(pc.replace_substring(texts, ",", "."), look_whole)
+        cast = _plain_numbers(texts, usual, look_whole)
         if cast is None:  # the slow way, cell by cell
-            texts = _respelled(texts, usual, certain)
+            texts, symbol = _respelled(texts, usual, certain)
             cast = _numbers(texts, look_whole)
-    else:
-        cast = None
-    return (pc.if_else(pc.equal(texts, ""), None, texts) if cast is None else cast).to_pandas()
+    column = pc.if_else(pc.equal(texts, ""), None, texts) if cast is None else cast
+    return column.to_pandas(), symbol
+
+
+def _plain_numbers(texts: Strings, usual: str | None, look_whole: bool) -> Any:
+    if usual != ",":
+        return _numbers(texts, look_whole)
+    if _any_match(texts, r"\."):
+        return None
+    return _numbers(pc.replace_substring(texts, ",", "."), look_whole)
+
+
+def _durations(texts: Strings) -> Any:
+    distinct = pc.unique(texts).drop_null()
+    spans = np.array([dates.duration(text) for text in distinct.to_pylist()], np.float64)
+    if not (spans < 1e6).all():
+        return None
+    return pa.array(np.round(spans * 86400e6).astype("m8[us]")).take(pc.index_in(texts, distinct))
 
 
 def _any_match(texts: Strings, pattern: str) -> bool:
@@ -145,36 +204,25 @@ def _numbers(texts: Strings, look_whole: bool) -> Any:
     return _cast(_with_nulls(texts), pa.float64()) if floats is None else floats
 
 
-def _respelled(texts: Strings, usual: str | None, certain: bool) -> Strings:
-    """The column with its numbers written the plain way, unless its decimal mark is in doubt."""
+def _respelled(texts: Strings, usual: str | None, certain: bool) -> tuple[Strings, str]:
+    """The column with its numbers written the plain way, unless in doubt, and their symbol."""
     distinct = pc.unique(texts)
-    parts = [split_limit(text) for text in distinct.to_pylist()]
-    numerals = [numeral for _, numeral in parts]
-    mark, doubtful = (usual, None) if certain and usual else choose_mark(numerals, usual)
-    if doubtful is not None:
-        return texts
-    plain = []
-    for sign, numeral in parts:
+    originals = distinct.to_pylist()
+    parts = [split_number(text) for text in originals]
+    symbol, odd = numerals.common_symbol(parts)
+    usual = usual or numerals.mark_of_currency(symbol)
+    mark, doubtful = (usual, None) if certain and usual else choose_mark(numerals_in(parts), usual)
+    if doubtful is not None or odd is not None:
+        return texts, ""
+
+    def plain(numeral: str) -> str:
         value = None if numeral.isdigit() else read_number(numeral, mark)
-        plain.append(sign + (numeral if value is None else as_text(value)))
-    return pa.array(plain, pa.string()).take(pc.index_in(texts, distinct))
+        return numeral if value is None else as_text(value)
 
-
-def _without_sums(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame without a last row that has no label and holds the sums of the rows above."""
-    if len(frame) < 5:
-        return frame
-    sums = blanks = 0
-    for _, column in frame.items():
-        if pd.isna(column.iloc[-1]):
-            blanks += bool(column.iloc[:-1].notna().all())
-        elif column.dtype.kind in "if":
-            values = column.to_numpy(np.float64)
-            with np.errstate(all="ignore"):
-                if not np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-6, atol=0):
-                    return frame
-            sums += bool(values[-1] != 0)
-    if sums == 0 or sums + blanks < 2:
-        return frame
-    notify("The last row was left out, because it holds the sums of the rows above it.")
-    return frame.iloc[:-1]
+    cells = [
+        part.limit + " ± ".join(map(plain, numerals_in([part])))
+        if is_number(part.numeral)
+        else text
+        for part, text in zip(parts, originals, strict=True)
+    ]
+    return pa.array(cells, pa.string()).take(pc.index_in(texts, distinct)), symbol

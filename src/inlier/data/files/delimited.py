@@ -5,22 +5,33 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from inlier.data import limits
-from inlier.data.files.grid import Grid, Row, extent, is_rule, is_value, valued_rows
-from inlier.data.files.reading import check_shape
+from inlier.data.files.alignment import find_alignment
+from inlier.data.files.grid import (
+    Grid,
+    Row,
+    extent,
+    has_values,
+    is_rule,
+    is_value,
+    is_word,
+    valued_rows,
+)
+from inlier.data.files.reading import ReadOptions, check_shape
 from inlier.errors import InputError
 
 _SPACES, _WIDE_SPACES, _NONE = " ", "  ", ""
 # Of two that do equally well the earlier wins: a comma may be a decimal mark, a space anything.
 _SEPARATORS = ("\t", ";", "|", "&", ",", _SPACES, _WIDE_SPACES, _NONE)
 _CELL = {
-    _SPACES: re.compile(r'"([^"]*)"(?!\S)|([^ \t]+(?: [(\[][^()\[\]]*[)\]](?!\S))?)'),
+    _SPACES: re.compile(
+        r'"([^"]*)"(?!\S)|([^ \t]+(?: [(\[][^()\[\]]*[)\]](?!\S)| +(?:±|\+/-) *\d[^ \t]*)?)'
+    ),
     _WIDE_SPACES: re.compile(r'"([^"]*)"(?!\S)|([^ \t]+(?: [^ \t]+)*)'),
     _NONE: re.compile(r'"(.*)"$|(.+)'),
 }
@@ -29,16 +40,19 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n')
 _HEAD, _TAIL = 500, 100  # the lines of a long file that are looked at one by one
 
 
-def split_text(text: str) -> Grid:
+def split_text(text: str, options: ReadOptions) -> Grid:
     """The text's rows. Lines end in a line feed."""
     count = text.count("\n")
     # Titles and notes are not rows; the exact count is checked later.
     limits.check_limit(count, limits.MAX_ROWS + _HEAD + _TAIL, "It", "lines")
     hint = _EXCEL_HINT.match(text)
-    head, middle, tail = _ends(text) if count > 2 * (_HEAD + _TAIL) else (text, "", "")
+    titles = options.header - 1 if isinstance(options.header, int) and not options.block else 0
+    is_long = count > 2 * (_HEAD + _TAIL) and titles < _HEAD - 20
+    head, middle, tail = _ends(text) if is_long else (text, "", "")
     lines = (head + tail).split("\n")
     if hint:
         lines[0] = ""
+    lines[:titles] = [""] * min(titles, len(lines))
     longest = max(lines, key=len)
     widest = max(longest.count(mark) for mark in "\t;|&,") + 1
     limits.check_limit(widest, limits.MAX_COLUMNS, "It", "columns")
@@ -52,6 +66,8 @@ def split_text(text: str) -> Grid:
         in_body = sum(_HEAD - 20 < row.line <= _HEAD + 20 for row in valued) > 20
         whole = head.count('"') % 2 == 0 and tail.count('"') % 2 == 0
         bulk = _read_bulk(middle, separator, width) if in_body and whole else None
+        if bulk is not None and _holds_header(bulk, valued[len(valued) // 2]):
+            bulk = None
         if bulk is None or len(bulk) != count + 1 - len(lines):  # each line must be one row
             lines[_HEAD:_HEAD] = middle.split("\n")[:-1]
             grid = Grid(list(_rows(lines, separator)), separator)
@@ -59,7 +75,7 @@ def split_text(text: str) -> Grid:
             rows = [r._replace(line=r.line + len(bulk)) if r.line > _HEAD else r for r in rows]
             grid = Grid(rows, separator, bulk, _HEAD)
     _check_quotes(grid, width)
-    return _with_row_names(grid, lines)
+    return grid
 
 
 def _ends(text: str) -> tuple[str, str, str]:
@@ -73,14 +89,18 @@ def _ends(text: str) -> tuple[str, str, str]:
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
     hashes_are_labels = _hashes_are_labels(lines)
+    alignment = find_alignment(lines) if separator == _WIDE_SPACES else None
     numbered = enumerate(lines, start=1)
     after_gap = False
     for number, line in numbered:
         comment = None if hashes_are_labels else _COMMENT.match(line)
+        aligned = alignment and alignment.cells(line.replace("#", " ", bool(comment)))
         line = line[comment.end() :] if comment else line
         if separator == "&":
             line = line.rstrip().removesuffix("\\\\")  # a row of a LaTeX table
-        if separator in _CELL:
+        if aligned:
+            cells = aligned
+        elif separator in _CELL:
             cells = [first or second for first, second in _CELL[separator].findall(line)]
         elif '"' in line:
             cells = _quoted_cells(number, line, iter(()) if comment else numbered, separator)
@@ -88,7 +108,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
             cells = line.split(separator)
         cells = [cell.strip() for cell in cells]
         if any(cells):
-            yield Row(number, cells, after_gap, comment is not None)
+            yield Row(number, cells, after_gap, comment is not None, line.startswith('"'))
         after_gap = not any(cells)
 
 
@@ -132,6 +152,8 @@ def _choose_separator(lines: list[str]) -> str:
         for separator in _SEPARATORS
         if separator in text or (separator == _SPACES and "\t" in text)
     }
+    if scores.get(_WIDE_SPACES, (False,))[0] and find_alignment(lines):
+        scores.pop(_SPACES)  # its names could fit the rows only by chance
     most = max(count for _, count in scores.values())
     if most == 0:  # no numbers at all
         return next((mark for mark in scores if text.count(mark) >= len(lines) - 1), _NONE)
@@ -149,7 +171,7 @@ def _score(lines: list[str], separator: str) -> tuple[bool, int]:
     valued = valued_rows(rows)
     if not valued or (len(valued[0].cells) < 2 and separator != _NONE):
         return False, 0
-    widths = {len(valued[0].cells), max(extent(row.cells) for row in valued)}
+    widths = {len(valued[0].cells), max(extent(row.cells) for row in rows if has_values(row))}
     first = valued[len(valued) // 2].line
     headers = [r.cells for r in rows if r.line < first and not any(map(is_value, r.cells))]
     if separator == _NONE:  # under "x,y", the line 1,5 is two cells
@@ -183,11 +205,13 @@ def _read_bulk(text: str, separator: str, width: int) -> Any:
         return None
 
 
-def _with_row_names(grid: Grid, lines: list[str]) -> Grid:
-    """R's write.table quotes its row names, and leaves their column out of the header."""
-    if len(grid.rows) < 2 or not all(line.startswith('"') for line in lines[:_HEAD] if line):
-        return grid
-    header, first = grid.rows[:2]
-    if len(header.cells) + 1 != len(first.cells) or len(header.cells) < 2:
-        return grid
-    return replace(grid, rows=[header._replace(cells=["", *header.cells]), *grid.rows[1:]])
+def _holds_header(bulk: Any, typical: Row) -> bool:
+    """Whether a line has words where a typical row has its first two values."""
+    import pyarrow.compute as pc
+
+    columns = [bulk.column(at) for at, cell in enumerate(typical.cells) if is_value(cell)][:2]
+    for at in range(len(columns)):
+        words = pc.match_substring_regex(columns[at], r"^\s*\pL")
+        columns = [column.filter(words) for column in columns]
+    cells = zip(*(column.to_pylist() for column in columns), strict=True)
+    return any(all(map(is_word, map(str.strip, row))) for row in cells)

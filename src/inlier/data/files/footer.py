@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from inlier.data.files.grid import Grid, Row, is_rule, is_value, label_of
 from inlier.data.files.profile import SAMPLE, Profile
 from inlier.data.files.reading import notify
+from inlier.data.files.summaries import STATISTIC, TOTAL
 from inlier.text import quoted
-
-_TOTAL = re.compile(
-    r"(?i)((grand |sub)?totals?|sum|mean|average|avg|median|summe|gesamt|mittelwert|somme|moyenne)"
-    r"( ?\(.*\))?[:.]?"
-)
-_STATISTIC = re.compile(r"(?i)(n|count|min|max|minimum|maximum|sd|se|sem|std|std?\.? ?dev)[:.]?")
 
 
 def count_data(grid: Grid, rows: list[Row], profile: Profile) -> int:
@@ -24,7 +17,7 @@ def count_data(grid: Grid, rows: list[Row], profile: Profile) -> int:
     while start > 1 and rows[start - 1].line > grid.bulk_after:
         row = rows[start - 1]
         label = label_of(row)
-        labelled = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label) or label.endswith(":")
+        labelled = TOTAL.fullmatch(label) or STATISTIC.fullmatch(label) or label.endswith(":")
         if not labelled and (profile.is_data(row) or is_value(label)):
             break
         start -= 1
@@ -33,7 +26,7 @@ def count_data(grid: Grid, rows: list[Row], profile: Profile) -> int:
     if end < len(rows) and not any(map(profile.values, rows[start:])):
         end = next(at for at in range(start, end + 1) if at == end or not profile.is_full(rows[at]))
     for row in rows[end:]:
-        if profile.values(row) and (profile.fits(row) or _TOTAL.fullmatch(label_of(row))):
+        if profile.values(row) and (profile.fits(row) or TOTAL.fullmatch(label_of(row))):
             notify(f"The {quoted(label_of(row))} on {grid.place(row)} was left out as a summary.")
         elif profile.is_full(row) and not row.after_gap and not is_rule(row):
             notify(f"The {quoted(label_of(row))} on {grid.place(row)} was left out as a note.")
@@ -43,13 +36,13 @@ def count_data(grid: Grid, rows: list[Row], profile: Profile) -> int:
 def _ends_data(rows: list[Row], at: int, profile: Profile) -> bool:
     """Whether a doubtful row near the end is a total or a note, as opposed to a bad row of data."""
     row, label = rows[at], label_of(rows[at])
-    if _TOTAL.fullmatch(label):  # unless it is a level, such as a rating of "average"
+    if TOTAL.fullmatch(label):  # unless it is a level, such as a rating of "average"
         return all(label not in other.cells for other in rows[max(0, at - SAMPLE) : at])
     if label.endswith(":") or is_rule(row):
         return True
     if profile.values(row):
         words = profile.words(row)
-        set_apart = row.after_gap and (words > 0 or _STATISTIC.fullmatch(label) is not None)
+        set_apart = row.after_gap and (words > 0 or STATISTIC.fullmatch(label) is not None)
         return not profile.is_full(row) and (set_apart or words > profile.values(row))
     is_prose = any(cell.count(" ") > 1 or ": " in cell for cell in row.cells)
     if row.after_gap or not profile.fits(row) or (is_prose and not profile.is_full(row)):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from inlier.data import dates
 from inlier.data.cells import MISSING
-from inlier.data.numerals import is_number, split_limit
+from inlier.data.numerals import is_number, split_number
 
 _RULE = re.compile(r"[-=_+:|*~ ]{3,}|```\w*|\\(hline|\w+rule|begin\b|end\b).*")
 
@@ -20,6 +20,7 @@ class Row(NamedTuple):
     cells: list[str]
     after_gap: bool = False  # whether an empty row comes just before
     comment: bool = False
+    starts_quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,14 @@ class Grid:
 
 @lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number, a limit or a date."""
-    return is_number(split_limit(cell)[1]) or bool(dates.readings(cell))
+    """Whether the cell is a number, a limit, a date or a span of time."""
+    if is_number(cell) or is_number(split_number(cell).numeral):
+        return True
+    return bool(dates.readings(cell)) or dates.duration(cell) is not None
+
+
+def has_values(row: Row) -> bool:
+    return not row.comment and any(map(is_value, row.cells))
 
 
 def is_word(cell: str) -> bool:
@@ -52,7 +59,8 @@ def is_word(cell: str) -> bool:
 
 def is_rule(row: Row) -> bool:
     """Whether the row only draws a line."""
-    return all(_RULE.fullmatch(cell) for cell in row.cells if cell)
+    long = [cell for cell in row.cells if len(cell) > 2 or cell.strip("-=:")]
+    return bool(long) and all(map(_RULE.fullmatch, long))
 
 
 def extent(cells: list[str]) -> int:
@@ -62,7 +70,7 @@ def extent(cells: list[str]) -> int:
 
 def valued_rows(rows: list[Row]) -> list[Row]:
     """The rows that hold a value and have the commonest width among such rows."""
-    valued = [row for row in rows if not row.comment and any(map(is_value, row.cells))]
+    valued = list(filter(has_values, rows))
     widths = Counter(len(row.cells) for row in valued)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return [row for row in valued if len(row.cells) == width]

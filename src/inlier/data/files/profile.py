@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 
-from inlier.data.files.grid import Row, extent, is_rule, is_value, is_word, valued_rows
+from inlier.data.files.grid import Row, extent, has_values, is_rule, is_value, is_word, valued_rows
 
 SAMPLE = 1000
 
@@ -14,18 +15,26 @@ class Profile:
     width: int
     filled: list[int]  # the columns that hold anything
     numeric: list[int]  # those that hold mostly values
+    missing: frozenset[str]  # the user's spellings
 
     @classmethod
-    def of(cls, rows: list[Row]) -> Profile:
+    def of(cls, rows: list[Row], missing: frozenset[str]) -> Profile:
         sample = rows[:: len(rows) // SAMPLE + 1]
         typical = valued_rows(sample) or [max(sample, key=lambda row: extent(row.cells))]
         # The later rows, because the earlier ones may be an export's details.
         columns = list(zip(*(row.cells for row in typical[len(typical) // 4 :]), strict=True))
         filled = [at for at, cells in enumerate(columns) if any(cells)]
         numeric = [
-            at for at in filled if sum(map(is_value, columns[at])) > sum(map(is_word, columns[at]))
+            at
+            for at in filled
+            if sum(map(is_value, columns[at]))
+            > sum(is_word(cell) and cell not in missing for cell in columns[at])
         ]
-        return cls(len(columns), filled, numeric)
+        # A header may name last columns that only a few rows reach.
+        names = {len(row.cells) for row in takewhile(lambda row: not has_values(row), rows)}
+        longer = [row for row in rows if len(columns) < len(row.cells) in names]
+        width = max((extent(row.cells) for row in longer if has_values(row)), default=0)
+        return cls(max(width, len(columns)), filled, numeric, missing)
 
     def fits(self, row: Row) -> bool:
         """Whether the row has the table's width, give or take separators at its end."""
@@ -38,7 +47,7 @@ class Profile:
         return sum(map(is_value, self.numeric_cells(row)))
 
     def words(self, row: Row) -> int:
-        return sum(map(is_word, self.numeric_cells(row)))
+        return sum(is_word(cell) and cell not in self.missing for cell in self.numeric_cells(row))
 
     def is_full(self, row: Row) -> bool:
         return self.fits(row) and all(row.cells[at] for at in self.filled)

@@ -5,11 +5,42 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
 
 from inlier.data import limits
 from inlier.data.names import resolve
 from inlier.errors import FitWarning, InputError
 from inlier.text import listing, quoted
+
+# The options, as messages name them to users of either the command or the library.
+HEADER = "--header N (header=N in read_table)"
+NO_HEADER = "--header none (header=None)"
+BLOCK = "--block N (block=N in read_table)"
+
+UNKNOWN_FORMAT = "It is not a table in a known format. Save it as CSV in UTF-8, xlsx or Parquet."
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has said of a file. `read_table` explains each."""
+
+    sheet: str | None
+    decimal: str | None
+    header: int | Literal["auto"] | None
+    missing: frozenset[str]
+    block: int | None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {quoted(self.decimal)}.")
+        for name, words in ("header", (None, "auto")), ("block", (None,)):
+            if (value := getattr(self, name)) in words:
+                continue
+            if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+                raise InputError(f"{name} must be None or a number from 1 up, not {quoted(value)}.")
+            object.__setattr__(self, name, int(value))  # it may be NumPy's
 
 
 def notify(message: str) -> None:

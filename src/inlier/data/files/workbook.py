@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import io
 import re
 import zipfile
@@ -32,9 +33,12 @@ def read_sheet(content: bytes, wanted: str | None) -> Grid:
         if wanted is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             names = shown if len(shown) == 1 else _likeliest_first(book, shown)
-        sheet = book.get_sheet_by_name(names[choose(names, wanted, "sheet")])
+        can_merge = b"opendocument" not in content[:100]  # calamine reads no merges from ods
+        name = names[choose(names, wanted, "sheet")]
+        sheet = book.get_sheet_by_name(name, load_merged_cells=can_merge)
         limits.check_limit(sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "A sheet", "cells")
         stored = sheet.to_python()
+        _fill_down(stored, sheet.merged_cell_ranges if can_merge else [], sheet.start or (0, 0))
     rows: list[Row] = []
     for number, values in enumerate(stored, start=1 + (sheet.start or (0, 0))[0]):
         if any(cells := [_cell_text(value) for value in values]):
@@ -42,9 +46,21 @@ def read_sheet(content: bytes, wanted: str | None) -> Grid:
     return Grid(rows)
 
 
+def _fill_down(stored: list[list[Any]], merged: Any, origin: tuple[int, int]) -> None:
+    """A cell that is merged over several rows holds for each of them."""
+    for (top, left), (bottom, _) in merged or ():
+        first, column = top - origin[0], left - origin[1]
+        if 0 <= first < len(stored) and 0 <= column < len(stored[first]):
+            for row in stored[first + 1 : bottom - origin[0] + 1]:
+                row[column] = stored[first][column]
+
+
 def _likeliest_first(book: Any, names: list[str]) -> list[str]:
     """The sheets that hold anything, with a cover sheet of mere words after the others."""
-    starts = {name: book.get_sheet_by_name(name).to_python(nrows=100) for name in names}
+    starts = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=100)
+        for name in names
+    }
 
     def lacks_numbers(name: str) -> bool:
         return not any(is_number(as_text(value)) for row in starts[name] for value in row)
@@ -53,6 +69,8 @@ def _likeliest_first(book: Any, names: list[str]) -> list[str]:
 
 
 def _cell_text(value: object) -> str:
+    if isinstance(value, dt.timedelta) and value >= dt.timedelta():
+        return str(value)  # like the times of day that may share its column
     text = as_text(value)
     # A true number must not pass for one with a point between its thousands.
     return (
