@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from inlier import datasets, plots
     from inlier.api import fit, fit_curve, fit_line
     from inlier.data.files import read_table
-    from inlier.fits import Fit, load
+    from inlier.family import Family
+    from inlier.fits import Fit, compare, load
     from inlier.groups.api import fit_groups
-    from inlier.results.comparison import compare
 
 __all__ = [
+    "Family",
     "Fit",
     "FitWarning",
     "InputError",
@@ -39,8 +40,9 @@ __all__ = [
 # Loaded on first use, so that `import inlier` and `inlier --help` load no heavy library.
 _MODULES = ("datasets", "plots", "sklearn")
 _HOMES = {
+    "Family": "family",
     "Fit": "fits",
-    "compare": "results.comparison",
+    "compare": "fits",
     "load": "fits",
     "fit_groups": "groups.api",
     "fit": "api",

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
+from inlier.data.extracts import Extract
 from inlier.data.functions import OnRows, start_values
-from inlier.data.spec import Options, Spec
-from inlier.data.table import as_table
+from inlier.data.spec import Spec
+from inlier.data.table import Table, as_table
 from inlier.errors import InputError
 from inlier.fits import Fit, run, warned
+from inlier.options import takes_options
 
 
-def fit(formula: str, data: Any, **options: Unpack[Options]) -> Fit:
+@takes_options
+def fit(formula: str, data: Any, **options: Any) -> Fit:
     """Fit a formula such as `"y ~ x"` to a table, and find its outliers.
 
     Parameters
@@ -23,20 +26,6 @@ def fit(formula: str, data: Any, **options: Unpack[Options]) -> Fit:
         A linear formula, or with `start={"a": 1, ...}` an arithmetic expression in parameters.
     data
         A pandas, polars, pyarrow or astropy table, a dict of arrays, or the path of a file.
-    model
-        `"mixture"` (the default), `"hogg"`, `"student"` or `"normal"`.
-    yerr, xerr, rho, upper_limit, lower_limit, label
-        Each is a column's name, an array or a scalar. Errors are one standard deviation of the
-        column as it is stored. `yerr` may be `(lower, upper)`; `xerr` and `rho` may be
-        `{predictor: ...}`.
-    scatter, even_scatter
-        Whether to fit intrinsic scatter; `False` trusts the error bars alone. Whether to keep one
-        scatter for all rows even where the noise is uneven.
-    priors, prior_scale, bounds
-        `"gelman"` or `{parameter: frozen SciPy distribution}`; a factor on the width of the
-        built-in priors; `{parameter: (low, high)}` for curves.
-    seed, chains, draws, threads, progress
-        One seed gives one result, whatever the number of threads.
 
     Raises
     ------
@@ -46,26 +35,32 @@ def fit(formula: str, data: Any, **options: Unpack[Options]) -> Fit:
     return warned(run(Spec(formula).with_options(options), as_table(data)))
 
 
-def fit_line(x: Any, y: Any, **options: Unpack[Options]) -> Fit:
-    """Fit a line or plane to arrays, with the options of `fit`.
+@takes_options
+def fit_line(x: Any, y: Any, *, data: Any = None, **options: Any) -> Fit:
+    """Fit a line or plane to arrays.
 
     `x` is `(n,)`, named `x`, or `(n, k)`, named `x1` to `xk`. `xerr` and `rho` may have its shape.
+    `data` is a table of the same rows, whose other columns the options may name.
     """
-    formula, table, options = _from_arrays(x, y, options, rows_axis=0)
-    return warned(run(Spec(formula).with_options(options), as_table(table)))
+    formula, columns, options = _from_arrays(x, y, options, rows_axis=0)
+    return warned(run(Spec(formula).with_options(options), _table(columns, data)))
 
 
+@takes_options
 def fit_curve(
     f: Callable[..., Any],
     x: Any,
     y: Any,
     p0: Sequence[float] | Mapping[str, float] | None = None,
-    **options: Unpack[Options],
+    *,
+    data: Any = None,
+    **options: Any,
 ) -> Fit:
-    """Fit `f(x, a, b, ...)`, as SciPy's `curve_fit` takes it, with the options of `fit`.
+    """Fit `f(x, a, b, ...)`, as SciPy's `curve_fit` takes it.
 
     `x` is `(n,)`, or `(k, n)` for k predictors named `x1` to `xk`. The parameters take their names
-    from `f`. `p0` may be rough, and is all ones if left out.
+    from `f`. `p0` may be rough, and is all ones if left out. `data` is a table of the same rows,
+    whose other columns the options may name.
     """
     start = start_values(f, p0)
     if hasattr(x, "keys") and np.ndim(x) != 1:  # a frame or a dict
@@ -73,18 +68,28 @@ def fit_curve(
         f, x = OnRows(f, columns), np.column_stack([x[name] for name in columns])
     elif np.ndim(x) == 2 and np.shape(x)[1:] != np.shape(y):
         f = OnRows(f)
-    formula, table, options = _from_arrays(x, y, options, rows_axis=int(not isinstance(f, OnRows)))
+    formula, arrays, options = _from_arrays(x, y, options, rows_axis=int(not isinstance(f, OnRows)))
     bounds: Any = options.get("bounds")
     if bounds is not None and not isinstance(bounds, Mapping):  # SciPy's (lows, highs)
         lows, highs = (np.broadcast_to(end, len(start)).tolist() for end in bounds)
         options["bounds"] = dict(zip(start, zip(lows, highs, strict=True), strict=True))
     spec = Spec(f"{formula} + 0", f, start=start).with_options(options)
-    return warned(run(spec, as_table(table)))
+    return warned(run(spec, _table(arrays, data)))
+
+
+def _table(arrays: dict[str, Any], data: Any) -> Table:
+    if data is None:
+        return as_table(arrays)
+    own, others = as_table(arrays), as_table(data)
+    if len(others) != len(own):
+        raise InputError(f"data has {len(others):,} rows, but y has {len(own):,}.")
+    columns = {name: table.cells(name) for table in (others, own) for name in table.names}
+    return Extract(columns, own.index).table()
 
 
 def _from_arrays(
-    x: Any, y: Any, options: Options, rows_axis: int
-) -> tuple[str, dict[str, Any], Options]:
+    x: Any, y: Any, options: dict[str, Any], rows_axis: int
+) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """A formula, a table, and the options with any array of x's shape split by predictor."""
     if np.ndim(x) not in (1, 2) or np.ndim(y) != 1:
         raise InputError(

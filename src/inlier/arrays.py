@@ -8,6 +8,10 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
+# NumPy's own settings, whatever the caller's `np.seterr`. It decorates what users call.
+usual_errors = np.errstate(divide="warn", over="warn", under="ignore", invalid="warn")
+
+
 def upper_root(matrices: Floats) -> Floats:
     """The upper triangular R with R'R = M'M, which QR finds without squaring M's condition."""
     return np.asarray(np.linalg.qr(matrices, mode="r"))

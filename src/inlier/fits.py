@@ -1,24 +1,24 @@
-"""`Fit`, and how one is made."""
+"""`Fit`: what a user gets, and all that a user sees of it."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from inlier.arrays import Floats, Ints, Mask, usual_errors
 from inlier.data.observations import observe
-from inlier.data.spec import PER_ROW_OPTIONS, Options, Spec
+from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import FitWarning, InputError
-from inlier.models.posterior import Posterior
+from inlier.family import Family
+from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
-from inlier.parallel import serial_blas
-from inlier.results import export, prediction
-from inlier.results.checks import concerns
-from inlier.results.inference import infer
+from inlier.results import export, pipeline, prediction
 from inlier.results.outliers import OUTLIER
-from inlier.results.result import Result
-from inlier.text import printable
+from inlier.results.result import Result, labels_at
+from inlier.results.summary import Solution, as_frame
+from inlier.text import encodable, printable
 from inlier.views.model_text import model_text
 from inlier.views.progress import shown_progress
 from inlier.views.terminal import fit_text
@@ -27,93 +27,172 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from inlier.results.storage import SavedRecord
+    from inlier.storage.fits import UserCode
 
 
-class Fit(Result):
+class Fit:
     """A posterior for a relation, and for each row's being an outlier. Print it for the answer."""
 
-    source: str | None = None  # the file that the data came from, which no output may replace
+    def __init__(self, result: Result, source: str | None = None) -> None:
+        self._result = result
+        self._source = source  # the file that the data came from, which no output may replace
 
+    @usual_errors
     def __str__(self) -> str:
-        return fit_text(self)
+        return encodable(fit_text(self._result))
 
     __repr__ = __str__
 
+    @usual_errors
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickled as it is saved, with any function: the posterior itself holds closures."""
-        from inlier.results.storage import contents_of, own_function
+        """Pickled as it is saved, with any code of the user's: the model itself holds closures."""
+        from inlier.storage.fits import UserCode, contents_of
 
-        return _unpickled, (contents_of(self), own_function(self)), {"source": self.source}
+        result = self._result
+        return _unpickled, (contents_of(result), UserCode.of(result.spec), self._source)
 
-    def describe(self) -> str:
-        """The likelihood and the priors, as text."""
-        return model_text(self.posterior)
-
-    def to_dict(self, threshold: float = OUTLIER) -> dict[str, Any]:
-        """What `inlier fit --json` prints."""
-        return export.to_dict(self, threshold)
-
-    def plot(self, ax: Axes | None = None, threshold: float = OUTLIER) -> Axes:
-        """Draw the relation over the data. `inlier.plots` has the other pictures."""
-        from inlier.views.plots import plot_fit
-
-        return plot_fit(self, ax, threshold=threshold)
-
-    def report(self, path: PathName, threshold: float = OUTLIER) -> None:
-        """Write one self-contained HTML file: the answer, pictures, checks and methods."""
-        from inlier.views.report import report_html
-
-        with replacing(path, self.source) as partial:
-            partial.write_text(report_html(self, threshold), encoding="utf-8")
-
+    @usual_errors
     def _repr_html_(self) -> str:
         from inlier.views.report import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self._result)
 
-    def save(self, path: PathName) -> None:
-        """Write one file that `inlier.load` opens, in this release and in every later one."""
-        from inlier.results.storage import write
+    @property
+    def draws(self) -> dict[str, Floats]:
+        """For each parameter, a read-only array (chain, draw) in the data's units."""
+        return dict(self._result.draws)
 
-        with replacing(path, self.source) as partial:
-            write(self, partial)
+    @property
+    def p_outlier(self) -> Floats:
+        """For each input row, read-only. NaN for a dropped row, or in a model with no outliers."""
+        return self._result.p_outlier
 
-    def to_arviz(self) -> Any:
-        """An xarray DataTree for ArviZ, with the pointwise log likelihood."""
-        from inlier.results.arviz import to_datatree
+    @property
+    @usual_errors
+    def solutions(self) -> list[Solution]:
+        """The distinct relations that the data support, likeliest first."""
+        return list(self._result.solutions)
 
-        return to_datatree(self)
+    @property
+    @usual_errors
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of y, in its own units, given x."""
+        return self._result.log_evidence
 
-    def sensitivity(self) -> pd.DataFrame:
-        """How the coefficients and flags move under other outlier models and other priors."""
-        from inlier.results.sensitivity import sensitivity
+    @property
+    def converged(self) -> bool:
+        """Whether the chains met the targets for R-hat and effective sample size."""
+        return self._result.converged
 
-        return sensitivity(self)
+    @property
+    def warnings(self) -> list[str]:
+        """What needs your attention."""
+        return list(self._result.warnings)
 
+    @property
+    def n(self) -> int:
+        """How many rows were fitted."""
+        return self._result.n
+
+    def describe(self) -> str:
+        """The likelihood and the priors, as text."""
+        return encodable(model_text(self._result.model))
+
+    @usual_errors
+    def summary(self, *, standardised: bool = False) -> pd.DataFrame:
+        """Each parameter's mean, sd, median, central 95% interval and diagnostics.
+
+        With `standardised`, in the centred and scaled units that the priors are stated in.
+        """
+        result = self._result
+        table = result.standardised_summary_table() if standardised else result.summary_table
+        return as_frame(result.model.names, table)
+
+    @usual_errors
+    def points(self, threshold: float = OUTLIER) -> pd.DataFrame:
+        """`p_outlier`, `verdict`, `fitted` and `residual` for each input row, indexed by label."""
+        return self._result.points(threshold)
+
+    def outliers(self, threshold: float = OUTLIER) -> list[Any]:
+        """The labels of the rows whose `p_outlier` is at least `threshold`."""
+        return labels_at(self._result.observations.labels, self.flagged_rows(threshold))
+
+    def flagged_rows(self, threshold: float = OUTLIER) -> Ints:
+        """The positions of `outliers` among the input rows, from 0."""
+        return self._result.flagged_rows(threshold)
+
+    def expected_false_flags(self, threshold: float = OUTLIER) -> float:
+        """How many of `outliers` the model expects to be inliers after all."""
+        return self._result.expected_false_flags(threshold)
+
+    @usual_errors
+    def flags(self) -> Mask:
+        """Posterior draws of the outlier flags, (chain, draw, input row); False if dropped."""
+        return self._result.flags()
+
+    @usual_errors
     def predict(self, new: Any, *, yerr: Any = None) -> pd.DataFrame:
         """The relation's mean and 95% interval at each row of `new`, and that of a new inlier.
 
         The new inlier's interval covers scatter, and its error bar if `new` has the fit's `yerr`
         column or `yerr` is given here.
         """
-        return prediction.predict(self, as_table(new), yerr)
+        return prediction.predict(self._result, as_table(new), yerr)
 
-    def classify(
-        self, new: Any, threshold: float = OUTLIER, **options: Unpack[Options]
-    ) -> pd.DataFrame:
+    @usual_errors
+    def classify(self, new: Any, threshold: float = OUTLIER, **options: Any) -> pd.DataFrame:
         """`points()` for new measurements, without a refit. `options` replace the per-row ones."""
-        table = as_table(new)
-        observations = observe(self._spec_for(table, options), table, like=self.observations)
-        p_outlier = prediction.outlier_probabilities_of(self, observations)
-        return self._points(observations, p_outlier, self.relation_at(observations.x), threshold)
+        table, result = as_table(new), self._result
+        observations = observe(self._spec_for(table, options), table, like=result.observations)
+        return prediction.classify(result, observations, threshold)
 
-    def refit(self, data: Any, **options: Unpack[Options]) -> Fit:
+    def refit(self, data: Any, **options: Any) -> Fit:
         """The same model and options on other data. `options` replace some of them."""
         table = as_table(data)
         return warned(run(self._spec_for(table, options), table))
 
-    def _spec_for(self, table: Table, options: Options) -> Spec:
+    @usual_errors
+    def sensitivity(self) -> pd.DataFrame:
+        """How the coefficients and flags move under other outlier models and other priors."""
+        from inlier.results.sensitivity import sensitivity
+
+        return sensitivity(self._result)
+
+    def plot(self, ax: Axes | None = None, threshold: float = OUTLIER) -> Axes:
+        """Draw the relation over the data. `inlier.plots` has the other pictures."""
+        from inlier.views.plots import plot_fit
+
+        return usual_errors(plot_fit)(self._result, ax, threshold=threshold)
+
+    @usual_errors
+    def report(self, path: PathName, threshold: float = OUTLIER) -> None:
+        """Write one self-contained HTML file: the answer, pictures, checks and methods."""
+        from inlier.views.report import report_html
+
+        with replacing(path, self._source) as partial:
+            partial.write_text(report_html(self._result, threshold), encoding="utf-8")
+
+    @usual_errors
+    def to_dict(self, threshold: float = OUTLIER) -> dict[str, Any]:
+        """What `inlier fit --json` prints."""
+        return export.to_dict(self._result, threshold)
+
+    @usual_errors
+    def to_arviz(self) -> Any:
+        """An xarray DataTree for ArviZ, with the pointwise log likelihood."""
+        from inlier.results.arviz import to_datatree
+
+        return to_datatree(self._result)
+
+    @usual_errors
+    def save(self, path: PathName) -> None:
+        """Write one file that `inlier.load` opens, in this release and in every later one."""
+        from inlier.storage.fits import write
+
+        with replacing(path, self._source) as partial:
+            write(self._result, partial)
+
+    def _spec_for(self, table: Table, options: Mapping[str, Any]) -> Spec:
         """An array belongs to the rows it came with, so other rows need a column in its place."""
 
         def column_for(name: str, array: Any) -> str | None:
@@ -125,37 +204,27 @@ class Fit(Result):
             )
 
         cleared = {name: None for name in options if name in PER_ROW_OPTIONS}
-        return self.spec.with_options(cleared).map_arrays(column_for).with_options(options)
+        return self._result.spec.with_options(cleared).map_arrays(column_for).with_options(options)
 
 
+def result_of(fit: Fit) -> Result:
+    """What the package's own views and commands work on."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"This takes a fit, not {type(fit).__name__}.")
+    return fit._result
+
+
+def results_of(fits: Mapping[str, Fit]) -> dict[str, Result]:
+    if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
+        raise InputError("Give the fits with their names, as {'name': fit, ...}.")
+    return {name: fit._result for name, fit in fits.items()}
+
+
+@usual_errors
 def run(spec: Spec, table: Table) -> Fit:
     """Fit, without raising the fit's warnings."""
-    with shown_progress(spec.progress) as progress, serial_blas():
-        posterior = Posterior(spec, observe(spec, table))
-        fit = Fit(*infer(posterior, progress))
-        fit.warnings = concerns(fit)
-    fit.source = table.path
-    return fit
-
-
-def load(path: PathName, *, function: Callable[..., Any] | None = None) -> Fit:
-    """Open a saved fit. Code is never stored, so a fit from `fit_curve` needs its `function`."""
-    from inlier.results.storage import read
-
-    return _reopened(*read(path, function))
-
-
-def _unpickled(contents: dict[str, Any], function: Callable[..., Any] | None) -> Fit:
-    from inlier.results.storage import rebuild
-
-    return _reopened(*rebuild(contents, function))
-
-
-def _reopened(posterior: Posterior, record: SavedRecord, messages: list[str]) -> Fit:
-    fit = Fit(posterior, record)
-    vars(fit).update(record.results)  # saved results are never worked out again
-    fit.warnings = messages
-    return fit
+    with shown_progress(spec.progress) as progress:
+        return Fit(pipeline.run(spec, observe(spec, table), progress), table.path)
 
 
 def warned(fit: Fit) -> Fit:
@@ -163,3 +232,42 @@ def warned(fit: Fit) -> Fit:
     for message in fit.warnings:
         warnings.warn(printable(message), FitWarning, stacklevel=3)
     return fit
+
+
+@usual_errors
+def load(
+    path: PathName,
+    *,
+    function: Callable[..., Any] | None = None,
+    family: Family | Callable[..., Any] | None = None,
+) -> Fit:
+    """Open a saved fit.
+
+    Code is never stored. To evaluate its model, a fit from `fit_curve` needs its `function` again,
+    and one with a `Family` needs that `family`, or its `logpdf`.
+    """
+    from inlier.storage.fits import UserCode, read
+
+    return Fit(
+        read(path, UserCode(function, family.logpdf if isinstance(family, Family) else family))
+    )
+
+
+@usual_errors
+def _unpickled(contents: dict[str, Any], code: UserCode, source: str | None) -> Fit:
+    from inlier.storage.fits import rebuild
+
+    return Fit(rebuild(contents, code), source)
+
+
+def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """Rank fits of the same rows by how well they predict a row left out, best first.
+
+    Needs the `arviz` extra. docs/comparing.md explains the columns.
+    """
+    from inlier.results.comparison import comparison
+
+    frame, messages = usual_errors(comparison)(results_of(fits))
+    for message in messages:
+        warnings.warn(message, FitWarning, stacklevel=2)
+    return frame

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from inlier.errors import FitWarning, InputError
-from inlier.text import printable
+from inlier.options import OPTIONS, Option
+from inlier.text import printable, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from inlier.data.spec import Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -26,34 +25,34 @@ CLOSED_PIPE = 141  # what a shell reports for any program that a closed pipe has
 _option = click.option
 _FILE_OPTIONS = [
     _option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where in doubt."),
+    _option("--header", metavar="N", help="The line that names the columns, or none."),
+    _option("--missing", metavar="TEXT", multiple=True, help="A spelling of a missing value."),
+    _option("--block", metavar="N", type=int, help="Which of the file's tables, from 1."),
     _option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 ]
-_MODEL_OPTIONS = [
-    _option("--yerr", metavar="COL", help="The response's error bars, one standard deviation."),
-    _option("--yerr-lower", metavar="COL", help="With --yerr-upper: asymmetric error bars."),
-    _option("--yerr-upper", metavar="COL"),
-    _option("--xerr", metavar="[X=]COL", multiple=True, help="A predictor's error bars."),
-    _option(
-        "--rho", metavar="[X=]COL", multiple=True, help="Their correlation with y's (or X1,X2=COL)."
-    ),
-    _option("--upper-limit", metavar="COL", help="True where the response is an upper limit."),
-    _option("--lower-limit", metavar="COL", help="True where it is a lower limit."),
-    _option(
-        "--model",
-        metavar="M",
-        default="mixture",
-        help="mixture (default), hogg, student or normal.",
-    ),
-    _option("--no-scatter", is_flag=True, help="Trust the error bars alone."),
-    _option("--even-scatter", is_flag=True, help="Fit one scatter even if the noise is uneven."),
-    _option("--priors", type=click.Choice(["gelman"]), help="The classic fixed priors."),
-    _option("--start", metavar="NAME=VALUE", multiple=True, help="A curve's parameter, roughly."),
-    _option("--bounds", metavar="NAME=LOW:HIGH", multiple=True, help="Either end may be empty."),
-    _option("--label", metavar="COL", help="The column that names the rows."),
-    _option("--seed", type=int, default=0, help="One seed gives one result."),
-    _option("--chains", type=int, help="Markov chains (4)."),
-    _option("--draws", type=int, help="Draws in each chain (1000)."),
-    _option("--threads", type=int, help="Cores to use (all)."),
+
+
+def _declared(name: str, option: Option) -> Callable[[Command], Command]:
+    flag = f"--{name.replace('_', '-')}"
+    if option.metavar is None:
+        return _option(flag, is_flag=True, default=None, help=option.help)
+    kind = str if option.keyed else option.parse
+    return _option(flag, metavar=option.metavar, type=kind, multiple=option.keyed, help=option.help)
+
+
+# Values that Python spells in ways that a command line cannot, each after its own option.
+_SPELLINGS = {
+    "yerr": [
+        _option("--yerr-lower", metavar="COL", help="With --yerr-upper: asymmetric error bars."),
+        _option("--yerr-upper", metavar="COL"),
+    ],
+    "scatter": [_option("--no-scatter", is_flag=True, help="Trust the error bars alone.")],
+}
+_MODEL_OPTIONS: list[Callable[[Any], Any]] = [
+    each
+    for name, option in OPTIONS.items()
+    if option.in_command
+    for each in (_declared(name, option), *_SPELLINGS.get(name, ()))
 ]
 
 
@@ -73,7 +72,8 @@ def file_options(command: Command) -> Command:
 
 def model_options(command: Command) -> Command:
     """Adds the options that `fit_options` takes."""
-    return _with(_MODEL_OPTIONS)(command)
+    decorate: Callable[[Command], Command] = _with(_MODEL_OPTIONS)
+    return decorate(command)
 
 
 def threshold_option(command: Command) -> Command:
@@ -89,59 +89,57 @@ def read_data(file: str, given: dict[str, Any]) -> pd.DataFrame:
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FitWarning)
-        frame = read_table(file, sheet=given.pop("sheet"), decimal=given.pop("decimal"))
+        layout = {name: given.pop(name) for name in ("sheet", "decimal", "missing", "block")}
+        frame = read_table(file, header=_header(given.pop("header")), **layout)
     echo_warnings(str(each.message) for each in caught if each.category is FitWarning)
     frame.index += 1
     return frame
 
 
-def fit_options(given: dict[str, Any]) -> Options:
+def _header(text: str | None) -> Any:
+    if text is None or text.lower() == "none":
+        return "auto" if text is None else None
+    if not text.isdecimal():
+        raise InputError(f"--header takes a line's number or none, not {quoted(text)}.")
+    return int(text)
+
+
+def fit_options(given: dict[str, Any]) -> dict[str, Any]:
     """From the command line's options to Python's."""
-    options: Any = dict(given)
+    options = dict(given)
     ends = options.pop("yerr_lower"), options.pop("yerr_upper")
     if any(ends):
         if not all(ends) or options["yerr"]:
             raise InputError("Give either --yerr, or both --yerr-lower and --yerr-upper.")
         options["yerr"] = ends
-    options["scatter"] = not options.pop("no_scatter")
-    options["xerr"], options["rho"] = (_by_predictor(name, given[name]) for name in ("xerr", "rho"))
-    options["start"] = _assignments("start", given["start"], float, "NAME=NUMBER")
-    options["bounds"] = _assignments("bounds", given["bounds"], _interval, "NAME=LOW:HIGH")
-    return {name: value for name, value in options.items() if value is not None}  # type: ignore[return-value]
+    if options.pop("no_scatter"):
+        if options["scatter"]:
+            raise InputError("Give either --scatter or --no-scatter.")
+        options["scatter"] = False
+    for name in options:
+        if OPTIONS[name].keyed:
+            options[name] = _keyed(name, options[name])
+    return {name: value for name, value in options.items() if value is not None}
 
 
-def _by_predictor(option: str, texts: tuple[str, ...]) -> Any:
-    if len(texts) == 1 and "=" not in texts[0]:
+def _keyed(name: str, texts: tuple[str, ...]) -> Any:
+    """`{key: value}` from each KEY=VALUE. A lone column needs no key."""
+    option, flag = OPTIONS[name], f"--{name.replace('_', '-')}"
+    if option.per_row and len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
-    columns = _assignments(option, texts, str, "PREDICTOR=COLUMN, when it is given more than once")
-    pairs = option == "rho"
-    if not columns:
-        return None
-    return {
-        tuple(name.split(",", 1)) if pairs and "," in name else name: column
-        for name, column in columns.items()
-    }
-
-
-def _assignments(
-    option: str, texts: tuple[str, ...], convert: Callable[[str], Any], form: str
-) -> dict[str, Any] | None:
-    values: dict[str, Any] = {}
+    form = "PREDICTOR=COLUMN, when it is given more than once" if option.per_row else option.metavar
+    values: dict[Any, Any] = {}
     for text in texts:
         try:
-            name, value = text.split("=", 1)
-            converted = convert(value)
+            left, right = text.split("=", 1)
+            value = option.parse(right)
         except ValueError:
-            raise InputError(printable(f"--{option} takes {form}, not '{text}'.")) from None
-        if name.strip() in values:
-            raise InputError(printable(f"--{option} is given twice for '{name}'."))
-        values[name.strip()] = converted
+            raise InputError(printable(f"{flag} takes {form}, not '{text}'.")) from None
+        key = tuple(left.strip().split(",", 1)) if name == "rho" and "," in left else left.strip()
+        if key in values:
+            raise InputError(printable(f"{flag} is given twice for '{left}'."))
+        values[key] = value
     return values or None
-
-
-def _interval(text: str) -> tuple[float | None, float | None]:
-    low, high = (float(end) if end.strip() else None for end in text.split(":"))
-    return low, high
 
 
 def source_of(file: str) -> str:

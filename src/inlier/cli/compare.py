@@ -37,8 +37,9 @@ def compare(
     One formula and no --model compares the four models. The exit status is as for `inlier fit`.
     """
     from inlier.data.table import as_table
-    from inlier.fits import run
+    from inlier.fits import result_of, run
     from inlier.results.comparison import comparison, require_psis
+    from inlier.results.export import to_dict
     from inlier.views.layout import table
     from inlier.views.side_by_side import parameter_rows, ranking_rows
 
@@ -48,7 +49,7 @@ def compare(
 
         plots.check_plot_suffix(check_destination(plot, common.source_of(file)))
     data = as_table(common.read_data(file, given))
-    fits = {name: run(spec, data) for name, spec in _specs(formulas, given).items()}
+    fits = {name: result_of(run(spec, data)) for name, spec in _specs(formulas, given).items()}
     frame, messages = comparison(fits, threshold)
     fits = {name: fits[name] for name in frame.index}
 
@@ -56,7 +57,7 @@ def compare(
         ranks = json.loads(frame.reset_index().to_json(orient="records", double_precision=15))
         rows = [
             {key: value for key, value in rank.items() if "(" not in key}
-            | {"parameters": fit.to_dict(threshold)["parameters"], "warnings": fit.warnings}
+            | {"parameters": to_dict(fit, threshold)["parameters"], "warnings": fit.warnings}
             for rank, fit in zip(ranks, fits.values(), strict=True)
         ]
         common.echo_json({"fits": rows, "warnings": messages})
@@ -90,14 +91,13 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any]) -> dict[str, Spec]:
     """Named by whichever of the formula and the model varies."""
     from inlier.data.expression import IDENTIFIER
     from inlier.data.spec import Spec
-    from inlier.models.families import FAMILIES
-    from inlier.models.posterior import family_named
+    from inlier.model.distributions import models_for
 
     formulas = tuple(dict.fromkeys(formulas))
     asked = [name.strip() for text in given.pop("model") for name in text.split(",")]
-    asked = asked or (list(FAMILIES) if len(formulas) == 1 else ["mixture"])
-    models = dict.fromkeys(family_named(name).name for name in asked)
-    options: dict[str, Any] = dict(common.fit_options(given))
+    options = common.fit_options(given)
+    usual = Spec(formulas[0], family=options.get("family"))
+    models = dict.fromkeys(asked or (models_for(usual) if len(formulas) == 1 else [usual.model]))
     by_parameter = {key: options.pop(key, {}) for key in ("start", "bounds")}
     mentioned = {formula: set(IDENTIFIER.findall(formula)) for formula in formulas}
     for key, values in by_parameter.items():

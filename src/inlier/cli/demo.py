@@ -32,16 +32,14 @@ def demo(out: str) -> None:
     from inlier.data.spec import Spec
     from inlier.data.table import as_table
     from inlier.datasets import hogg2010
-    from inlier.fits import run
+    from inlier.fits import result_of, run
     from inlier.views.case_study import case_study_figure, case_study_text
     from inlier.views.plots import save_figure
     from inlier.views.report import case_study_html
 
     data = as_table(hogg2010())
-    fits = {
-        model: run(Spec("y ~ x", model=model, yerr="sigma_y", scatter=False, priors="gelman"), data)
-        for model in MODELS
-    }
+    spec = Spec("y ~ x", yerr="sigma_y", scatter=False, priors="gelman")
+    fits = {name: result_of(run(spec.with_options({"model": name}), data)) for name in MODELS}
     click.echo(case_study_text(fits))
     with replacing(picture) as partial:
         save_figure(case_study_figure(fits), partial)

@@ -14,12 +14,10 @@ from inlier.cli import common, groups
 from inlier.cli.frames import numbered, write_frame
 from inlier.errors import InputError
 from inlier.outputs import check_destination, replacing
-from inlier.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from inlier.data.spec import Options
     from inlier.fits import Fit
 
 _FOR_ONE_FIT = ("describe", "plot", "report", "save")
@@ -34,7 +32,7 @@ _OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "checkpo
 @common.file_options
 @common.threshold_option
 @click.option("--describe", is_flag=True, help="Print the likelihood and the priors too.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the fitted as JSON.")
 @click.option("--points", metavar="FILE", help="Write each row's verdict: .csv or .parquet.")
 @click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
@@ -80,17 +78,17 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
             as_json=as_json,
         )
     else:
-        result = _fit(formula, frame, options)
-        _print(result, threshold, as_json=as_json, describe=describe)
+        fitted = _fit(formula, frame, options)
+        _print(fitted, threshold, as_json=as_json, describe=describe)
         common.write_each(
-            partial(_WRITERS[name], result, Path(path), threshold) for name, path in outputs.items()
+            partial(_WRITERS[name], fitted, Path(path), threshold) for name, path in outputs.items()
         )
-        converged = result.converged
+        converged = fitted.converged
     if not converged:
         raise SystemExit(common.NOT_CONVERGED)
 
 
-def _fit(formula: str, frame: pd.DataFrame, options: Options) -> Fit:
+def _fit(formula: str, frame: pd.DataFrame, options: dict[str, Any]) -> Fit:
     from inlier.data.spec import Spec
     from inlier.data.table import as_table
     from inlier.fits import run
@@ -98,28 +96,30 @@ def _fit(formula: str, frame: pd.DataFrame, options: Options) -> Fit:
     return run(Spec(formula).with_options(options), as_table(frame))
 
 
-def _print(result: Fit, threshold: float, *, as_json: bool, describe: bool) -> None:
+def _print(fitted: Fit, threshold: float, *, as_json: bool, describe: bool) -> None:
+    from inlier.fits import result_of
     from inlier.views.terminal import fit_text
 
     if as_json:
-        common.echo_json(result.to_dict(threshold))
+        common.echo_json(fitted.to_dict(threshold))
     else:
-        click.echo(fit_text(result, threshold, warnings=False))
+        click.echo(fit_text(result_of(fitted), threshold, warnings=False))
     if describe:
-        click.echo("\n".join(["", *map(printable, result.describe().split("\n"))]), err=as_json)
-    common.echo_warnings(result.warnings)
+        click.echo(f"\n{fitted.describe()}", err=as_json)
+    common.echo_warnings(fitted.warnings)
 
 
-def _write_plot(result: Fit, path: Path, threshold: float) -> None:
+def _write_plot(fitted: Fit, path: Path, threshold: float) -> None:
+    from inlier.fits import result_of
     from inlier.views.plots import save_fit_plot
 
     with replacing(path) as unfinished:
-        save_fit_plot(result, unfinished, threshold=threshold)
+        save_fit_plot(result_of(fitted), unfinished, threshold=threshold)
 
 
 _WRITERS: dict[str, Callable[[Fit, Path, float], None]] = {
-    "save": lambda result, path, _: result.save(path),
-    "points": lambda result, path, threshold: write_frame(numbered(result.points(threshold)), path),
+    "save": lambda fitted, path, _: fitted.save(path),
+    "points": lambda fitted, path, threshold: write_frame(numbered(fitted.points(threshold)), path),
     "plot": _write_plot,
-    "report": lambda result, path, threshold: result.report(path, threshold),
+    "report": lambda fitted, path, threshold: fitted.report(path, threshold),
 }

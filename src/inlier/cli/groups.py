@@ -20,7 +20,6 @@ from inlier.text import printable, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from inlier.data.spec import Options
     from inlier.groups.checkpoint import Checkpoint
     from inlier.groups.frames import GroupFits
 
@@ -38,7 +37,7 @@ def fit_by(
     formula: str,
     frame: pd.DataFrame,
     by: Sequence[str],
-    options: Options,
+    options: dict[str, Any],
     outputs: Mapping[str, str],
     *,
     scheduler: str | None,

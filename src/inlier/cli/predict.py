@@ -33,12 +33,12 @@ def predict(
     the response too, each row also gets its probability of being an outlier, and a verdict.
     """
     from inlier.data.table import as_table
-    from inlier.fits import load
+    from inlier.fits import load, result_of
 
     fit = load(saved)
     frame = _predictions(fit, as_table(common.read_data(file, given)), yerr, threshold)
     if as_json:
-        common.echo_json({"formula": fit.spec.formula, "points": records(frame)})
+        common.echo_json({"formula": result_of(fit).spec.formula, "points": records(frame)})
     else:
         echo_frame(frame)
     common.echo_warnings(f"In the saved fit: {message}" for message in fit.warnings)
@@ -47,16 +47,17 @@ def predict(
 def _predictions(fit: Fit, table: Table, yerr: str | None, threshold: float) -> pd.DataFrame:
     from inlier.data.expression import names_in
     from inlier.data.names import matches
+    from inlier.fits import result_of
 
     frame = fit.predict(table, yerr=yerr).reset_index(drop=True)
     frame.insert(0, "row", range(1, len(frame) + 1))
-    if isinstance(label := fit.spec.label, str) and matches(label, table.names):
+    if isinstance(label := result_of(fit).spec.label, str) and matches(label, table.names):
         frame.insert(1, "label", table.raw(label))
-    response = names_in(fit.observations.formula.response)
+    response = names_in(result_of(fit).observations.formula.response)
     if all(matches(name, table.names) and table.present(name).any() for name in response):
         options: Any = {"label": None} | ({"yerr": yerr} if yerr else {})
         for name in ("upper_limit", "lower_limit"):  # a file without the flags has no limits
-            column = getattr(fit.spec, name)
+            column = getattr(result_of(fit).spec, name)
             if isinstance(column, str) and not matches(column, table.names):
                 options[name] = None
         try:

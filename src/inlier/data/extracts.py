@@ -12,12 +12,14 @@ import numpy as np
 from inlier.arrays import Ints
 from inlier.data.cells import Cells
 from inlier.data.expression import names_in
+from inlier.data.formula import parse_scatter
 from inlier.data.frame_units import Edit
-from inlier.data.observations import parse_relation
+from inlier.data.relation import parse_relation
 from inlier.data.sources import Source
-from inlier.data.spec import PER_ROW_OPTIONS, Spec, as_pair
+from inlier.data.spec import Spec, as_pair
 from inlier.data.table import WRITTEN_ERRORS, Table, as_table
 from inlier.errors import InputError
+from inlier.options import PER_ROW_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
     blank = Table(Source(tuple(names), range(0), lambda _: np.empty(0)))
     formula, _ = parse_relation(spec, blank)
     named = [*formula.variables, *names_in(formula.response)]
+    named += parse_scatter(spec.scatter_terms, formula, blank).variables
     for option in PER_ROW_OPTIONS:
         value = getattr(spec, option)
         pair = as_pair(value) if option == "yerr" else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from inlier.data.expression import Call, Expression, Name, Number, names_in, to_text
@@ -50,6 +50,14 @@ def parse_formula(text: str, table: Table) -> Formula:
     return _parse_formula(_checked_text(text), table.names)
 
 
+def parse_scatter(terms: str | None, formula: Formula, table: Table) -> Formula:
+    """The terms that the scatter of a formula's response follows, which may be none."""
+    if terms is None:
+        return Formula("", formula.response, (), False)
+    parsed = _parse_formula(f"{to_text(formula.response)} ~{terms}", table.names, "")
+    return replace(parsed, intercept=True)
+
+
 def parse_curve(
     text: str, table: Table, parameters: Sequence[str]
 ) -> tuple[Expression, Expression]:
@@ -80,10 +88,10 @@ def _checked_text(text: object) -> str:
 
 
 @lru_cache(maxsize=128)
-def _parse_formula(text: str, names: tuple[str, ...]) -> Formula:
+def _parse_formula(text: str, names: tuple[str, ...], advice: str = _START_ADVICE) -> Formula:
     left, right = parse_sides(text, names)
     response = _arithmetic(_renamed(left, lambda name: resolve(name, names)))
-    right = _renamed(right, lambda name: resolve(name, names, _START_ADVICE))
+    right = _renamed(right, lambda name: resolve(name, names, advice))
     intercept, parts = True, []
     for added, part in _summands(right):
         if part in (Number(0), Number(1)):

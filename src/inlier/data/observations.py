@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
+from inlier.data.covariates import Covariates
 from inlier.data.design import Design
-from inlier.data.expression import Call, Expression, Name, names_in
-from inlier.data.formula import Formula, parse_curve, parse_formula
-from inlier.data.measurements import Response, StoredResponse, refuse_first
+from inlier.data.expression import Call, Expression, names_in
+from inlier.data.formula import Formula, parse_scatter
+from inlier.data.measurements import Response, StoredResponse
+from inlier.data.names import matches
+from inlier.data.relation import parse_relation
 from inlier.data.spec import Spec
 from inlier.data.table import Table
 from inlier.data.units import check_units
@@ -36,9 +39,33 @@ class Observations:
     response: Response
     labels: Sequence[Any]  # of every input row
     notes: tuple[str, ...]
+    scatter_design: Design
+    scatter_x: Floats
 
     def __len__(self) -> int:
         return len(self.kept)
+
+    @property
+    def covariates(self) -> Covariates:
+        return Covariates(self.x, self.scatter_x)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The stored columns that the relation or the scatter follows."""
+        return tuple(dict.fromkeys(self.design.variables + self.scatter_design.variables))
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The levels of those that are taken as categories."""
+        return self.scatter_design.categories | self.design.categories
+
+    def covariates_of(self, table: Table) -> Covariates:
+        """Of new rows. Without the scatter's columns, the relation can still be predicted."""
+        design = self.scatter_design
+        known = all(matches(name, table.names) for name in design.variables)
+        table = table.in_units_of(self.table, self.variables if known else self.design.variables)
+        unknown = np.full((len(table), len(design.columns)), np.nan)
+        return Covariates(self.design.matrix(table), design.matrix(table) if known else unknown)
 
     def name_rows(self, rows: Ints) -> str:
         """Name some of the kept rows."""
@@ -55,7 +82,7 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     """Read what `spec` names. With `like`, keep its categories and columns, for new rows."""
     formula, curve = (like.formula, like.curve) if like else parse_relation(spec, table)
     if like:
-        table = table.in_units_of(like.table, [*names_in(formula.response), *formula.variables])
+        table = table.in_units_of(like.table, [*names_in(formula.response), *like.variables])
     factors = (factor for term in formula.terms for factor in term if isinstance(factor, Call))
     for expression in formula.response, curve or formula.response, *factors:
         check_units(expression, table)
@@ -63,6 +90,8 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
     stored = StoredResponse.read(formula.response, table, spec)
     stored_x = StoredXErrors.read(variables, table, spec)
+    scatter_formula = parse_scatter(spec.scatter_terms, formula, table)
+    variables = tuple(dict.fromkeys(variables + scatter_formula.variables))
     usable = stored.present & ~stored_x.missing()
     for name in variables:
         usable &= table.present(name)
@@ -74,6 +103,7 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     used = table if len(kept) == len(table) else table.take(kept)
 
     design = like.design if like else Design.learn(formula, table, usable)
+    scatter_design = like.scatter_design if like else Design.learn(scatter_formula, table, usable)
     response = stored.transformed(rows, used, notes)
     if like is None:
         uncertain = [name for name, sd in stored_x.sd.items() if sd[rows].any()]
@@ -83,15 +113,13 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     x_errors = None
     if uncertain:
         x_errors = stored_x.transformed(uncertain, rows, used, design, response, notes)
-    if not spec.scatter:
-        _require_error_bars(spec, used, response, x_errors)
     labels = _labels(spec.label, table)
     x = design.matrix(used)
     return Observations(
         table,
         kept,
         formula,
-        bool(spec.start),
+        bool(spec.function or curve is not None),
         curve,
         design,
         x,
@@ -99,18 +127,9 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         response,
         labels,
         tuple(notes),
+        scatter_design,
+        scatter_design.matrix(used),
     )
-
-
-def parse_relation(spec: Spec, table: Table) -> tuple[Formula, Expression | None]:
-    if spec.function or not spec.start:
-        return parse_formula(spec.formula, table), None
-    response, curve = parse_curve(spec.formula, table, list(spec.start))
-    variables = [name for name in names_in(curve) if name not in spec.start]
-    for name in variables:
-        if table.column(name).kind == "category":
-            raise InputError(printable(f"A curve needs numbers, but '{name}' holds text."))
-    return Formula(spec.formula, response, tuple((Name(name),) for name in variables), False), curve
 
 
 def name_rows(table: Table, rows: Ints, most: int = 8) -> str:
@@ -140,18 +159,6 @@ def _dropped_rows(table: Table, usable: Mask, names: list[str]) -> list[str]:
         return []
     count = counted(len(dropped), "row")
     return [f"Left out {count} with a missing value: {name_rows(table, dropped)}."]
-
-
-def _require_error_bars(
-    spec: Spec, table: Table, response: Response, x_errors: XErrors | None
-) -> None:
-    if spec.yerr is None and x_errors is None:
-        raise InputError("Without scatter the fit needs error bars: give yerr, or allow scatter.")
-    exact = (np.minimum(response.lower, response.upper) == 0) & (response.side == 0)
-    if x_errors:
-        exact &= ~x_errors.sd.any(axis=1)
-    fault = "yerr is zero, which without scatter gives the row infinite weight; allow scatter"
-    refuse_first(exact, table, fault)
 
 
 def _labels(label: Any, table: Table) -> Sequence[Any]:

@@ -5,63 +5,22 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
 from inlier.data.names import unknown
 from inlier.errors import InputError
+from inlier.family import Family
+from inlier.options import MODELS, OPTIONS, PER_ROW_OPTIONS, Options
 
 MAX_DRAWS = 10_000_000  # chains × draws
 
-PER_ROW_OPTIONS = ("yerr", "xerr", "rho", "upper_limit", "lower_limit", "label")
-
-
-class Options(TypedDict, total=False):
-    """The keyword options of every fitting function; docs/python.md explains each."""
-
-    model: str
-    yerr: Any
-    xerr: Any
-    rho: Any
-    upper_limit: Any
-    lower_limit: Any
-    scatter: bool
-    even_scatter: bool
-    priors: str | Mapping[str, Any] | None
-    prior_scale: float
-    start: Mapping[str, float] | None
-    bounds: Mapping[str, tuple[float | None, float | None]] | None
-    label: Any
-    seed: int
-    chains: int
-    draws: int
-    threads: int | None
-    progress: bool | None
-
 
 @dataclass(frozen=True)
-class Spec:
+class Spec(Options):
     formula: str
     function: Callable[..., Any] | None = None  # a curve, in place of the formula's right side
-    model: str = "mixture"
-    yerr: Any = None
-    xerr: Any = None
-    rho: Any = None
-    upper_limit: Any = None
-    lower_limit: Any = None
-    scatter: bool = True
-    even_scatter: bool = False
-    priors: str | Mapping[str, Any] | None = None
-    prior_scale: float = 1.0
-    start: Mapping[str, float] | None = None
-    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
-    label: Any = None
-    seed: int = 0
-    chains: int = 4
-    draws: int = 1000
-    threads: int | None = None
-    progress: bool | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):
@@ -80,9 +39,18 @@ class Spec:
                 )
         if self.chains * self.draws > MAX_DRAWS:
             raise InputError(f"chains × draws is past the limit of {MAX_DRAWS:,}.")
-        for name in "scatter", "even_scatter":
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be True or False, not {value!r}.")
+        if self.model not in MODELS:
+            raise InputError(unknown("model", self.model, MODELS))
+        if not isinstance(self.family, str | Family | None):
+            raise InputError(f"family must be a name or an inlier.Family, not {self.family!r}.")
+        if not isinstance(self.scatter, bool | np.bool_ | str) or self.scatter == "":
+            raise InputError(
+                f"scatter must be True or False, or text for its form, not {self.scatter!r}."
+            )
+        if not isinstance(self.even_scatter, bool | np.bool_):
+            raise InputError(f"even_scatter must be True or False, not {self.even_scatter!r}.")
+        if self.even_scatter and isinstance(self.scatter, str):
+            raise InputError(f"even_scatter contradicts scatter={self.scatter!r}. Give one.")
         if not (self.priors is None or isinstance(self.priors, Mapping) or self.gelman):
             raise InputError(
                 f"priors must be 'gelman' or {{name: SciPy distribution}}, not {self.priors!r}."
@@ -102,13 +70,19 @@ class Spec:
         return isinstance(self.priors, str) and self.priors == "gelman"
 
     @property
+    def scatter_terms(self) -> str | None:
+        """The right side of a formula for the scatter's logarithm, if `scatter` is one."""
+        is_formula = isinstance(self.scatter, str) and self.scatter.lstrip().startswith("~")
+        return str(self.scatter).lstrip()[1:] if is_formula else None
+
+    @property
     def user_priors(self) -> Mapping[str, Any]:
         return self.priors if isinstance(self.priors, Mapping) else {}
 
     def with_options(self, options: Mapping[str, Any]) -> Spec:
         for name in options:
-            if name not in Options.__optional_keys__:
-                raise TypeError(unknown("option", name, sorted(Options.__optional_keys__)))
+            if name not in OPTIONS:
+                raise TypeError(unknown("option", name, sorted(OPTIONS)))
         return replace(self, **options)
 
     def map_arrays(self, change: Callable[[str, Any], Any]) -> Spec:

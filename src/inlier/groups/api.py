@@ -7,17 +7,18 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, Unpack
+from typing import Any
 
 from inlier.data.functions import start_values
 from inlier.data.sources import is_a
-from inlier.data.spec import Options, Spec
+from inlier.data.spec import Spec
 from inlier.errors import FitWarning, InputError
+from inlier.family import Family
 from inlier.groups.checkpoint import Checkpoint
 from inlier.groups.chunks import Job
 from inlier.groups.frames import GroupFits
 from inlier.groups.tables import fit_table
-from inlier.models.posterior import family_named
+from inlier.options import takes_options
 from inlier.outputs import PathName, check_destination
 from inlier.results.outliers import OUTLIER, checked_threshold
 from inlier.views.progress import shown_progress
@@ -26,6 +27,7 @@ ESS = 400  # the bulk ESS of each coefficient, unless the user sets the draws
 _DRAWS = 896  # in all chains, which seldom falls short of it
 
 
+@takes_options
 def fit_groups(
     formula: str,
     data: Any,
@@ -36,9 +38,9 @@ def fit_groups(
     threshold: float = OUTLIER,
     keep_draws: bool = False,
     checkpoint: PathName | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> GroupFits:
-    """Fit the formula to each group of rows, with the options of `fit`.
+    """Fit the formula to each group of rows.
 
     A group's result depends only on its rows, its key and the seed. A group that cannot be fitted
     is reported with the reason, and does not stop the others.
@@ -62,12 +64,13 @@ def fit_groups(
         A file that keeps finished groups, from which the same call resumes.
     """
     spec = Spec(formula).with_options(options)
-    family_named(spec.model)
     checked_threshold(threshold)
     if "draws" not in options:
         spec = replace(spec, draws=max(2 * math.ceil(_DRAWS / 2 / spec.chains), 100))
     if function is not None:
         spec = _with_function(spec, function)
+    if isinstance(family := spec.family, Family):
+        spec = replace(spec, family=replace(family, logpdf=_portable(family.logpdf)))
     job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)
     by = _key_names(by)
     if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
@@ -96,12 +99,15 @@ def _key_names(by: Any) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _with_function(spec: Spec, function: Callable[..., Any]) -> Spec:
+def _portable(function: Callable[..., Any]) -> Any:
+    """The wrapper takes a lambda through any executor's pickle."""
     from joblib import wrap_non_picklable_objects
 
-    start = start_values(function, spec.start)
-    # The wrapper takes a lambda through any executor's pickle.
-    curve = _Curve(wrap_non_picklable_objects(function))
+    return wrap_non_picklable_objects(function)
+
+
+def _with_function(spec: Spec, function: Callable[..., Any]) -> Spec:
+    start, curve = start_values(function, spec.start), _Curve(_portable(function))
     return replace(spec, formula=f"{spec.formula} + 0", function=curve, start=start)
 
 

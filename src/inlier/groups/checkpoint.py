@@ -17,10 +17,11 @@ import numpy as np
 from inlier._version import __version__
 from inlier.data.extracts import Extract
 from inlier.errors import InputError
+from inlier.family import Family
 from inlier.groups.chunks import Job, Outcome
 from inlier.groups.keys import Grouping
 from inlier.outputs import PathName, is_stream
-from inlier.results import archive
+from inlier.storage import archive
 from inlier.text import printable
 
 _APPLICATION = int.from_bytes(b"inlr")  # marks an SQLite file as ours
@@ -101,8 +102,8 @@ def open_checkpoint(path: PathName, run: str) -> Iterator[Checkpoint]:
 
 def fingerprint(job: Job, grouping: Grouping, extract: Extract) -> str:
     """Of everything that an outcome depends on."""
-    if job.spec.function:
-        raise InputError("A checkpoint cannot tell if a function has changed. Use a formula.")
+    if job.spec.function or isinstance(job.spec.family, Family):
+        raise InputError("A checkpoint cannot tell if a function has changed. Leave it out.")
     options = vars(replace(job.spec, threads=None, progress=None))
     digest = hashlib.sha256(archive.packed([__version__, vars(job) | {"spec": options}]))
     rows, groups = np.arange(len(grouping.of_row)), np.arange(len(grouping))

@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inlier.arrays import Ints
+from inlier.arrays import Ints, usual_errors
 from inlier.data.extracts import Extract
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.errors import InputError
 from inlier.groups.independence import by_value, seed_of
-from inlier.models.posterior import Posterior
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
-from inlier.results.checks import concerns
-from inlier.results.inference import Inference, explore
+from inlier.results.pipeline import choose, conclude, explore
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
 from inlier.text import printable
@@ -83,6 +81,7 @@ def cut(groups: Ints, grouping: Grouping, workers: int) -> list[Ints]:
     return np.split(groups, np.flatnonzero(np.diff((costs.cumsum() - costs) // size)) + 1)
 
 
+@usual_errors
 def fit_chunk(job: Job, chunk: Chunk) -> Outcome:
     # A function may need its rows in order, as a convolution does.
     extract = chunk.extract if job.spec.function else by_value(chunk.extract, chunk.sizes)
@@ -98,7 +97,7 @@ def fit_chunk(job: Job, chunk: Chunk) -> Outcome:
                 parameters.append((group, None, *[np.nan] * len(COLUMNS)))
                 continue
             groups.append((group, *_overview(result), result.draws if job.keep_draws else None))
-            rows = zip(result.posterior.names, result.summary_table.tolist(), strict=True)
+            rows = zip(result.model.names, result.summary_table.tolist(), strict=True)
             parameters += [(group, sys.intern(name), *values) for name, values in rows]
             points.append(_points(result, part))
     return {
@@ -133,9 +132,9 @@ def _fit_each(
     caches. Draws are held for one group at a time."""
     specs = [replace(job.spec, seed=seed_of(key, job.spec.seed)) for key in keys]
     observed = [_attempt(observe, job.spec, _attempt(part.table)) for part in parts]
-    posteriors = [_attempt(Posterior, *pair) for pair in zip(specs, observed, strict=True)]
-    inferences = [_attempt(explore, each, Progress()) for each in posteriors]
-    return (_attempt(_sampled, each, job.least_ess) for each in inferences)
+    chosen = [_attempt(choose, *pair) for pair in zip(specs, observed, strict=True)]
+    explored = [_attempt(explore, each, Progress()) for each in chosen]
+    return (_attempt(conclude, each, job.least_ess) for each in explored)
 
 
 def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:
@@ -149,21 +148,9 @@ def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:
         return _Failure(reason_for(error))
 
 
-def _sampled(inference: Inference, least_ess: float) -> Result:
-    posterior = inference.posterior
-    for more in (1, 2, 4):
-        record = inference.record(more * posterior.spec.draws)
-        ess = record.diagnostics.ess_bulk[: len(posterior.mean.names)].min()
-        if ess >= least_ess or not record.converged:
-            break
-    result = Result(posterior, record)
-    result.warnings = concerns(result)
-    return result
-
-
 def _overview(result: Result) -> tuple[Any, ...]:
     # With errors in x, the evidence for y alone would take a second run of the sampler.
-    evidence = np.nan if result.posterior.population else result.record.joint_log_evidence
+    evidence = np.nan if result.observations.x_errors else result.record.joint_log_evidence
     solutions, warnings = result.record.solution.max() + 1, " ".join(result.warnings) or None
     return result.n, result.converged, solutions, evidence, None, warnings
 

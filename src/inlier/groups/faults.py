@@ -8,9 +8,10 @@ from dataclasses import replace
 from inlier.data.extracts import made_up_table
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
+from inlier.defaults.choose import choose
 from inlier.errors import InputError
 from inlier.groups.chunks import Outcome, reason_for
-from inlier.models.posterior import Posterior
+from inlier.model.model import Model
 
 _PATIENCE = 16  # groups that must have failed, with none fitted
 
@@ -33,7 +34,8 @@ class FaultWatch:
     def _fault_without_data(self) -> str:
         spec = replace(self._spec, upper_limit=None, lower_limit=None)
         try:
-            Posterior(spec, observe(spec, made_up_table(self._columns)))
+            observations = observe(spec, made_up_table(self._columns))
+            Model(spec, observations, choose(spec, observations)[0].choices)
         except Exception as error:
             return reason_for(error)
         return ""

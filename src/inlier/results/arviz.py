@@ -40,7 +40,7 @@ def to_datatree(result: Result) -> Any:
             f"The log likelihood of {draws:,} draws and {result.n:,} rows is too large to hold, so "
             f"{change}. inlier.compare gives LOO at any size.",
             FitWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
     posterior: dict[str, Any] = {}

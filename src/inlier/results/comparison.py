@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.errors import FitWarning, InputError, import_extra
+from inlier.errors import InputError, import_extra
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
@@ -35,17 +34,6 @@ class Loo:
     parameters: float  # their effective number
     unreliable: np.ndarray  # the rows whose Pareto k is past `k_limit`
     k_limit: float
-
-
-def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
-    """Rank fits of the same rows by how well they predict a row left out, best first.
-
-    Needs the `arviz` extra. docs/comparing.md explains the columns.
-    """
-    frame, messages = comparison(fits)
-    for message in messages:
-        warnings.warn(message, FitWarning, stacklevel=2)
-    return frame
 
 
 def comparison(
@@ -84,10 +72,6 @@ def comparison(
 
 
 def require_comparable(fits: Mapping[str, Result]) -> None:
-    if not (
-        isinstance(fits, Mapping) and fits and all(isinstance(f, Result) for f in fits.values())
-    ):
-        raise InputError("Give the fits with their names, as {'name': fit, ...}.")
     (first, ours), *others = ((name, fit.observations) for name, fit in fits.items())
     for name, theirs in others:
         one, other = ours.response, theirs.response
@@ -144,12 +128,12 @@ def _error_of_sum(values: Floats) -> float:
 
 
 def outlier_count(result: Result, threshold: float) -> float:
-    return len(result.flagged_rows(threshold)) if result.posterior.family.has_outliers else np.nan
+    return len(result.flagged_rows(threshold)) if result.has_outliers else np.nan
 
 
 def coefficient_columns(result: Result) -> dict[str, float]:
     return {
         f"{statistic}({name})": row[COLUMNS.index(statistic)]
-        for name, row in zip(result.posterior.mean.names, result.summary_table, strict=False)
+        for name, row in zip(result.model.relation.names, result.summary_table, strict=False)
         for statistic in ("median", "sd")
     }

@@ -16,7 +16,7 @@ from inlier.results.summary import COLUMNS
 
 
 def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
-    observations, names = result.observations, result.posterior.names
+    observations, names = result.observations, result.model.names
     rows = np.arange(len(result.p_outlier))
     points = zip(
         (rows + 1).tolist(),
@@ -27,14 +27,14 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
     )
     return {
         "version": __version__,
-        "formula": result.posterior.title,
-        "model": result.model,
+        "formula": result.model.title,
+        "model": result.spec.model,
         "n": result.n,
         "seed": int(result.spec.seed),
         "converged": result.converged,
         "log_evidence": plain(result.log_evidence),
         "parameters": _parameters(names, result.summary_table),
-        "uneven_scatter": _uneven_scatter(result),
+        "uneven_scatter": result.model.scatter.exported(result.model.public_name),
         "unbounded": list(unbounded(result)),
         "threshold": threshold,
         "expected_false_flags": result.expected_false_flags(threshold),
@@ -48,14 +48,6 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         ],
         "warnings": list(result.warnings),
     }
-
-
-def _uneven_scatter(result: Result) -> dict[str, Any] | None:
-    if (uneven := result.posterior.uneven) is None:
-        return None
-    names = map(result.posterior.public_name, uneven.names)
-    places = uneven.knots.tolist() or [None] * len(uneven.names)
-    return {"follows": uneven.driver or None, "at": dict(zip(names, places, strict=True))}
 
 
 def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, Any]]:

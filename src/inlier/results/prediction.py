@@ -5,20 +5,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from inlier.arrays import Floats, evenly
+from inlier.data.covariates import Covariates
 from inlier.data.expression import Name, names_in
 from inlier.data.observations import Observations
 from inlier.data.spec import as_pair
 from inlier.data.table import Table
 from inlier.errors import InputError
-from inlier.models.row_kinds import Kind
+from inlier.inference.outlier_probabilities import outlier_probabilities
+from inlier.inference.posterior import threads_for
+from inlier.model.robust import INTERVAL, quantiles
 from inlier.parallel import thread_map
 from inlier.progress import Progress
-from inlier.results.outliers import outlier_probabilities
-from inlier.results.result import BLOCK_FLOATS, Result
-from inlier.results.summary import INTERVAL, quantiles
+from inlier.results.result import BLOCK_FLOATS, Result, points_frame
 from inlier.text import printable
 
 if TYPE_CHECKING:
@@ -29,64 +29,54 @@ COLUMNS = ("mean", "lower", "upper", "predictive_lower", "predictive_upper")
 
 def bands(
     result: Result,
-    x: Floats,
+    covariates: Covariates,
     sd: Floats | None = None,
     *,
     solution: int | None = None,
     most_draws: int | None = None,
 ) -> Floats:
-    """(column, row) with `COLUMNS`, at rows of the design whose measurements have errors `sd`."""
-    positions = np.arange(result.flat_draws.shape[1])
+    """(column, row) with `COLUMNS`, at rows whose measurements have errors `sd`."""
+    model, size, positions = result.model, len(covariates), np.arange(result.values.size)
     if solution is not None:
         positions = result.solutions[solution].positions
     count = min(most_draws or len(positions), len(positions))
-    whole = not result.posterior.mean.row_by_row
+    whole = not model.relation.row_by_row
     if whole:  # its rows cannot go in blocks, so fewer draws bound the memory
-        count = min(count, max(200, 8 * BLOCK_FLOATS // max(len(x), 1)))
-    positions = positions[evenly(count, len(positions))]
-    draws, unit = result.relation_draws()[:, positions], result.posterior.y_unit
-    scatters = result.scatters[:, positions]
-    noise = unit.scale * _unit_noise(result, positions)
+        count = min(count, max(200, 8 * BLOCK_FLOATS // max(size, 1)))
+    values = result.values.take(positions[evenly(count, len(positions))])
+    # One a draw. Shuffled quantiles add less noise than random numbers.
+    levels = (np.random.default_rng([result.spec.seed, 2]).permutation(count) + 0.5) / count
+    errors = np.zeros(1) if sd is None else (sd / model.scaling.scale) ** 2
 
     def block(rows: slice) -> Floats:
+        these = covariates.take(rows)
         with np.errstate(all="ignore"):
-            relation = result.posterior.mean.predict(draws, x[rows])
-            width = scatters
-            if result.posterior.uneven:
-                width = result.posterior.scatter_weights(x[rows]) @ scatters
-            if sd is not None:
-                width = np.sqrt(width**2 + (sd[rows, None] / unit.scale) ** 2)
-            new = relation + width * noise
+            law = model.law(
+                values,
+                these,
+                model.relation_at(values, these),
+                errors if sd is None else errors[rows],
+            )
+            mean, new = law.mean, law.quantile(levels)
             return np.vstack(
-                [relation.mean(axis=1), quantiles(relation, INTERVAL), quantiles(new, INTERVAL)]
+                [mean.mean(axis=1), quantiles(mean, INTERVAL), quantiles(new, INTERVAL)]
             )
 
     floats = BLOCK_FLOATS // (1 if result.spec.function else 16)
-    step = max(1, len(x) if whole else floats // count)
-    blocks = [slice(first, first + step) for first in range(0, len(x), step)]
-    return np.hstack(
-        [np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, result.posterior.threads)]
-    )
-
-
-def _unit_noise(result: Result, positions: np.ndarray) -> Floats:
-    """One value a draw, from shuffled quantiles, which add less noise than random numbers."""
-    levels = np.random.default_rng([result.spec.seed, 2]).permutation(len(positions)) + 0.5
-    levels /= len(positions)
-    dof = result.posterior.family.tail_dof(result.posterior.split(result.values).noise)
-    return np.asarray(ndtri(levels) if dof is None else stdtrit(dof[positions], levels), float)
+    step = max(1, size if whole else floats // count)
+    blocks = [slice(first, first + step) for first in range(0, size, step)]
+    return np.hstack([np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, threads_for(model))])
 
 
 def predict(result: Result, table: Table, yerr: Any = None) -> pd.DataFrame:
     import pandas as pd
 
-    design = result.observations.design
-    table = table.in_units_of(result.observations.table, design.variables)
-    x = design.matrix(table)
+    covariates = result.observations.covariates_of(table)
+    x = covariates.x
     rows = np.flatnonzero(~np.isnan(x).any(axis=1))
     sd = _new_error_bars(result, table, x, yerr)
     values = np.full((len(table), len(COLUMNS)), np.nan)
-    values[rows] = bands(result, x[rows], None if sd is None else sd[rows]).T
+    values[rows] = bands(result, covariates.take(rows), None if sd is None else sd[rows]).T
     return pd.DataFrame(values, pd.Index(table.index, tupleize_cols=False), list(COLUMNS))
 
 
@@ -123,8 +113,8 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
     return None
 
 
-def outlier_probabilities_of(result: Result, observations: Observations) -> Floats:
-    posterior = result.posterior
-    far = posterior.cloud.is_far(observations.x) & posterior.family.guarded
-    likelihood = posterior.likelihood_of(observations, np.where(far, Kind.FAR, Kind.ORDINARY))
-    return outlier_probabilities(posterior, likelihood, result.values, Progress())
+def classify(result: Result, observations: Observations, threshold: float) -> pd.DataFrame:
+    model = result.model
+    likelihood = model.likelihood_of(observations)
+    p_outlier = outlier_probabilities(model, likelihood, result.values, Progress())
+    return points_frame(observations, p_outlier, result.relation_at(observations.x), threshold)

@@ -5,13 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.models.robust import even_sample
-from inlier.results.noise import measurement_variance
+from inlier.model.robust import INTERVAL, even_sample
+from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
-from inlier.results.summary import INTERVAL
 from inlier.results.thinning import thinned
 
 STATISTICS = ("spread", "skewness", "tail weight", "trend of spread")
@@ -40,7 +38,8 @@ def predictive_check(result: Result) -> list[Check]:
     Empty where a model that is right would not give Normal residuals, or too few rows are left.
     """
     response = result.observations.response
-    if response.side.any() or (response.lower != response.upper).any() or _faint(result):
+    shaped = response.side.any() or (response.lower != response.upper).any() or _faint(result)
+    if shaped or not result.model.distribution.has_quantiles:
         return []
     rows = np.sort(even_sample(result.fitted, _MOST_ROWS))
     sample, rng = thinned(result, _DRAWS), np.random.default_rng([result.spec.seed, 3])
@@ -70,23 +69,15 @@ def _faint(result: Result) -> bool:
 
 def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:
     """(row, draw): residuals that are standard Normal for inliers, if the model is right."""
-    observations, posterior = result.observations, result.posterior
-    draws, predict = sample.relation_draws(), posterior.mean.predict
-    if not posterior.mean.row_by_row:
-        parts = np.array_split(
-            draws, min(1 + draws.shape[1] * result.n // BLOCK_FLOATS, draws.shape[1]), axis=1
-        )
-        relation = np.hstack([predict(part, observations.x)[rows] for part in parts])
+    model, values, covariates = result.model, sample.values, result.observations.covariates
+    if model.relation.row_by_row:
+        relation = model.relation_at(values, covariates.take(rows))
     else:
-        relation = predict(draws, observations.x[rows])
-
-    scale, variance = posterior.y_unit.scale, measurement_variance(result)[rows, None]
-    noise = posterior.split(sample.values).noise
-    variance = variance + (posterior.scatter_weights(observations.x)[rows] @ sample.scatters) ** 2
-    z: Floats = (observations.response.y[rows, None] - relation) / scale / np.sqrt(variance)
-    if (dof := posterior.family.tail_dof(noise)) is not None:
-        z = -np.sign(z) * ndtri(stdtr(dof, -np.abs(z)).clip(1e-300))
-    return z
+        pieces = min(1 + values.size * result.n // BLOCK_FLOATS, values.size)
+        parts = map(values.take, np.array_split(np.arange(values.size), pieces))
+        relation = np.hstack([model.relation_at(part, covariates)[rows] for part in parts])
+    law = model.law(values, covariates.take(rows), relation, measurement_variance(result)[rows])
+    return law.normal_scores(result.observations.response.y[rows, None])
 
 
 def _statistics(z: Floats, inliers: Mask, order: Ints) -> Floats:

@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inlier.data.spec import Spec
-from inlier.models.families import FAMILIES
-from inlier.models.posterior import Posterior
-from inlier.parallel import serial_blas
+from inlier.model.distributions import models_for
+from inlier.model.robust import ONE_SIGMA, quantiles
 from inlier.progress import Progress
 from inlier.results.comparison import coefficient_columns, outlier_count
-from inlier.results.inference import infer
 from inlier.results.outliers import OUTLIER
+from inlier.results.pipeline import run
 from inlier.results.result import Result, labels_at
-from inlier.results.summary import ONE_SIGMA, quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +62,7 @@ def variants(result: Result, threshold: float = OUTLIER) -> Iterator[Variant]:
     def variant(name: str, other: Result) -> Variant:
         moves = np.abs(quantiles(other.relation_draws(), (0.5,))[0] - middle)
         shift = float((moves / np.fmax((high - low) / 2, np.finfo(float).tiny)).max())
-        both_flag = all(each.posterior.family.has_outliers for each in (result, other))
+        both_flag = all(each.has_outliers for each in (result, other))
         theirs = other.flagged_rows(threshold) if both_flag else flagged
         gained, lost = np.setdiff1d(theirs, flagged), np.setdiff1d(flagged, theirs)
         return Variant(name, other, shift, gained, lost)
@@ -75,14 +73,18 @@ def variants(result: Result, threshold: float = OUTLIER) -> Iterator[Variant]:
 
 
 def _alternatives(result: Result) -> dict[str, Spec]:
-    spec, posterior = result.spec, result.posterior
+    spec, fitted = result.spec, result.model
     # A prior that the user gave to one model's own parameter has no place in another model.
-    shared = {*posterior.mean.names, posterior.public_name("scatter")}
+    of_model = [
+        *fitted.contamination.parameters,
+        *fitted.distribution.parameters * (spec.model == "student"),
+    ]
+    shared = set(fitted.names) - {fitted.public_name(each.name) for each in of_model}
     kept = {name: prior for name, prior in spec.user_priors.items() if name in shared}
     specs = {
         f"{model} model": replace(spec, model=model, priors=spec.priors if spec.gelman else kept)
-        for model in FAMILIES
-        if model != result.model
+        for model in models_for(spec)
+        if model != spec.model
     }
     for name, factor in ("wider priors", PRIOR_FACTOR), ("narrower priors", 1 / PRIOR_FACTOR):
         specs[name] = replace(spec, prior_scale=min(max(spec.prior_scale * factor, 1e-3), 1e3))
@@ -92,5 +94,4 @@ def _alternatives(result: Result) -> dict[str, Spec]:
 def _refit(result: Result, spec: Spec) -> Result:
     if result.n > _MANY_ROWS:
         spec = replace(spec, draws=min(spec.draws, _MOST_DRAWS))
-    with serial_blas():
-        return Result(*infer(Posterior(spec, result.observations), Progress()))
+    return run(spec, result.observations, Progress())

@@ -9,26 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inlier.arrays import Floats
+from inlier.model.robust import INTERVAL, quantiles
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 
 if TYPE_CHECKING:
     import pandas as pd
 
-INTERVAL = (0.025, 0.975)
-ONE_SIGMA = (0.158655, 0.841345)
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "ess_bulk", "ess_tail", "rhat")
-
-
-def quantiles(values: Floats, levels: Sequence[float]) -> Floats:
-    """(level, row) of an array (row, draw). A vectorised sort is much faster than `np.quantile`."""
-    ordered = np.sort(values, axis=1)
-    positions = np.asarray(levels) * (values.shape[1] - 1)
-    below, above = (
-        ordered[:, np.floor(positions).astype(int)],
-        ordered[:, np.ceil(positions).astype(int)],
-    )
-    result: Floats = (below + (above - below) * (positions % 1)).T
-    return result
 
 
 def summarise(draws: Floats, diagnostics: Diagnostics) -> Floats:
@@ -44,7 +31,7 @@ def summarise(draws: Floats, diagnostics: Diagnostics) -> Floats:
 def as_frame(names: Sequence[str], table: Floats) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(table, pd.Index(list(names), name="parameter"), list(COLUMNS))
+    return pd.DataFrame(table.copy(), pd.Index(list(names), name="parameter"), list(COLUMNS))
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def thinned(result: Result, most: int) -> Result:
     fewer = replace(
         record,
         draws=record.draws[:, :, steps],
-        latent=record.latent[:, flat],
+        unreported={name: values[:, flat] for name, values in record.unreported.items()},
         solution=record.solution[flat],
     )
-    return Result(result.posterior, fewer)
+    return Result(result.model, fewer)

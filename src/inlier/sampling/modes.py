@@ -36,12 +36,16 @@ class Modes(Ellipsoids):
         return Modes(*map(np.concatenate, pairs))
 
 
-def find_modes(evaluate: Evaluator, starts: Ellipsoids) -> Modes:
-    """The distinct modes above `starts`, which need a finite density; the heaviest first."""
+def find_modes(evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None = None) -> Modes:
+    """The distinct modes above `starts`, which need a finite density; the heaviest first.
+
+    A climb ends at a gain below `tolerance`. By default that is only as fine as speed repays.
+    """
     evaluate.progress.begin("Finding modes")
     # Each pass over many rows is dear, so there the proposal repays a more exact mode.
     cost, d = evaluate.target.cost, starts.centres.shape[1]
-    tolerance = (2.5 if cost < CHEAP_NS else 1.2 if cost < 5000 else 0.1) + 0.03 * d
+    if tolerance is None:
+        tolerance = (2.5 if cost < CHEAP_NS else 1.2 if cost < 5000 else 0.1) + 0.03 * d
     with np.errstate(all="ignore"):
         return _climb(evaluate, starts, tolerance)
 

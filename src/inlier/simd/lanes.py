@@ -3,6 +3,9 @@
 It lowers to an LLVM vector, so kernels read as scalar mathematics and use the widest registers
 of any processor without relying on loop vectorisation. No fast-math flag is set except fused
 multiply-add: NaN and infinity keep their meaning.
+
+Called from Python, the primitives act on NumPy arrays. So a part's compiled method also serves
+prediction and checks, with `row` a column of positions and `at` a row of them.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from ctypes import addressof, c_char
+from functools import wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +25,7 @@ from numba.extending import lower_builtin, models, register_model
 from inlier.arrays import Floats
 from inlier.simd import WIDTH
 
-Lanes: TypeAlias = Any  # exists only in compiled code
+Lanes: TypeAlias = Any  # in Python, a number or an array
 Emit: TypeAlias = Callable[..., Any]
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -81,11 +85,24 @@ def _lower_elementwise(function: Any, emit: Emit, *kinds: Any) -> None:
     lower_builtin(function, *kinds)(lower)
 
 
-def _primitive(emit: Emit) -> Emit:
+def _standing_for(emit: Emit, in_numpy: Emit) -> Emit:
+    @wraps(emit)
+    def function(*arguments: Any) -> Any:
+        return in_numpy(*arguments)
+
+    return function
+
+
+def _primitive(in_numpy: Emit) -> Callable[[Emit], Emit]:
     """Define a function of lanes or scalars from code that emits its instructions."""
-    _declare(emit, _LANES)
-    _lower_elementwise(emit, emit, types.VarArg(types.Any))
-    return emit
+
+    def define(emit: Emit) -> Emit:
+        function = _standing_for(emit, in_numpy)
+        _declare(function, _LANES)
+        _lower_elementwise(function, emit, types.VarArg(types.Any))
+        return function
+
+    return define
 
 
 def _binary(instruction: str, *functions: Any) -> None:
@@ -112,60 +129,60 @@ def _call(builder: Any, name: str, value: Any) -> Any:
     return builder.call(function, [value])
 
 
-@_primitive
+@_primitive(lambda value: value)
 def splat(builder: Any, value: Any) -> Any:
     """`splat(value)`: the same number in every lane."""
     return value
 
 
-@_primitive
+@_primitive(np.sqrt)
 def sqrt(builder: Any, value: Any) -> Any:
     return _call(builder, "sqrt", value)
 
 
-@_primitive
+@_primitive(np.abs)
 def absolute(builder: Any, value: Any) -> Any:
     return _call(builder, "fabs", value)
 
 
-@_primitive
+@_primitive(np.rint)
 def nearest_integer(builder: Any, value: Any) -> Any:
     return _call(builder, "rint", value)
 
 
-@_primitive
+@_primitive(lambda left, right, then, otherwise: np.where(left < right, then, otherwise))
 def if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`if_less(left, right, then, otherwise)`, lane by lane."""
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-@_primitive
+@_primitive(np.maximum)
 def at_least(builder: Any, value: Any, low: Any) -> Any:
     """`at_least(value, low)`; a NaN `value` stays NaN."""
-    return if_less(builder, value, low, low, value)
+    return builder.select(builder.fcmp_ordered("<", value, low), low, value)
 
 
-@_primitive
+@_primitive(np.minimum)
 def at_most(builder: Any, value: Any, high: Any) -> Any:
     """`at_most(value, high)`; a NaN `value` stays NaN."""
-    return if_less(builder, high, value, high, value)
+    return builder.select(builder.fcmp_ordered("<", high, value), high, value)
 
 
-@_primitive
+@_primitive(np.exp2)
 def power_of_two(builder: Any, whole: Any) -> Any:
     """2 to the power of a whole number between -1022 and 1023."""
     biased = builder.bitcast(builder.fadd(whole, _FLOATS(2.0**_MANTISSA_BITS + 1023)), _BITS)
     return builder.bitcast(builder.shl(biased, _BITS(_MANTISSA_BITS)), _FLOATS)
 
 
-@_primitive
+@_primitive(lambda value: 2 * np.frexp(value)[0])
 def mantissa(builder: Any, value: Any) -> Any:
     """m in [1, 2), where a positive `value` is m 2^e."""
     fraction = builder.and_(builder.bitcast(value, _BITS), _BITS(2**_MANTISSA_BITS - 1))
     return builder.bitcast(builder.or_(fraction, _BITS(1023 << _MANTISSA_BITS)), _FLOATS)
 
 
-@_primitive
+@_primitive(lambda value: np.frexp(value)[1] - 1.0)
 def binary_exponent(builder: Any, value: Any) -> Any:
     """e, where a positive `value` is m 2^e; NaN where `value` is not finite."""
     field = builder.lshr(builder.bitcast(value, _BITS), _BITS(_MANTISSA_BITS))
@@ -175,13 +192,14 @@ def binary_exponent(builder: Any, value: Any) -> Any:
     return builder.fadd(exponent, builder.fsub(value, value))
 
 
-def _custom(result: Any) -> Callable[[Emit], Emit]:
+def _custom(result: Any, in_numpy: Emit) -> Callable[[Emit], Emit]:
     """Define a function whose arguments are not all numbers."""
 
     def define(lower: Emit) -> Emit:
-        _declare(lower, result)
-        lower_builtin(lower, types.VarArg(types.Any))(lower)
-        return lower
+        function = _standing_for(lower, in_numpy)
+        _declare(function, result)
+        lower_builtin(function, types.VarArg(types.Any))(lower)
+        return function
 
     return define
 
@@ -193,20 +211,20 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(pointer, _FLOATS.as_pointer())
 
 
-@_custom(_LANES)
+@_custom(_LANES, lambda table, row, at: table[row, at])
 def load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`load(table, row, at)`: the lanes of a lane table's row, from column `at`."""
     return builder.load(_address(context, builder, signature, values), align=8)
 
 
-@_custom(types.none)
+@_custom(types.none, lambda table, row, at, lanes: operator.setitem(table, (row, at), lanes))
 def store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`store(table, row, at, lanes)`: the reverse of `load`."""
     builder.store(values[3], _address(context, builder, signature, values), align=8)
     return context.get_dummy_value()
 
 
-@_custom(_LANES)
+@_custom(_LANES, lambda x, coefficients: np.polyval(coefficients, x))
 def polynomial(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`polynomial(x, coefficients)`: Horner's rule on a tuple, highest power first."""
     result, *rest = (
@@ -219,7 +237,7 @@ def polynomial(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return result
 
 
-@_custom(types.float64)
+@_custom(types.float64, np.sum)
 def lane_sum(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """`lane_sum(lanes)`, added in a fixed order."""
     total, size = values[0], WIDTH

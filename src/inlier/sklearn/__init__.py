@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, upper_root
+from inlier.data.names import unknown
 from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.errors import FitWarning, InputError, import_extra
-from inlier.fits import run, warned
+from inlier.fits import result_of, run, warned
+from inlier.options import OPTIONS, with_options_listed
 from inlier.results.outliers import OUTLIER, checked_threshold
 from inlier.sklearn.targets import check_describes_target, target_changes
 
 _base = import_extra("sklearn.base", "sklearn", "InlierRegressor")
 _validation = import_extra("sklearn.utils.validation", "sklearn", "InlierRegressor")
 
+_SHARED = {name: each for name, each in OPTIONS.items() if each.in_estimator}
 _DEPENDENT = 1e-10  # the share of a feature's length that must be its own
 
 
@@ -28,8 +30,9 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
 
     Parameters
     ----------
-    model, scatter, even_scatter, priors, prior_scale, chains, draws
-        As in `inlier.fit`. The features are named `x1` to `xk`.
+    model
+        As in `inlier.fit`, like the other options that the signature lists. The features
+        are named `x1` to `xk`.
     fit_intercept
         `False` takes the relation through the origin.
     threshold
@@ -57,21 +60,20 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         model: str = "mixture",
         *,
         fit_intercept: bool = True,
-        scatter: bool = True,
-        even_scatter: bool = False,
-        priors: str | Mapping[str, Any] | None = None,
-        prior_scale: float = 1.0,
         threshold: float = OUTLIER,
-        chains: int = 4,
-        draws: int = 1000,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        **options: Any,
     ) -> None:
-        self.model, self.fit_intercept, self.scatter = model, fit_intercept, scatter
-        self.even_scatter = even_scatter
-        self.priors, self.prior_scale, self.threshold = priors, prior_scale, threshold
-        self.chains, self.draws = chains, draws
+        self.model, self.fit_intercept, self.threshold = model, fit_intercept, threshold
         self.random_state, self.n_jobs = random_state, n_jobs
+        for name in options.keys() - _SHARED.keys():
+            raise TypeError(unknown("parameter", name, self._get_param_names()))
+        for name, option in _SHARED.items():
+            setattr(self, name, options.get(name, option.default))
+
+    # scikit-learn reads the parameters from this signature.
+    with_options_listed(__init__, _SHARED)
 
     def __sklearn_clone__(self) -> Self:
         """A wrapper fits a clone, perhaps in another process, so the clone is told about it."""
@@ -111,23 +113,18 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
             xerr=_feature_errors(xerr, X, used),
             upper_limit=upper_limit,
             lower_limit=lower_limit,
-            scatter=self.scatter,
-            even_scatter=self.even_scatter,
-            priors=self.priors,
-            prior_scale=self.prior_scale,
             seed=self._seed(),
-            chains=self.chains,
-            draws=self.draws,
             threads=effective_n_jobs(self.n_jobs),
             progress=False,
+            **{name: getattr(self, name) for name in _SHARED},
         )
         self.fit_ = warned(run(spec, as_table(columns | {"y": y.astype(float)})))
 
-        means = self.fit_.relation_draws(solution=0).mean(axis=1)
+        means = result_of(self.fit_).relation_draws(solution=0).mean(axis=1)
         self.intercept_ = float(means[0]) if self.fit_intercept else 0.0
         self.coef_ = np.zeros(X.shape[1])
         self.coef_[used] = means[bool(self.fit_intercept) :]
-        self.outlier_proba_ = self.fit_.p_outlier
+        self.outlier_proba_ = self.fit_.p_outlier.copy()
         self.inlier_mask_ = ~(self.outlier_proba_ >= self.threshold)
         return self
 
@@ -156,7 +153,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
             if np.linalg.norm(own) > _DEPENDENT * np.linalg.norm(column):
                 basis = np.column_stack([basis, own / np.linalg.norm(own)])
                 used.append(j)
-        if len(used) + self.fit_intercept + self.scatter > len(X):
+        if len(used) + self.fit_intercept + bool(self.scatter) > len(X):
             raise InputError(f"Too few samples: {len(X)} cannot fit {X.shape[1]} features.")
         if left_out := sorted(set(range(X.shape[1])) - set(used)):
             message = (

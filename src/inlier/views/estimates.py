@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles
 from inlier.results.checks import unbounded
 from inlier.results.result import Result
-from inlier.results.summary import INTERVAL, ONE_SIGMA, quantiles
 from inlier.views.numbers import Precision, plus_minus
-
-_IN_Y_UNITS = ("Intercept", "scatter", "outlier_mean", "outlier_sd")
 
 
 @dataclass(frozen=True)
@@ -55,27 +53,11 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
     loose, units = unbounded(result), _units(result)
     return [
         Estimate(name, middle, (high - low) / 2, lower, upper, units.get(name, ""), loose.get(name))
-        for name, (middle, low, high, lower, upper) in zip(
-            result.posterior.names, levels, strict=True
-        )
+        for name, (middle, low, high, lower, upper) in zip(result.model.names, levels, strict=True)
     ]
 
 
 def _units(result: Result) -> dict[str, str]:
-    observations, posterior = result.observations, result.posterior
-    y_unit, table = observations.response.unit or "", observations.table
-    names = (*_IN_Y_UNITS, *(posterior.uneven.names if posterior.uneven else ()))
-    units = {posterior.public_name(name): y_unit for name in names}
-    for column in () if result.spec.start else observations.design.columns:
-        if not column.numeric:
-            units[column.name] = y_unit
-        elif column.name in observations.design.variables:
-            x_unit = "day" if table.column(column.name).kind == "date" else table.unit(column.name)
-            if table.column(column.name).kind == "date" and observations.design.intercept:
-                units["Intercept"] = f"{y_unit} at 1970-01-01".strip()
-            if x_unit:
-                per = x_unit if x_unit.isalnum() else f"({x_unit})"
-                units[column.name] = f"{y_unit} per {per}".strip()
-            else:
-                units[column.name] = y_unit
-    return units
+    model, y_unit = result.model, result.observations.response.unit or ""
+    noise = {model.public_name(each.name): y_unit for each in model.noise if each.in_y_units}
+    return noise | model.relation.units(result.observations, y_unit)

@@ -19,7 +19,7 @@ def row_names(result: Result, rows: np.ndarray) -> list[str]:
 
 
 def flags(result: Result, threshold: float) -> str:
-    has_outliers = result.posterior.family.has_outliers
+    has_outliers = result.has_outliers
     return few_names(result, result.flagged_rows(threshold)) if has_outliers else NONE
 
 

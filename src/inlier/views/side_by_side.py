@@ -20,12 +20,12 @@ def parameter_rows(fits: Mapping[str, Result], threshold: float = OUTLIER) -> Ro
     """A column for each fit: its parameters as median ± 1σ, its evidence and its flags."""
     results = list(fits.values())
     values = [{each.name: each.text for each in estimates(result)} for result in results]
-    relations = [name for result in results for name in result.posterior.mean.names]
+    relations = [name for result in results for name in result.model.relation.names]
     names = dict.fromkeys([*relations, *(name for each in values for name in each)])
     rows = [["", *fits], *([name, *(each.get(name, NONE) for each in values)] for name in names)]
     rows.append(["log evidence", *(f"{result.log_evidence:.1f}" for result in results)])
     rows.append(["converged", *("yes" if result.converged else "NO" for result in results)])
-    if any(result.posterior.family.has_outliers for result in results):
+    if any(result.has_outliers for result in results):
         rows.append([f"outliers (p ≥ {threshold:g})", *(flags(r, threshold) for r in results)])
     return rows
 

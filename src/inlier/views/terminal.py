@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inlier.data.expression import to_text
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
 from inlier.text import printable
@@ -15,9 +14,7 @@ from inlier.views.layout import WIDTH, table, wrap
 from inlier.views.numbers import probability
 from inlier.views.rows import row_names
 
-BACKGROUND = ("outlier_mean", "outlier_sd", "background_share")
 _MOST_ROWS = 18
-_MOST_TERMS = 4  # in the relation's own line
 
 
 def fit_text(result: Result, threshold: float = OUTLIER, *, warnings: bool = True) -> str:
@@ -38,31 +35,19 @@ def _heading(result: Result) -> str:
     limits = int((result.observations.response.side != 0).sum())
     counts = [f"{result.n:,} rows", *[f"{limits:,} limits"] * bool(limits)]
     counts += [f"{dropped:,} dropped"] * bool(dropped)
-    return f"{result.posterior.title}   ({result.model} model, {', '.join(counts)})"
+    return f"{result.model.title}   ({result.spec.model} model, {', '.join(counts)})"
 
 
-def _relation(result: Result, values: list[Estimate]) -> Iterator[str]:
-    observations, size = result.observations, len(result.posterior.mean.names)
-    if observations.curve is not None:
-        yield f"  {observations.response.name} = {to_text(observations.curve)}"
-    elif not result.spec.start and size <= _MOST_TERMS:
-        numbers = [each.text if each.text[0] == "(" else f"({each.text})" for each in values[:size]]
-        terms = [
-            number if each.name == "Intercept" else f"{number} {each.name}"
-            for number, each in zip(numbers, values, strict=False)
-        ]
-        yield f"  {observations.response.name} = {' + '.join(terms)}"
-    else:
-        return
-    yield ""
+def _relation(result: Result, values: list[Estimate]) -> list[str]:
+    relation, observations = result.model.relation, result.observations
+    right = relation.equation(observations, [each.text for each in values[: len(relation.names)]])
+    return [f"  {observations.response.name} = {right}", ""] if right else []
 
 
 def _parameters(result: Result, values: list[Estimate]) -> list[str]:
-    # The background's parameters are of no interest to most, and are in `summary()`.
-    hidden = {result.posterior.public_name(name) for name in BACKGROUND}
-    hidden |= {
-        each.name for each in values if each.name == "far_outlier_fraction" and each.median < 0.2
-    }
+    name, medians = result.model.public_name, {each.name: each.median for each in values}
+    own = {each.name: medians[name(each.name)] for each in result.model.noise}
+    hidden = set(map(name, result.model.contamination.unquoted(own)))  # they are in `summary()`
     rows = [
         [each.name, each.text, each.interval, each.unit]
         for each in values
@@ -72,8 +57,8 @@ def _parameters(result: Result, values: list[Estimate]) -> list[str]:
 
 
 def _flags(result: Result, threshold: float) -> Iterator[str]:
-    if not result.posterior.family.has_outliers:
-        yield f"The {result.model} model does not judge which rows are outliers."
+    if not result.has_outliers:
+        yield f"The {result.spec.model} model does not judge which rows are outliers."
         return
     flagged = result.flagged_rows(threshold)
     if len(flagged):
@@ -104,11 +89,8 @@ def _rows(result: Result, rows: np.ndarray, most: int) -> Iterator[str]:
 
 
 def _footer(result: Result) -> Iterator[str]:
-    if result.observations.x_errors:
-        scatter = "; scatter is vertical" * result.spec.scatter
-        yield from wrap(f"The fit is y given x, with errors in x{scatter}.")
-    if uneven := result.posterior.uneven:
-        yield from wrap(uneven.describe(result.posterior.public_name))
+    for remark in result.model.remarks():
+        yield from wrap(remark)
     health = result.record.diagnostics
     yield (
         f"{'Converged' if result.converged else 'NOT CONVERGED'}: R-hat {health.rhat.max():.3f}, "

@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+from inlier.results.storage import VERSION
 
 import inlier
-from inlier.results.storage import VERSION
 
 
 def fits():

@@ -1,17 +1,18 @@
 """Plain words for when a fit should not be taken at face value."""
 
+from inlier.defaults.choose import Candidate
 from inlier.results.checks.draws import concerns_of_draws
+from inlier.results.checks.patterns import concerns_of_residuals
 from inlier.results.checks.priors import concerns_of_priors, unbounded
-from inlier.results.checks.residuals import concerns_of_residuals
 from inlier.results.result import Result
 
 __all__ = ["concerns", "unbounded"]
 
 
-def concerns(result: Result) -> list[str]:
+def concerns(result: Result, candidate: Candidate) -> list[str]:
     return [
         *result.observations.notes,
-        *concerns_of_draws(result),
-        *concerns_of_priors(result),
-        *concerns_of_residuals(result),
+        *concerns_of_draws(result, candidate.initial),
+        *concerns_of_priors(result, candidate.initial),
+        *concerns_of_residuals(result, noise_is_even=candidate.noise_is_even),
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations, observe
-from inlier.data.spec import Options, Spec
+from inlier.data.spec import Spec
 from inlier.data.table import as_table
-from inlier.models.robust import ranks
+from inlier.model.robust import ranks
 from inlier.results.result import labels_at
 from inlier.views.plots.canvas import GREY, plain, sized, with_unit
 from inlier.views.plots.points import MOST_LABELS, Points
@@ -21,9 +21,7 @@ from inlier.views.plots.predictors import Predictor, predictors, row_numbers
 _ACROSS = 3
 
 
-def plot_data(
-    formula: str, data: Any, figure: Figure | None = None, **options: Unpack[Options]
-) -> Figure:
+def plot_data(formula: str, data: Any, figure: Figure | None = None, **options: Any) -> Figure:
     """The response against each predictor, with error bars, labels, histograms and correlations.
 
     It takes the arguments of `inlier.fit`, and fits nothing.

@@ -11,8 +11,8 @@ from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 
 from inlier.outputs import PathName
-from inlier.results.noise import standardised_residuals
 from inlier.results.outliers import OUTLIER
+from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import ink, plain, series_style
@@ -84,7 +84,7 @@ def draw_fit(result: Result, figure: Figure | None, threshold: float) -> Axes:
         frameon=False,
         fontsize="small",
     )
-    if result.posterior.family.has_outliers:
+    if result.has_outliers:
         scale = ScalarMappable(Normalize(0, 1), canvas.PROBABILITY)
         label = "probability of being an outlier"
         figure.colorbar(scale, ax=axes, label=label, aspect=40, pad=0.02, shrink=0.8)

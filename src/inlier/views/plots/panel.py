@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from inlier.arrays import Mask
-from inlier.results.noise import standardised_residuals
 from inlier.results.outliers import checked_threshold
+from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, plain, series_style, with_unit
@@ -107,9 +107,10 @@ class Panel:
         line = Line2D([], [], **series_style(number))
         return (Patch(facecolor=narrow, linewidth=0), line), Patch(facecolor=wide, linewidth=0)
 
-    def background(self) -> Any:
-        draws, name = self.result.draws, self.result.posterior.public_name
-        mean, sd = (np.median(draws[name(each)]) for each in ("outlier_mean", "outlier_sd"))
+    def background(self, mean: float, sd: float) -> Any:
+        """Shade a population of outliers, given in standardised units."""
+        scaling = self.result.model.scaling
+        mean, sd = scaling.to_data(mean), scaling.scale * sd
         span = self.ax.axvspan if self.forest else self.ax.axhspan
         return span(mean - sd, mean + sd, facecolor=to_rgba(GREY, 0.13), linewidth=0, zorder=0.5)
 
@@ -126,12 +127,11 @@ def fitted_values(result: Result) -> Predictor:
 
 def trusted_rows(result: Result) -> Mask:
     """The rows that must be in view, because the relation rests on them."""
-    family, measured = result.posterior.family, result.observations.response.side == 0
-    if family.has_outliers:
+    measured = result.observations.response.side == 0
+    if result.has_outliers:
         return np.asarray(measured & (result.record.p_outlier < 0.5))
-    return np.asarray(
-        measured & (np.abs(standardised_residuals(result)[0]) < (5 if family.robust else np.inf))
-    )
+    furthest = 5 if result.model.robust else np.inf
+    return np.asarray(measured & (np.abs(standardised_residuals(result)[0]) < furthest))
 
 
 def inner_legend(ax: Axes, result: Result, legend: Legend) -> None:

@@ -11,9 +11,8 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
 
-from inlier.models.posterior import Posterior
+from inlier.model.model import Model
 from inlier.results.result import Result
-from inlier.views.model_text import prior_rows
 from inlier.views.plots.canvas import GREY, axes_or_new, ink, plain
 
 _MOST_PARAMETERS = 5  # of a relation, each in a node of its own
@@ -32,7 +31,7 @@ class _Node:
 
 def plot_model(result: Result, ax: Axes | None = None) -> Axes:
     """What depends on what, and the priors in the data's units. Shaded nodes are observed."""
-    nodes = _nodes(result.posterior)
+    nodes = _nodes(result.model)
     ax = axes_or_new(ax, *plate_size(result))
     ax.set(xlim=(0, 1), ylim=(0, 1))
     ax.set_axis_off()
@@ -55,20 +54,20 @@ def plot_model(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def plate_size(result: Result) -> tuple[float, float]:
-    priors = sum(node.place[0] == _PRIORS for node in _nodes(result.posterior).values())
+    priors = sum(node.place[0] == _PRIORS for node in _nodes(result.model).values())
     return 1.4, max(0.8, 0.17 * priors + 0.15)
 
 
-def _nodes(posterior: Posterior) -> dict[str, _Node]:
-    observations, family = posterior.observations, posterior.family
-    rows, noise = prior_rows(posterior), posterior.noise
+def _nodes(model: Model) -> dict[str, _Node]:
+    observations, population = model.observations, model.predictors.latent_law
+    rows, noise = model.prior_rows(), model.noise
     relation = rows[: len(rows) - len(noise)]
     if len(relation) > _MOST_PARAMETERS:
-        relation = [[f"{len(posterior.mean.names)} parameters", "priors as in describe()"]]
+        relation = [[f"{len(model.relation.names)} parameters", "priors as in describe()"]]
     priors = [(name, text, "relation") for name, text in relation]
     fractions = []
     for parameter, (name, text) in zip(noise, rows[len(rows) - len(noise) :], strict=True):
-        if parameter.name.endswith("outlier_fraction"):
+        if parameter.name in model.contamination.fractions:
             fractions.append((name, text, "flag"))
         else:
             priors.append((name, text, "response"))
@@ -78,20 +77,19 @@ def _nodes(posterior: Posterior) -> dict[str, _Node]:
         for number, prior in enumerate(priors)
     }
 
-    height = _TOP - 0.14 * bool(posterior.population)
+    height = _TOP - 0.14 * bool(population)
     nodes["relation"] = _Node("relation", "", "response", (_LATENT, height))
     if variables := ", ".join(observations.design.variables):
         nodes["x"] = _Node(variables, "", "relation", (_OBSERVED, height), observed=True)
-    if population := posterior.population:
-        shape = "Gaussian" if population.size == 1 else f"{population.size} Gaussians"
+    if population:
         nodes["x"] = _Node(variables, "Normal(true x, xerr)", "", (_OBSERVED, 0.88), True)
-        nodes["true x"] = _Node("true x", f"{shape}, fitted", "relation x", (_LATENT, 0.88))
-    if family.has_outliers:
+        nodes["true x"] = _Node("true x", f"{population}, fitted", "relation x", (_LATENT, 0.88))
+    if model.contamination.has_outliers:
         nodes["flag"] = _Node("is an outlier", "Bernoulli(f)", "response", (_LATENT, _BOTTOM))
     nodes["response"] = _Node(
-        observations.response.name, family.formula, "", (_OBSERVED - 0.04, 0.45), True
+        observations.response.name, model.formula, "", (_OBSERVED - 0.04, 0.45), True
     )
-    if posterior.spec.yerr is not None:
+    if model.spec.yerr is not None:
         nodes["yerr"] = _Node("yerr", "", "response", (_OBSERVED, _BOTTOM), observed=True)
     return nodes
 

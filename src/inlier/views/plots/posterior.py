@@ -32,12 +32,12 @@ def plot_traces(
     result: Result, figure: Figure | None = None, *, parameters: Sequence[str] | None = None
 ) -> Figure:
     """Each chain's density and its path. By default, of the first ten parameters."""
-    names = _checked(parameters or result.posterior.names[:MOST_TRACES], [result])
+    names = _checked(parameters or result.model.names[:MOST_TRACES], [result])
     figure = sized(figure, 1.25, 0.12 + 0.25 * len(names))
     axes = figure.subplots(len(names), 2, width_ratios=(5, 1), sharey="row", squeeze=False)
     labels, health = _labels([result]), result.record.diagnostics
     for name, (path, side) in zip(names, axes, strict=True):
-        chains, position = result.draws[name], result.posterior.names.index(name)
+        chains, position = result.draws[name], result.model.names.index(name)
         steps = np.arange(0, chains.shape[1], -(-chains.shape[1] // _MOST_STEPS))
         view = _view(chains.ravel())
         for number, chain in enumerate(chains):

@@ -11,12 +11,13 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from inlier.arrays import Floats
+from inlier.data.covariates import Covariates
 from inlier.data.expression import names_in
 from inlier.data.observations import Observations
 from inlier.data.table import as_table
 from inlier.errors import InputError
-from inlier.results.noise import measurement_variance
 from inlier.results.prediction import bands
+from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.views.plots.canvas import plain, with_unit
 
@@ -80,26 +81,28 @@ def _predictor(observations: Observations, name: str) -> Predictor:
 
 
 def _stored(observations: Observations, name: str) -> Any:
-    table, categorical = observations.table, name in observations.design.categories
+    table, categorical = observations.table, name in observations.categories
     return (table.categories(name).values if categorical else table.numbers(name))[
         observations.kept
     ]
 
 
 def _design_at(observations: Observations, variable: str | None, values: Any) -> Floats:
-    """Rows of the design with every other variable at its median, or its commonest level."""
+    return _covariates_at(observations, variable, values).x
+
+
+def _covariates_at(observations: Observations, variable: str | None, values: Any) -> Covariates:
+    """Rows with every other variable at its median, or its commonest level."""
     columns = {}
-    for name in observations.design.variables:
+    for name in observations.variables:
         if name == variable:
             columns[name] = np.asarray(values)
-        elif name in observations.design.categories:
+        elif name in observations.categories:
             levels, counts = np.unique(_stored(observations, name).astype(str), return_counts=True)
             columns[name] = np.full(len(values), levels[counts.argmax()])
         else:
             columns[name] = np.full(len(values), np.median(_stored(observations, name)))
-    if not columns:
-        return np.ones((len(values), len(observations.design.columns)))
-    return observations.design.matrix(as_table(columns))
+    return observations.covariates_of(as_table(columns or {"row": np.arange(len(values))}))
 
 
 def adjusted_response(result: Result, predictor: Predictor) -> Floats:
@@ -121,7 +124,7 @@ def can_hold_fixed(result: Result) -> bool:
                 _design_at(observations, name, [stored.min(), stored.max()])
     except InputError:  # as in log(a − b)
         return False
-    return result.posterior.mean.row_by_row
+    return result.model.relation.row_by_row
 
 
 def relation_along(
@@ -133,13 +136,13 @@ def relation_along(
 ) -> tuple[Floats, Floats]:
     """Places along a predictor of the data `shown`, and the rows of `bands` at them."""
     observations = result.observations
-    x, pick = observations.x, predictor.x.argsort()[:: 1 + result.n // 2000]
+    x, pick = observations.covariates, predictor.x.argsort()[:: 1 + result.n // 2000]
     grid, draws = predictor.x[pick], min(_FEW_DRAWS, max(BLOCK_FLOATS // result.n, 1))
-    if result.posterior.mean.row_by_row:
+    if result.model.relation.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
             places, values, which = _grid(predictor, shown, view)
-            x, grid, pick = _design_at(observations, predictor.variable, values), places, which
-            draws = _DRAWS if result.posterior.mean.thread_safe else _FEW_DRAWS
+            x, grid, pick = _covariates_at(observations, predictor.variable, values), places, which
+            draws = _DRAWS if result.model.relation.thread_safe else _FEW_DRAWS
     sd = np.full(len(x), _typical_error(result))
     return grid, bands(result, x, sd, solution=solution, most_draws=draws)[:, pick]
 
@@ -164,4 +167,4 @@ def _grid(
 
 def _typical_error(result: Result) -> float:
     """The median row's measurement error, that of x included, in the units of y."""
-    return float(result.posterior.y_unit.scale * np.sqrt(np.median(measurement_variance(result))))
+    return float(result.model.scaling.scale * np.sqrt(np.median(measurement_variance(result))))

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from inlier.errors import InputError
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
 from inlier.views.plots.canvas import GREY, axes_or_new, ink, plain
@@ -23,10 +22,7 @@ def plot_probabilities(
     result: Result, ax: Axes | None = None, *, threshold: float = OUTLIER
 ) -> Axes:
     """The probability that each row is an outlier, in the table's order, with the thresholds."""
-    if not result.posterior.family.has_outliers:
-        raise InputError(
-            f"The {result.model} model has no outlier probabilities; 'mixture' and 'hogg' do."
-        )
+    result.require_outliers("outlier probabilities")
     rows, p = row_numbers(result.observations), result.record.p_outlier
     points = points_of(result, rows, threshold).at_heights(p).without_bars()
     points = replace(points, arrows=0 * points.arrows)

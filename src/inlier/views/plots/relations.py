@@ -33,7 +33,7 @@ def plot_relations(
         fits.items(),
         key=lambda item: (
             bool(item[1].observations.design.variables),
-            item[1].posterior.family.has_outliers,
+            item[1].has_outliers,
         ),
     )
     along = [each for each in panel_predictors(lead) if each and x in (None, each.variable)]
@@ -45,7 +45,7 @@ def plot_relations(
     for number, (label, result) in enumerate(fits.items()):
         for solution in range(len(result.solutions)):
             legend[plain(label)] = panel.relation(result, solution, number)[0]
-    if lead.model == "hogg":
-        legend[plain(f"{name}: outlier component, ±1σ")] = panel.background()
+    if background := lead.model.contamination.flat_background(lead.values):
+        legend[plain(f"{name}: outlier component, ±1σ")] = panel.background(*background)
     inner_legend(ax, lead, legend | panel.key())
     return ax

@@ -7,14 +7,7 @@ from collections.abc import Iterator
 from inlier._version import __version__
 from inlier.results.result import Result
 from inlier.text import counted
-from inlier.views.model_text import likelihood_sentences, prior_rows
 
-_MODELS = {
-    "mixture": "a mixture of inliers and heavy-tailed outliers, after Hogg, Bovy & Lang (2010)",
-    "hogg": "the mixture of inliers and outliers of Hogg, Bovy & Lang (2010)",
-    "student": "Student-t errors (Lange, Little & Taylor 1989)",
-    "normal": "Normal errors and no allowance for outliers",
-}
 # Each is listed if the paragraph has its key.
 _REFERENCES = {
     "Gelman 2008": "Gelman, A. (2008). Scaling regression inputs by dividing by two standard "
@@ -39,18 +32,18 @@ def methods(result: Result, threshold: float) -> tuple[str, list[str]]:
 
 
 def _model(result: Result) -> Iterator[str]:
-    posterior, dropped = result.posterior, result.dropped
+    model, dropped = result.model, result.dropped
     left_out = f" (leaving out {dropped:,} with missing values)" * bool(dropped)
     yield (
-        f"We fitted {posterior.title} to {result.n:,} rows{left_out} with inlier {__version__}, "
-        f"using {_MODELS.get(result.model, f'its {result.model} model')}."
+        f"We fitted {model.title} to {result.n:,} rows{left_out} with inlier {__version__}, "
+        f"using {model.distribution.summary} and {model.contamination.summary}."
     )
-    density, variance, *details = likelihood_sentences(posterior)
+    density, variance, *details = model.sentences()
     yield f"The likelihood of a row is {density}, where {variance.replace('; ', ' and ')}."
     yield from details
-    if posterior.population:
+    if result.observations.x_errors:
         yield "The relation is that of the response given the true predictors (Kelly 2007)."
-    priors = "; ".join(f"{name} ~ {prior}" for name, prior in prior_rows(posterior))
+    priors = "; ".join(f"{name} ~ {prior}" for name, prior in model.prior_rows())
     source = " (scaled as in Gelman 2008)" * result.spec.gelman
     yield f"The priors{source} were: {priors}."
 
@@ -71,7 +64,7 @@ def _findings(result: Result, threshold: float) -> Iterator[str]:
     yield "We quote posterior medians, with half the width of the central 68% interval."
     if len(result.solutions) > 1:
         yield f"The posterior has {len(result.solutions)} distinct solutions, which we quote apart."
-    if result.posterior.family.has_outliers:
+    if result.has_outliers:
         count = len(result.flagged_rows(threshold))
         rows = {0: "No row has", 1: "One row has"}.get(count, f"{count:,} rows have")
         yield (

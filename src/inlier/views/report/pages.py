@@ -42,7 +42,7 @@ def _answer(result: Result, threshold: float) -> dict[str, Any]:
     flagged, doubtful = result.flagged_rows(threshold), result.doubtful_rows(threshold)
     return {
         "result": result,
-        "title": result.posterior.title,
+        "title": result.model.title,
         "dropped": result.dropped,
         "solutions": tables.solutions(result),
         "threshold": threshold,

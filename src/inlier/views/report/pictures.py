@@ -29,7 +29,7 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     )
     figures["model"] = sized(blank(), *plate_size(result))
     plots.plot_model(result, figures["model"].add_subplot())
-    if result.posterior.family.has_outliers:
+    if result.has_outliers:
         figure = figures["probabilities"] = sized(blank(), 1.1, 0.7)
         plots.plot_probabilities(result, figure.add_subplot(), threshold=threshold)
     if fits:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inlier.results.noise import noise_variance
 from inlier.results.predictive_check import Check
+from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
 from inlier.results.sensitivity import variants
 from inlier.views.estimates import estimates
@@ -34,7 +34,7 @@ def solutions(result: Result) -> list[tuple[float, Rows]]:
 
 def diagnostics(result: Result) -> Rows:
     health = result.record.diagnostics
-    columns = result.posterior.names, health.rhat, health.ess_bulk, health.ess_tail
+    columns = result.model.names, health.rhat, health.ess_bulk, health.ess_tail
     return [["parameter", "R-hat", "bulk ESS", "tail ESS"]] + [
         [name, f"{rhat:.3f}", f"{bulk:.0f}", f"{tail:.0f}"]
         for name, rhat, bulk, tail in zip(*columns, strict=True)
@@ -56,7 +56,7 @@ def checks(found: list[Check]) -> Rows:
 
 
 def sensitivity(result: Result, threshold: float) -> Rows:
-    names = result.posterior.mean.names[:_MOST_COEFFICIENTS]
+    names = result.model.relation.names[:_MOST_COEFFICIENTS]
     rows = [["", *names, "largest shift", "outliers", "change in flags"]]
     for each in variants(result, threshold):
         changes = [
@@ -88,10 +88,10 @@ class RowTable:
     def of(result: Result, threshold: float) -> RowTable:
         observations, points = result.observations, result.points(threshold)
         response, spread = observations.response, observations.for_every_input_row
-        sd = spread(np.sqrt(noise_variance(result)) * result.posterior.y_unit.scale)
+        z, sd = map(spread, standardised_residuals(result))
         y, side, p = spread(response.y), spread(response.side), result.p_outlier
         fitted, residual = (points[name].to_numpy() for name in ("fitted", "residual"))
-        z, verdicts = residual / sd, points["verdict"].to_numpy()
+        verdicts = points["verdict"].to_numpy()
         shown = np.sort(np.lexsort((-np.abs(z), -np.nan_to_num(p)))[:MOST_ROWS])
 
         rows = []

@@ -1,0 +1,99 @@
+"""A first look at the data: which rows to search, the rough fits, and the least scatter."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from inlier.arrays import Ints, Mask
+from inlier.data.measurements import Response
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.defaults.search import Search
+from inlier.model.constants import LEAST_SCATTER, MIN_LEVEL_ROWS
+from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.relations import Relation
+from inlier.model.robust import even_sample, median
+from inlier.model.scaling import rounding_scatter
+from inlier.model.scatter import Scatter
+
+
+@dataclass(frozen=True)
+class SearchSetting:
+    """What every search of one table shares."""
+
+    spec: Spec
+    observations: Observations
+    response: Response  # on the scale of the relation
+    relation: Relation
+    far: Mask
+    sparse: Mask
+    robust: bool
+
+
+def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool) -> InitialFits:
+    observations, response, relation = setting.observations, setting.response, setting.relation
+    scaling, rows = relation.scaling, _rows_to_search(setting)
+    every_y = scaling.from_data(response.y)
+    every_sd = response.sd / scaling.scale * scatter.trusts_error_bars
+    y, sd = every_y[rows], every_sd[rows]
+    if not fits_scatter and not sd.all():
+        sd = np.where(sd > 0, sd, sd.mean() or 0.1)
+    profile = scatter.profile(observations, relation)
+    factors = np.ones(len(rows)) if profile is None else profile[rows] ** 2
+    fitter = relation.fitter(observations.x[rows], y, robust=setting.robust)
+    kinds = ~setting.far[rows], setting.sparse[rows]
+
+    def search(floor: float) -> list[RoughFit]:
+        with np.errstate(all="ignore"):
+            return Search(fitter, sd**2, factors, *kinds, floor, fits_scatter, setting.robust).run()
+
+    least, hidden = LEAST_SCATTER + relation.resolution, 0.0
+    fits = search(least)
+    if every_sd[response.side == 0].all() or not fits_scatter:
+        least = 0.0
+    for rough in fits if least and setting.robust else []:
+        if rough.is_exact(least) and rough.inliers.sum() > len(relation.names):
+            misses = np.abs(fitter.residuals(rough.fit[None])[0])
+            misses = scaling.scale * misses[misses > 30 * rough.scatter]
+            hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
+    if hidden:
+        fits = search(hidden)
+    return InitialFits(
+        setting.spec,
+        observations,
+        scaling,
+        every_y,
+        every_sd,
+        typical_error=float(median(every_sd)),
+        fitter=fitter,
+        rows=rows,
+        fits=fits,
+        precisions=fits[0].inliers / (sd**2 + fits[0].scatter ** 2 * factors),
+        shrinkage=math.sqrt(len(rows) / len(observations)),
+        scatter_floor=hidden or least,
+        rounded=hidden > 0,
+    )
+
+
+def _rows_to_search(setting: SearchSetting) -> Ints:
+    observations, relation = setting.observations, setting.relation
+    every_row, size = np.arange(len(observations)), len(relation.names)
+    if not relation.row_by_row:
+        return every_row
+    rows = np.flatnonzero(observations.response.side == 0)
+    if len(rows) < 2 * size:
+        rows = every_row
+    most = max(256 if relation.linear else 1000, 10 * size)
+    # Least squares heeds every wild row, and is quick on all of them.
+    if len(rows) <= most or (relation.linear and not setting.robust):
+        return rows
+    y = setting.response.y[rows]
+    # The background must reach the wildest values, so its start has to know of them.
+    chosen = [rows[even_sample(y, most)], rows[[y.argmin(), y.argmax()]]]
+    for column in observations.x.T:  # a rare category must not be missed
+        if np.count_nonzero(column[chosen[0]]) < MIN_LEVEL_ROWS:
+            chosen.append(np.flatnonzero(column)[: 2 * MIN_LEVEL_ROWS])
+    return np.unique(np.concatenate(chosen))

@@ -1,0 +1,90 @@
+"""Finding a model's modes, weighing rival models by them, and sampling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.defaults.choose import Candidate
+from inlier.inference.outlier_probabilities import outlier_probabilities
+from inlier.inference.posterior import Posterior
+from inlier.inference.record import Record
+from inlier.inference.solutions import label_solutions
+from inlier.inference.starts import NoStartError, has_ridges, open_directions, plateaus, starts
+from inlier.inference.straightening import Straightened, is_bent
+from inlier.model.constants import EVIDENCE_TOLERANCE
+from inlier.model.layout import Values
+from inlier.model.model import Model
+from inlier.progress import Progress
+from inlier.sampling.modes import find_modes
+from inlier.sampling.outline import Outline, with_open_ends
+from inlier.sampling.sampler import sample
+from inlier.sampling.target import Evaluator
+
+
+def explore(candidates: Sequence[Candidate], progress: Progress) -> Exploration:
+    """The candidate with the most evidence. A rival that cannot start has none."""
+    tolerance = EVIDENCE_TOLERANCE if len(candidates) > 1 else None
+    explored = [Exploration(candidates[0], progress, tolerance)]
+    for rival in candidates[1:]:
+        with suppress(NoStartError):
+            explored.append(Exploration(rival, progress, tolerance))
+    return max(explored, key=lambda each: each.log_mass - each.candidate.handicap)
+
+
+class Exploration:
+    """A model whose modes have been found, ready to be sampled."""
+
+    def __init__(self, candidate: Candidate, progress: Progress, tolerance: float | None) -> None:
+        self.candidate, initial = candidate, candidate.initial
+        self.model = model = Model(initial.spec, initial.observations, candidate.choices)
+        posterior = Posterior(model, initial.typical_error)
+        first = starts(posterior, initial)
+        self._bent = is_bent(posterior, first.centres[0], first.roots[0])
+        # Straightening costs evaluations.
+        self._straight = Straightened.of(posterior, initial) if self._bent else None
+        if self._straight:
+            first = self._straight.straighten(first)
+        self._evaluate = Evaluator(self._straight or posterior, progress)
+        modes = find_modes(self._evaluate, first, tolerance)
+        if not model.relation.linear and len(modes.masses) > 1:
+            fits = self._values_at(modes.centres.T).relation.T
+            with np.errstate(all="ignore"):
+                modes = modes[~initial.fitter.relabellings(fits, initial.precisions)]
+        self._modes, self.log_mass = modes, float(np.logaddexp.reduce(modes.masses))
+
+    def sample(self, draws: int) -> Record:
+        """With so many draws in each chain."""
+        model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
+        rng = np.random.Generator(np.random.SFC64(model.spec.seed))
+        found = sample(evaluate, self._first_proposal(), (model.spec.chains, draws), rng)
+        values = self._values_at(found.points)
+        return Record(
+            draws=found.reported,
+            unreported=model.unreported(values),
+            diagnostics=found.diagnostics,
+            converged=found.converged,
+            joint_log_evidence=found.log_evidence,
+            p_outlier=outlier_probabilities(model, model.likelihood, values, evaluate.progress),
+            solution=label_solutions(
+                found.points[rows], self._modes.centres[:, rows], self._modes.roots[:, rows]
+            ),
+            evaluations=found.evaluations,
+        )
+
+    def _first_proposal(self) -> Outline:
+        model, initial = self.model, self.candidate.initial
+        wide = plateaus(model, initial)
+        return Outline.about(
+            self._evaluate,
+            with_open_ends(self._evaluate, self._modes, open_directions(model)),
+            self._straight.straighten(wide) if wide and self._straight else wide,
+            ridges=self._bent or has_ridges(model, initial),
+        )
+
+    def _values_at(self, points: Floats) -> Values:
+        coordinates = self._straight.bend(points)[0] if self._straight else points
+        return self.model.layout.values_at(coordinates)[0]

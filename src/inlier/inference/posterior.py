@@ -1,0 +1,45 @@
+"""A model as the sampler's target."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from inlier.arrays import Floats
+from inlier.model.layout import Layout
+from inlier.model.model import Model
+from inlier.parallel import available_cores
+
+_NS_FOR_A_PARAMETER = 5.0
+_CROWDED = 0.11  # coefficients for a row; with more, the highest point lies down a funnel
+
+
+class Posterior:
+    def __init__(self, model: Model, typical_error: float) -> None:
+        self.model, self._typical_error = model, typical_error
+        self.rows, self.threads = len(model.observations), threads_for(model)
+        self.cost = model.likelihood.cost + _NS_FOR_A_PARAMETER * model.layout.size
+        self.loose = model.layout.relation.start if model.relation.linear else model.layout.size
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.model.log_density(points, self.threads)
+
+    def log_volume(self, points: Floats) -> Floats | float:
+        """The coefficients' errors grow with the scatter."""
+        model, size = self.model, len(self.model.relation.names)
+        if not model.scatter.parameters or size < _CROWDED * self.rows:
+            return 0.0
+        name = model.scatter.parameters[0].name
+        first = self._first_alone.values_at(points[model.layout.rows[name], None])[0].of(name)
+        return size * model.scatter.log_width(first, self._typical_error)
+
+    def report(self, points: Floats) -> tuple[Floats, int]:
+        draws = self.model.draws_of(self.model.layout.values_at(points)[0])
+        return draws, len(self.model.relation.names)
+
+    @cached_property
+    def _first_alone(self) -> Layout:
+        return Layout(self.model.scatter.parameters[:1])
+
+
+def threads_for(model: Model) -> int:
+    return (model.spec.threads or available_cores()) if model.relation.thread_safe else 1

@@ -1,0 +1,65 @@
+"""Sorting draws into the distinct relations that they describe."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints, upper_root
+from inlier.model.robust import median
+
+_LEAST_SHARE = 0.02  # a lighter mode counts as the tail of its neighbour
+_LEAST_DRAWS = 12
+_APART = 3.0  # standard deviations
+_VALLEY = 0.25  # modes are distinct if the density between them falls below this share of both
+
+
+def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
+    """Label draws (coefficient, count) from 0, by falling probability.
+
+    `centres` and `roots` are the coefficients' rows of the modes that the sampler started from.
+    """
+    labels = np.zeros(points.shape[1], dtype=np.int64)
+    if len(centres) == 1:
+        return labels
+    roots = upper_root(roots.transpose(0, 2, 1)).transpose(0, 2, 1)
+    inverses = np.linalg.inv(roots)
+    # Modes that differ only in their population of outliers leave no room for a valley.
+    if ((inverses @ (centres.T - centres[:, :, None])) ** 2).sum(axis=1).max() < _APART**2:
+        return labels
+    whitened = inverses @ (points - centres[:, :, None])
+    costs = (len(points) + 8) / 2 * np.log1p(np.einsum("kdn,kdn->kn", whitened, whitened) / 8)
+    costs += np.linalg.slogdet(roots)[1][:, None]
+    shares = np.bincount(costs.argmin(axis=0), minlength=len(costs)) / len(labels)
+    heavy = np.flatnonzero(
+        shares >= min(max(_LEAST_SHARE, _LEAST_DRAWS / len(labels)), shares.max())
+    )
+    nearest = heavy[costs[heavy].argmin(axis=0)]
+
+    def distinct(a: int, b: int) -> bool:
+        covariance = roots[a] @ roots[a].T + roots[b] @ roots[b].T
+        axis = np.linalg.lstsq(covariance, centres[a] - centres[b])[0]
+        return _valley_between(axis @ points[:, nearest == a], axis @ points[:, nearest == b])
+
+    # Each mode joins the heaviest that it is one with. A wide mode under two peaks links neither.
+    group = np.arange(len(centres))
+    leaders: list[int] = []
+    for mode in heavy[np.argsort(-shares[heavy], kind="stable")].tolist():
+        group[mode] = next((each for each in leaders if not distinct(each, mode)), mode)
+        if group[mode] == mode:
+            leaders.append(mode)
+    labels = group[nearest]
+    ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    ranked: Ints = ranks[labels]
+    return ranked
+
+
+def _valley_between(first: Floats, second: Floats) -> bool:
+    ends = float(median(first)), float(median(second))
+    width = abs(ends[0] - ends[1]) / 8
+    if not width:
+        return False
+    edges = min(ends) + width * (np.arange(10) - 0.5)
+    counts = np.histogram(np.concatenate([first, second]), edges)[0]
+    lowest = 1 + int(counts[1:-1].argmin())
+    peak = min(counts[:lowest].max(), counts[lowest + 1 :].max())
+    return bool(counts[lowest] + 2 * np.sqrt(counts[lowest] + 1) < _VALLEY * peak)

@@ -1,0 +1,134 @@
+"""From rough fits of the relation to starting points in all of the sampler's coordinates."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.errors import InputError
+from inlier.inference.posterior import Posterior
+from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.model import Model
+from inlier.model.part import Guess
+from inlier.sampling.modes import Ellipsoids
+
+_FEW_ROWS = 60  # beyond this, "every row is an outlier" has no mass
+_FEW_FOR_A_POPULATION = 100  # rows; with fewer, the slope trades off against the width of true x
+_PLATEAU_WIDTHS = np.array([0.2, 1.0, 6.0])
+# How far below the best start another may be, and be climbed: so much, and so much for each row.
+# Another relation may gain much from refining; another background for the same one, little.
+_SLACK, _SLACK_OF_A_RELATION, _SLACK_OF_A_BACKGROUND = 30, 0.25, 0.002
+_WIDENINGS = (1.0, 3.0, 30.0, 1e3, 1e6)  # of the scatter, until a majority of the rows is within it
+
+
+class NoStartError(InputError):
+    """The density is zero at every start."""
+
+
+def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
+    """Each has a finite density."""
+    model = posterior.model
+    for widening in _WIDENINGS:
+        best, *others = (replace(each, scatter=widening * each.scatter) for each in initial.fits)
+        pairs = [(best, guess) for guess in _guesses(model, initial, best)]
+        pairs += [(rough, _guesses(model, initial, rough)[0]) for rough in others]
+        found = _in_coordinates(model, initial, pairs)
+        with np.errstate(all="ignore"):
+            heights = posterior.log_density(found.centres.T)
+        if np.isfinite(heights).any():
+            break
+    else:
+        raise NoStartError(_no_start(model))
+    slack = np.where(
+        [rough is best for rough, _ in pairs], _SLACK_OF_A_BACKGROUND, _SLACK_OF_A_RELATION
+    )
+    slack[heights[: len(pairs) - len(others)].argmax()] = _SLACK_OF_A_RELATION
+    hopeful = heights > heights.max() - _SLACK - slack * posterior.rows
+    return Ellipsoids(found.centres[hopeful], found.roots[hopeful])
+
+
+def plateaus(model: Model, initial: InitialFits) -> Ellipsoids | None:
+    """Where most rows are outliers, so that the relation is all but free.
+
+    Such a region has little mass, but is wide enough to carry much of a coefficient's variance.
+    """
+    contamination, best = model.contamination, initial.best
+    allowed = contamination.has_outliers and math.isinf(contamination.max_clear_outliers)
+    if not allowed or len(initial.y) > _FEW_ROWS:
+        return None
+    guess = _guesses(model, initial, replace(best, inliers=np.zeros_like(best.inliers)))[0]
+    found = _in_coordinates(model, initial, [(best, guess)] * len(_PLATEAU_WIDTHS))
+    if model.relation.linear:
+        rows = model.layout.relation
+        found.roots[:, rows, rows] = _PLATEAU_WIDTHS[:, None, None] * np.eye(len(best.fit))
+    return found
+
+
+def open_directions(model: Model) -> Floats:
+    """(count, d): steps of the prior's scale that only limits can feel, as in a level of them."""
+    steps = model.relation.open_directions(model.observations)
+    directions = np.zeros((len(steps), model.layout.size))
+    directions[:, model.layout.relation] = steps
+    return directions
+
+
+def has_ridges(model: Model, initial: InitialFits) -> bool:
+    """Whether a linear relation's posterior has long, thin tails.
+
+    An outlier in a small category leaves that category's coefficient free to wander between its
+    rows.
+    """
+    sparse = model.contamination.sparse_rows(model.observations)[initial.rows]
+    few = model.observations.x_errors and len(initial.y) < _FEW_FOR_A_POPULATION
+    return bool(few or (sparse & ~initial.best.inliers).any())
+
+
+def _guesses(model: Model, initial: InitialFits, rough: RoughFit) -> list[Guess]:
+    by_part = (part.guesses(initial, rough) for part in model.noise_parts)
+    return [
+        {name: value for guess in each for name, value in guess.items()}
+        for each in product(*by_part)
+    ]
+
+
+def _in_coordinates(
+    model: Model, initial: InitialFits, pairs: list[tuple[RoughFit, Guess]]
+) -> Ellipsoids:
+    layout, relation = model.layout, model.layout.relation
+    values, roots = (
+        np.empty((len(pairs), layout.size)),
+        np.zeros((len(pairs), layout.size, layout.size)),
+    )
+    diagonals = np.einsum("sii->si", roots)
+    for start, (_, guess) in enumerate(pairs):
+        for name, rows in layout.rows.items():
+            values[start, rows], diagonals[start, rows] = guess[name]
+    to_values = model.relation.values_of_fits
+    values[:, relation] = to_values(np.array([rough.fit for rough, _ in pairs]).T).T
+    roots[:, relation, relation] = to_values(np.array([rough.root for rough, _ in pairs]))
+    roots[:, relation, relation] *= initial.shrinkage
+
+    errors = np.linalg.norm(roots, axis=2)
+    both = layout.coordinates_of(np.vstack([values, values + errors / 8]).T).T
+    centres, nudged = both[: len(pairs)], both[len(pairs) :]
+    steps = np.minimum(8 * np.abs(nudged - centres), 1.0)
+    steps[steps == 0] = 0.5  # outside the prior's support
+    return Ellipsoids(centres, roots * (steps / errors)[:, :, None])
+
+
+def _no_start(model: Model) -> str:
+    if model.spec.user_priors or model.spec.bounds:
+        return "No parameter values were found that the data and your priors or bounds both allow."
+    if not model.spec.scatter and model.distribution.takes_scatter:
+        return (
+            "No relation passes within the error bars of half of the rows, so the error bars "
+            "alone cannot describe these data. Allow scatter, or check yerr."
+        )
+    return (
+        f"{model.distribution.formula} gives some rows no density near any rough fit. Check that "
+        "it suits the range of the response and of the relation."
+    )

@@ -1,0 +1,81 @@
+"""The numbers that define the default posterior, each with its reason.
+
+Changing one changes published results. How the posterior is sampled is tuned apart from these, in
+`sampling.tuning`. Lengths are standardised: y and each column are in units of twice their spread.
+"""
+
+# Priors
+
+# Wide beside any coefficient of standardised data (Gelman 2008), so that the data decide.
+COEFFICIENT_SCALE = 10.0
+# The median and log sd of Student's `nu`: heavy tails are expected, and Normal ones allowed.
+NU_MEDIAN, NU_LOG_SD = 4.0, 1.0
+# A curve's prior is this many standard errors wide, so that it does not narrow the posterior,
+CURVE_PRIOR_ERRORS = 6.0
+# but between these multiples of the parameter's size, so that an open ridge has an end.
+CURVE_PRIOR_SIZES = 2.0, 10.0
+# A factor on the error bars is log-uniform within this ratio of its rough value, either way. That
+# prior gives the intervals of least squares.
+ERROR_SCALE_RANGE = 1e4
+# Noise of more than about this share of the signal would not be near Gaussian.
+RELATIVE_SCATTER_SCALE = 0.25
+# A term of a scatter formula changes the scatter by about this many e-folds over two of its sd.
+SCATTER_TERM_SCALE = 2.5
+# The population of true x is near the measured one: the sd of the Normal priors of its logits,
+# means, shears and trends, and the median and log sd of its components' widths.
+POPULATION_SDS = {"logits": 2.0, "means": 3.0, "shears": 1.5, "trends": 2.0}
+POPULATION_WIDTH = 0.6, 1.0
+
+# Outliers
+
+# Past a half, the outliers would be the relation and the relation an outlier.
+MAX_OUTLIER_FRACTION = 0.5
+# Beta(1, 4) expects few outliers, so that clean sets of a few rows get no flags.
+OUTLIER_FRACTION_SHAPE = 4.0
+# Beta(4, 4) keeps both kinds of outlier in play, whatever the few that were seen suggest.
+BACKGROUND_SHARE_SHAPE = 4.0
+# In standard deviations of an inlier. A narrower Cauchy would compete for the inliers.
+CAUCHY_WIDTH = 3.0
+# A row with greater odds of being an outlier is a clear one, for the majority rule.
+CLEAR_ODDS = 9.0
+# The rule allows this share of the rows that are left after each coefficient has taken one.
+CLEAR_SHARE_OF_SPARE_ROWS = 0.6
+
+# Leverage
+
+# The chance that a row of Gaussian predictors is called far.
+FAR_TAIL = 1e-3
+# Far rows stand apart if so many begin this many times further out than the bulk ends. The last
+# one or two rows of a skewed tail often do so by chance.
+APART_ROWS, APART_GAP = 3, 1.6
+# The usual outlier fraction of far rows that stand apart, and of those that continue a tail.
+APART_FRACTION, TAIL_FRACTION = 0.05, 0.005
+# A far outlier has a wrong x, so its y ignores the relation.
+FAR_BACKGROUND_SHARE = 0.9
+# A category of fewer rows could be lost whole to the background, which frees its coefficient.
+MIN_LEVEL_ROWS = 6
+# In robust sd. A row beyond this in x would need a component of the population to itself.
+STRAY_DISTANCE = 8.0
+# The population's Gaussians have at most so many parameters together, and each so many rows for a
+# dimension. A linear relation is consistent under one Gaussian, so more only add precision.
+MAX_POPULATION_PARAMETERS, ROWS_FOR_A_COMPONENT = 12, 8
+# A further Gaussian must move the estimates of true x by this much of their error bars, in rms.
+LEAST_COMPONENT_SHIFT = 0.1
+
+# Scatter
+
+# An exact fit would otherwise have infinite density.
+LEAST_SCATTER = 1e-10
+# The least ratio of one row's scatter to a typical row's. Tied blanks would take it to zero.
+LEAST_SCATTER_RATIO = 1e-3
+# The level of the test for heteroscedasticity. It is lenient, as the evidence has the last word.
+HETEROSCEDASTICITY_LEVEL = 0.04
+# A smaller ratio of noise between the two halves of the rows does a fit no harm.
+HETEROSCEDASTICITY_RATIO = 1.4
+# The log evidence that uneven scatter must gain. Where only wild rows show the trend it must gain
+# more for each row, since a stretch of outliers gains too, by telling where they are.
+UNEVEN_GAIN, ABRUPT_GAIN_FOR_A_ROW = 1.0, 0.25
+# More levels with a scatter of their own would outgrow the sampler's proposals.
+MAX_SCATTER_LEVELS = 11
+# Rival models' modes are climbed to within this log density, however dear that is.
+EVIDENCE_TOLERANCE = 0.5

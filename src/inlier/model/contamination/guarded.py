@@ -1,0 +1,189 @@
+"""The default: Hogg's mixture, guarded against typos, clusters and weak slopes.
+
+docs/models.md gives the fault that each departure from `hogg` mends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints, Mask
+from inlier.data.observations import Observations
+from inlier.model import constants
+from inlier.model.constants import CAUCHY_WIDTH
+from inlier.model.contamination.background import (
+    BACKGROUND,
+    background_guesses,
+    background_parameters,
+    fraction_guess,
+)
+from inlier.model.contamination.base import Contamination, Widths
+from inlier.model.contamination.row_kinds import ALL_ORDINARY, RowKind, RowSorter, pivotal_rows
+from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.layout import Values
+from inlier.model.leverage import LeverageEllipsoid
+from inlier.model.parameters import Parameter
+from inlier.model.part import Guess, Naming, saved_part
+from inlier.model.priors import Beta, Lomax
+from inlier.model.readings import Reading
+from inlier.model.relations import Relation
+from inlier.model.robust import median
+from inlier.model.schema import from_data
+from inlier.model.terms import Density, Residual, Term
+from inlier.simd.jit import method
+from inlier.simd.lanes import Lanes, lane_table, load
+from inlier.simd.special import exp
+
+_MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(RowKind)  # the last two: one for a kind
+_FAR = "far_outlier_fraction"
+
+
+class GuardedKernel(NamedTuple):
+    table: Floats
+    kinds: Ints
+
+    @method
+    def mix(
+        self,
+        reading: Reading,
+        inlier: Density,
+        residual: Residual,
+        scatter: Lanes,
+        row: int,
+        at: int,
+    ) -> Term:
+        z, inverse_sd = residual
+        # No scatter here: a tight cluster of outliers would drag it down.
+        offset = reading.y - load(self.table, _MEAN, at)
+        background = reading.student4(offset, reading.variance + load(self.table, _VARIANCE, at))
+        near = reading.cauchy(z * (1 / CAUCHY_WIDTH), inverse_sd * (1 / CAUCHY_WIDTH))
+        fraction = load(self.table, _FRACTIONS + self.kinds[row], at)
+        outlier = near + load(self.table, _SHARES + self.kinds[row], at) * (background - near)
+        return 0.0 * z, exp(inlier[0]) * (inlier[1] - fraction * inlier[1]), fraction * outlier
+
+
+@saved_part("guarded mixture", sorter=from_data, most_clear=float)
+@dataclass(frozen=True)
+class GuardedMixture(Contamination):
+    sorter: RowSorter = ALL_ORDINARY
+    most_clear: float = np.inf  # the majority rule
+    # The observations that it was chosen on and their kinds, which save sorting them again.
+    sorted_rows: tuple[Observations, Ints] | None = field(default=None, repr=False)
+
+    summary = "a mixture of inliers and heavy-tailed outliers, after Hogg, Bovy & Lang (2010)"
+    cost = 0.8
+    uses_leverage = True
+    fractions = ("outlier_fraction", _FAR)
+
+    @property
+    def max_clear_outliers(self) -> float:
+        return self.most_clear
+
+    def on_rows(
+        self, observations: Observations, relation: Relation, ellipsoid: LeverageEllipsoid
+    ) -> Self:
+        sorter = ALL_ORDINARY
+        if relation.linear:
+            pivotal = pivotal_rows(relation.basis(observations.x))
+            sorter = RowSorter.learn(observations, ellipsoid, pivotal)
+        kinds = sorter.kinds(observations)
+        ordinary = int(np.count_nonzero(kinds != RowKind.FAR))
+        spare = max(ordinary - len(relation.names), 0)
+        most = min(ordinary / 2, constants.CLEAR_SHARE_OF_SPARE_ROWS * spare)
+        return replace(self, sorter=sorter, most_clear=most, sorted_rows=(observations, kinds))
+
+    def kinds(self, observations: Observations) -> Ints:
+        if self.sorted_rows and self.sorted_rows[0] is observations:
+            return self.sorted_rows[1]
+        return self.sorter.kinds(observations)
+
+    def sparse_rows(self, observations: Observations) -> Mask:
+        return np.asarray(self.kinds(observations) == RowKind.SPARSE)
+
+    def pivotal_rows(self, observations: Observations) -> Mask:
+        return np.asarray(self.kinds(observations) == RowKind.PIVOTAL)
+
+    def counted(self, observations: Observations) -> Floats:
+        return np.asarray(self.kinds(observations) != RowKind.FAR, dtype=float)
+
+    def suited_to(self, initial: InitialFits) -> Self:
+        shape, observations = constants.BACKGROUND_SHARE_SHAPE, initial.observations
+        parameters = (
+            *background_parameters(
+                initial, constants.OUTLIER_FRACTION_SHAPE, _least_width(initial.y[initial.rows])
+            ),
+            Parameter("background_share", Beta(shape, shape)),
+        )
+        if (self.kinds(observations) == RowKind.FAR).any():
+            apart = self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
+            usual = constants.APART_FRACTION if apart else constants.TAIL_FRACTION
+            parameters += (Parameter(_FAR, Lomax(usual), knee=usual),)
+        return replace(self, parameters=parameters)
+
+    def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
+        is_far = self.kinds(initial.observations) == RowKind.FAR
+        far_rows, far, missed = int(is_far.sum()), is_far[initial.rows], ~rough.inliers
+        rows = len(is_far) - far_rows
+        share, far_share = (int(missed[each].sum()) / max(each.sum(), 1) for each in (~far, far))
+        own = {_FAR: fraction_guess(far_share, far_rows, 1.0), "background_share": (0.5, 0.15)}
+        count, fraction = share * rows + far_share * far_rows, fraction_guess(share, rows)
+        guesses = background_guesses(self.parameters, initial.outliers(rough), count, fraction)
+        return [each | own for each in guesses]
+
+    def kernel_for(self, observations: Observations) -> Callable[[Values], GuardedKernel]:
+        kinds = self.kinds(observations)
+        return lambda values: GuardedKernel(self._table(values), kinds)
+
+    def _table(self, values: Values) -> Floats:
+        ordinary = values.of("outlier_fraction")
+        table = lane_table(_SHARES + len(RowKind), values.size)
+        filled = table[:, : values.size]
+        filled[_MEAN], filled[_VARIANCE] = values.of("outlier_mean"), values.of("outlier_sd") ** 2
+        # Pivotal rows keep a fraction of zero, and sparse ones a share of zero.
+        filled[_FRACTIONS + RowKind.ORDINARY] = filled[_FRACTIONS + RowKind.SPARSE] = ordinary
+        filled[_FRACTIONS + RowKind.FAR] = (
+            values.of(_FAR) if _FAR in values.layout.rows else ordinary
+        )
+        filled[_SHARES + RowKind.ORDINARY] = values.of("background_share")
+        filled[_SHARES + RowKind.FAR] = constants.FAR_BACKGROUND_SHARE
+        return table
+
+    def simulate(
+        self,
+        values: Values,
+        observations: Observations,
+        centre: Floats,
+        widths: Widths,
+        rng: np.random.Generator,
+    ) -> tuple[Mask, Floats]:
+        table, kinds = self._table(values)[:, : values.size], self.kinds(observations)
+        shape, sd = centre.shape, np.sqrt(widths.error_bar + widths.scatter)
+        near = centre + CAUCHY_WIDTH * sd * rng.standard_cauchy(shape)
+        far = table[_MEAN] + np.sqrt(widths.error_bar + table[_VARIANCE]) * rng.standard_t(4, shape)
+        outliers = np.where(rng.random(shape) < table[_SHARES + kinds], far, near)
+        return rng.random(shape) < table[_FRACTIONS + kinds], outliers
+
+    def formula(self, inlier: str) -> str:
+        return (
+            f"(1 − f) {inlier} + f (1 − w) Cauchy(relation, {CAUCHY_WIDTH:g}√v)"
+            " + f w StudentT(4, outlier_mean, √(yerr² + outlier_sd²))"
+        )
+
+    def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
+        yield "w = background_share"
+        yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
+        if far := np.count_nonzero(self.kinds(observations) == RowKind.FAR):
+            yield f"The rows far out in x ({far:,}) have their own f, {name(_FAR)}."
+
+    def unquoted(self, medians: Mapping[str, float]) -> set[str]:
+        return {*BACKGROUND, "background_share", *[_FAR] * (medians.get(_FAR, 0.0) < 0.2)}
+
+
+def _least_width(y: Floats) -> float:
+    """Half the usual gap between values of y. A narrower background would feed on ties."""
+    gaps = np.diff(np.unique(y))
+    return float(median(gaps)) / 2 if len(gaps) else 1e-3

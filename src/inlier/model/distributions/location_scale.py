@@ -1,0 +1,120 @@
+"""Distributions of one shape, centred on the relation and as wide as scatter and error bars."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from inlier.arrays import Floats
+from inlier.data.covariates import Covariates
+from inlier.data.observations import Observations
+from inlier.model.distributions.base import Distribution, Law, RowSetting
+from inlier.model.distributions.error_bars import error_bar_kernel
+from inlier.model.layout import Values
+from inlier.model.part import Naming
+from inlier.model.readings import Limit, Value
+from inlier.model.robust import median
+from inlier.model.terms import Spread, Term
+from inlier.simd.jit import method
+from inlier.simd.lanes import Lanes
+
+
+class MeasuredRows(NamedTuple):
+    shape: Any
+    error_bars: Any
+    variance: Floats
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        residual = self.error_bars.residual(row, centre, spread[0], spread[2])
+        reading = Value(self.error_bars.y[row], self.variance[row] * spread[2])
+        inlier = self.shape.inlier(reading, residual, at)
+        term: Term = contamination.mix(reading, inlier, residual, spread[1], row, at)
+        return term
+
+
+class CensoredRows(NamedTuple):
+    measured: MeasuredRows
+    side: Floats
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        if self.side[row] == 0:
+            return self.measured.density_at(contamination, centre, spread, row, at)
+        shape, error_bars, variance = self.measured
+        residual = error_bars.residual(row, centre, spread[0], spread[2])
+        limit = Limit(error_bars.y[row], variance[row] * spread[2], self.side[row])
+        inlier = shape.inlier(limit, residual, at)
+        term: Term = contamination.mix(limit, inlier, residual, spread[1], row, at)
+        return term
+
+
+@dataclass(frozen=True)
+class LocationScale(Distribution):
+    """A symmetric shape. Error bars, limits and errors in x come with this class."""
+
+    @abstractmethod
+    def shape(self, values: Values) -> Any:
+        """A kernel whose `inlier(reading, residual, at)` gives a good row's `Density`."""
+
+    @abstractmethod
+    def unit_quantile(self, values: Values, levels: Floats) -> Floats: ...
+
+    @abstractmethod
+    def unit_cdf(self, values: Values, z: Floats) -> Floats: ...
+
+    def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
+        response = rows.observations.response
+        sd = response.sd / rows.scaling.scale
+        # With no scatter, a limit with no error bar would be a wall. It takes the typical one.
+        typical = 0.0 if rows.has_scatter else float(median(sd[sd > 0])) if sd.any() else 1e-6
+        error_bars = error_bar_kernel(
+            response, rows.scaling, rows.independent, typical, fixed=rows.fixed_variance
+        )
+        variance, side = sd**2, response.side
+        if side.any():
+            return lambda v: CensoredRows(MeasuredRows(self.shape(v), error_bars, variance), side)
+        return lambda values: MeasuredRows(self.shape(values), error_bars, variance)
+
+    def log_jacobians(self, rows: RowSetting) -> Floats:
+        response = rows.observations.response
+        return np.where(response.side, 0.0, np.log(np.abs(response.slope) / rows.scaling.scale))
+
+    def law(self, values: Values, covariates: Covariates, relation: Floats, sd: Floats) -> Law:
+        return _LocationScaleLaw(self, values, relation, sd)
+
+    def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
+        response = observations.response
+        if response.flux:
+            yield "Error bars apply to the stored value, and scatter to its logarithm."
+        if (response.lower != response.upper).any():
+            yield "Asymmetric error bars give a split distribution."
+
+
+@dataclass(frozen=True)
+class _LocationScaleLaw:
+    distribution: LocationScale
+    values: Values
+    mean: Floats
+    sd: Floats
+
+    def quantile(self, levels: Floats) -> Floats:
+        return self.mean + self.sd * self.distribution.unit_quantile(self.values, levels)
+
+    def residuals(self, y: Floats) -> Floats:
+        return (y - self.mean) / self.sd
+
+    def normal_scores(self, y: Floats) -> Floats:
+        z = self.residuals(y)
+        tail = self.distribution.unit_cdf(self.values, -np.abs(z))
+        scores: Floats = -np.sign(z) * ndtri(tail.clip(1e-300))
+        return scores

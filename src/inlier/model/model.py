@@ -1,0 +1,200 @@
+"""A model of some observations, which can evaluate, simulate and describe itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from inlier.arrays import Floats, Mask
+from inlier.data.covariates import Covariates
+from inlier.data.names import unknown
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.errors import InputError
+from inlier.model.choices import Choices
+from inlier.model.contamination.base import Widths
+from inlier.model.distributions.base import Law
+from inlier.model.layout import Layout, Values
+from inlier.model.likelihood import Likelihood
+from inlier.model.part import Part
+from inlier.text import quoted, unused_name
+
+RELATION = "relation"
+
+
+class Model:
+    """Building one is cheap, and looks at the data only to hold them."""
+
+    def __init__(self, spec: Spec, observations: Observations, choices: Choices) -> None:
+        self.spec, self.observations, self.choices = spec, observations, choices
+        parts = {name: part.bound_to(spec, observations) for name, part in vars(choices).items()}
+        if priors := spec.user_priors:
+            parts = {
+                name: part.with_priors(priors, str if name == "relation" else self.public_name)
+                for name, part in parts.items()
+            }
+        self._parts = own = Choices(**parts)
+        self.relation, self.distribution, self.scatter = own.relation, own.distribution, own.scatter
+        self.contamination, self.predictors = own.contamination, own.predictors
+        self.dependence, self.scaling = own.dependence, own.relation.scaling
+        # In the layout's order.
+        self.noise_parts: tuple[Part, ...] = (
+            self.scatter,
+            self.distribution,
+            self.contamination,
+            self.dependence,
+            self.predictors,
+        )
+        named = [each for part in self.noise_parts for each in part.parameters]
+        self.layout = Layout(named, self.relation.parameters)
+        if len(self.layout.rows) < len(named):
+            (name, _), *_ = Counter(each.name for each in named).most_common(1)
+            raise InputError(f"The model has a parameter {quoted(name)} of its own. Rename yours.")
+        self.noise = [each for each in named if not each.latent]
+        self.latent = [each for each in named if each.latent]
+        # What is reported: the relation's parameters, then the noise's.
+        self.names = (*self.relation.names, *(self.public_name(each.name) for each in self.noise))
+        for name in priors:
+            if name not in self.names:
+                raise InputError(unknown("parameter", name, self.names))
+
+    @property
+    def robust(self) -> bool:
+        """Whether some rows may lie far from the relation."""
+        return self.distribution.heavy_tails or self.contamination.has_outliers
+
+    def public_name(self, name: str) -> str:
+        """Of one of our own parameters, which gives way to the relation's."""
+        return unused_name(name, self.choices.relation.names)
+
+    # Evaluating
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.likelihood_of(self.observations)
+
+    def likelihood_of(self, observations: Observations, shift: float = 0.0) -> Likelihood:
+        """Of any rows. `shift` is added to the relation, in the data's units."""
+        parts, covariates = self._parts, observations.covariates
+
+        def predict(values: Values) -> Floats:
+            return _relation_at(parts, values, covariates) + shift
+
+        return Likelihood(parts, observations, predict, shift)
+
+    def log_density(self, points: Floats, threads: int = 1) -> Floats:
+        """Of the posterior, at the layout's coordinates. Its integral is the evidence."""
+        values, log_prior = self.layout.values_at(points)
+        log_likelihood, clear_outliers = self.likelihood.totals(values, threads)
+        density = log_likelihood + log_prior + self.log_jacobian
+        allowed = (density < np.inf) & (clear_outliers <= self.contamination.max_clear_outliers)
+        return np.where(allowed, density, -np.inf)
+
+    @cached_property
+    def log_jacobian(self) -> float:
+        return float(self.likelihood.log_jacobians.sum())
+
+    def draws_of(self, values: Values) -> Floats:
+        """The parameters of `names`, in the data's units."""
+        noise = [each.scaling.to_data(values.of(each.name)) for each in self.noise]
+        return np.vstack([self.relation.to_data(values.relation), *noise])
+
+    def unreported(self, values: Values) -> dict[str, Floats]:
+        """What `draws_of` loses: the latent values, and digits where coefficients cancel."""
+        kept = {each.name: values.of(each.name).copy() for each in self.latent}
+        return kept | ({RELATION: values.relation.copy()} if self.relation.linear else {})
+
+    def values_of(self, draws: Floats, unreported: Mapping[str, Floats]) -> Values:
+        """The inverse of `draws_of`. Of `unreported`, it needs only the latent values."""
+        values = Values(self.layout, np.empty((self.layout.size, draws.shape[1])))
+        relation, noise = np.split(draws, [len(self.relation.names)])
+        exact = unreported.get(RELATION)
+        values.relation[:] = self.relation.from_data(relation) if exact is None else exact
+        for each, drawn in zip(self.noise, noise, strict=True):
+            values.of(each.name)[:] = each.scaling.from_data(drawn)
+        for each in self.latent:
+            values.of(each.name)[:] = unreported[each.name]
+        return values
+
+    # Predicting. Arrays are (row, vector), and `errors` each row's standardised error variance.
+
+    def relation_at(self, values: Values, covariates: Covariates) -> Floats:
+        """The relation with any effects that rows share, in the data's units."""
+        return _relation_at(self._parts, values, covariates)
+
+    def law(self, values: Values, covariates: Covariates, relation: Floats, errors: Floats) -> Law:
+        """Of good rows about `relation`."""
+        widths = self.widths(values, covariates, relation, errors)
+        sd = self.scaling.scale * np.sqrt(np.maximum(widths.error_bar + widths.scatter, 1e-30))
+        return self.distribution.law(values, covariates, relation, sd)
+
+    def widths(
+        self, values: Values, covariates: Covariates, relation: Floats, errors: Floats
+    ) -> Widths:
+        centre = self.scaling.from_data(relation)
+        scatter, inflation = self.scatter.variances(values, covariates, self.relation, centre)
+        return Widths(errors[:, None] * inflation, scatter)
+
+    def simulate(self, values: Values, rng: np.random.Generator) -> tuple[Floats, Mask]:
+        """New responses at the observed x and error bars, and which of them are outliers."""
+        observations, covariates = self.observations, self.observations.covariates
+        relation = self.relation_at(values, covariates)
+        errors = (observations.response.sd / self.scaling.scale) ** 2
+        inliers = self.law(values, covariates, relation, errors).quantile(
+            rng.random(relation.shape)
+        )
+        widths = self.widths(values, covariates, relation, errors)
+        centre = self.scaling.from_data(relation)
+        flags, outliers = self.contamination.simulate(values, observations, centre, widths, rng)
+        return np.where(flags, self.scaling.to_data(outliers), inliers), flags
+
+    # Describing
+
+    @property
+    def title(self) -> str:
+        """The formula, or for a Python function its call."""
+        if self.spec.function is None:
+            return self.spec.formula
+        arguments = ", ".join([*self.observations.design.variables, *self.relation.names])
+        name = getattr(self.spec.function, "__name__", "f").replace("<lambda>", "f")
+        return f"{self.observations.response.name} ~ {name}({arguments})"
+
+    @property
+    def formula(self) -> str:
+        """The density of a row."""
+        return self.contamination.formula(self.distribution.formula)
+
+    def sentences(self) -> Iterator[str]:
+        """The likelihood: a row's density, what its symbols mean, and then the details."""
+        observations = self.observations
+        of_y = ["yerr²"] * bool(self.spec.yerr is not None or observations.response.sd.any())
+        of_x = ["the variance from errors in x"] * bool(observations.x_errors)
+        variance = self.scatter.variance_formula(of_y, of_x)
+        symbols = [f"v = {self.distribution.variance_formula(variance)}"]
+        symbols += [f"f = {name}" for name in self.contamination.fractions[:1]]
+        yield f"{observations.response.name} ~ {self.formula}"
+        yield "; ".join(symbols)
+        parts = self.contamination, self.scatter, self.dependence, self.predictors
+        for part in *parts, self.distribution:
+            yield from part.sentences(observations, self.public_name)
+        if observations.response.side.any():
+            yield "A limit contributes the probability of lying on its side."
+
+    def remarks(self) -> list[str]:
+        """What a reader of the answer has to know of the model."""
+        remarks = (part.remark(self.spec, self.public_name) for part in reversed(self.noise_parts))
+        return [each for each in remarks if each]
+
+    def prior_rows(self) -> list[list[str]]:
+        """[parameter, prior] for each, the relation's first."""
+        noise = [[self.public_name(each.name), each.describe()] for each in self.noise]
+        return self.relation.prior_rows() + noise
+
+
+def _relation_at(parts: Choices, values: Values, covariates: Covariates) -> Floats:
+    relation = parts.relation.predict(values.relation, covariates.x)
+    effects = parts.dependence.effects(values, covariates)
+    return relation if effects is None else relation + parts.relation.scaling.scale * effects

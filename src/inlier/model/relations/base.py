@@ -1,0 +1,114 @@
+"""What a relation supplies."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.data.observations import Observations
+from inlier.model.initial_fits import Fitter, InitialFits
+from inlier.model.part import Part
+from inlier.model.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Relation(Part, ABC):
+    """Its *values* are the numbers under its priors, and its *draws* are in the data's units.
+
+    Batches of both are (parameter, count).
+    """
+
+    names: tuple[str, ...]
+    scaling: Scaling  # of y
+
+    # Whether it is linear in its parameters, so that least squares and its algebra are exact.
+    linear: ClassVar[bool]
+
+    @property
+    @abstractmethod
+    def cost(self) -> float:
+        """Rough nanoseconds for a row and a parameter vector."""
+
+    @property
+    def thread_safe(self) -> bool:
+        return True
+
+    @property
+    def row_by_row(self) -> bool:
+        """Whether it can be evaluated on some of the rows alone."""
+        return True
+
+    # Evaluating
+
+    @abstractmethod
+    def kernel_for(self, observations: Observations, x_scale: Floats) -> Callable[[Floats], Any]:
+        """From values to a kernel with `centre(row, at)` and `slope(predictor, row, at)`.
+
+        The slopes are along the predictors that have errors, per `x_scale`.
+        """
+
+    @abstractmethod
+    def predict(self, values: Floats, x: Floats) -> Floats:
+        """The relation (row, vector) in the data's units, at rows of the design."""
+
+    def to_data(self, values: Floats) -> Floats:
+        return values
+
+    def from_data(self, draws: Floats) -> Floats:
+        return draws
+
+    def standardised(self, values: Floats) -> Floats:
+        """The parameters as they would be on centred and scaled data."""
+        return values
+
+    # Searching
+
+    @property
+    @abstractmethod
+    def resolution(self) -> float:
+        """Its rounding error, in standardised y."""
+
+    @abstractmethod
+    def fitter(self, x: Floats, y: Floats, *, robust: bool) -> Fitter: ...
+
+    def values_of_fits(self, fits: Floats) -> Floats:
+        """From the `Fitter`'s coordinates; a linear map."""
+        return fits
+
+    def basis(self, x: Floats) -> Floats:
+        """Well-conditioned columns whose span it fits exactly, at rows of the design."""
+        return np.ones((len(x), 1))
+
+    def solvable(self, initial: InitialFits) -> Ints:
+        """The parameters that least squares can give from the others, where that helps."""
+        return np.empty(0, dtype=np.int64)
+
+    def open_directions(self, observations: Observations) -> Floats:
+        """(count, value): steps of the prior's scale that only limits can feel."""
+        return np.empty((0, len(self.names)))
+
+    # Describing
+
+    @abstractmethod
+    def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
+        """Whether each parameter reaches far into its default prior, below and above."""
+
+    @abstractmethod
+    def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
+        """The right side, given the text of each parameter's value; None if it is too long."""
+
+    def prior_rows(self) -> list[list[str]]:
+        """[parameter, prior] for each."""
+        return [[each.name, each.describe()] for each in self.parameters]
+
+    def units(self, observations: Observations, y_unit: str) -> dict[str, str]:
+        """Of the parameters whose unit is known."""
+        return {}
+
+
+OpenEnds = tuple[str, bool, bool]

@@ -1,0 +1,1 @@
+"""Relations that are not linear in their parameters."""

@@ -1,0 +1,73 @@
+"""Weighted least squares of a linear relation, for many starts at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from inlier.arrays import Floats, Mask
+from inlier.model.leverage import shortest_halves
+from inlier.model.robust import median
+
+
+class LinearFitter:
+    def __init__(
+        self, basis: Callable[[Floats], Floats], x: Floats, y: Floats, *, robust: bool
+    ) -> None:
+        self._basis, matrix = basis, basis(x)
+        self.matrix, self.y, self._robust = matrix, y, robust
+        rows, self.size = matrix.shape
+        # With few columns, one product with these gives every start's normal equations.
+        few = rows * self.size**2 < 50_000
+        self._outer = (matrix[:, :, None] * matrix[:, None, :]).reshape(rows, -1) if few else None
+
+    def first_fits(self, weights: Floats, ordinary: Mask, rng: np.random.Generator) -> Floats:
+        rows = len(self.y)
+        if not self._robust:
+            return self.refit(np.zeros((1, self.size)), weights[None])
+        middle = np.abs(self.y - median(self.y))
+        planned = [np.ones(rows), ordinary, ordinary, ordinary & (middle <= median(middle))]
+        if self.size > 3:  # too many for luck alone to find a subset free of a large cluster
+            halves = shortest_halves(np.column_stack([self.matrix[:, 1:], self.y]))
+            planned += [*halves, *~halves]
+        # Subsets of as many rows as coefficients: enough that one is clean, where that is feasible.
+        count = min(max(28, 3 * 2**self.size), 112) if self.size <= 10 else 8
+        shuffles = np.tile(np.arange(rows), (math.ceil(count / (rows // self.size)), 1))
+        picks = rng.permuted(shuffles, axis=1)[:, : rows - rows % self.size]
+        subsets = np.zeros((count, rows))
+        subsets[np.arange(count)[:, None], picks.reshape(-1, self.size)[:count]] = 1.0
+        chosen = np.vstack([*planned, subsets])
+        return self.refit(np.zeros((len(chosen), self.size)), chosen * weights)
+
+    def residuals(self, fits: Floats) -> Floats:
+        return self.y - fits @ self.matrix.T
+
+    def information(self, fits: Floats, weights: Floats) -> Floats:
+        if self._outer is not None:
+            return (weights @ self._outer).reshape(-1, self.size, self.size)
+        return np.array([(self.matrix.T * each) @ self.matrix for each in weights])
+
+    def refit(self, fits: Floats, weights: Floats) -> Floats:
+        information = self.information(fits, weights)
+        diagonal = information.reshape(len(fits), -1)[:, :: self.size + 1]
+        diagonal += 1e-12 * diagonal.max(axis=1, keepdims=True) + 1e-300  # a subset may be singular
+        pull = (weights * self.residuals(fits)) @ self.matrix
+        return fits + np.linalg.solve(information, pull[:, :, None])[:, :, 0]
+
+    def penalty(self, fits: Floats) -> Floats:
+        return np.zeros(len(fits))
+
+    def relabelled(self, fit: Floats, like: Floats, weights: Floats) -> Floats:
+        return fit
+
+    def relabellings(self, fits: Floats, weights: Floats) -> Mask:
+        return np.zeros(len(fits), dtype=bool)
+
+    def relation_at(self, fit: Floats, x: Floats) -> Floats:
+        return self._basis(x) @ fit
+
+    def same_relation(self, fit: Floats, others: Floats, weights: Floats) -> Mask:
+        same: Mask = ((others - fit) @ self.matrix.T) ** 2 @ weights < self.size + 8
+        return same

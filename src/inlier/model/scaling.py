@@ -1,0 +1,77 @@
+"""The scale on which the response is fitted, and what rounding hides of its scatter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.data.measurements import Response
+from inlier.errors import InputError
+from inlier.model.robust import median, spread_about
+from inlier.model.schema import saved_as
+
+
+@saved_as("scaling", centre=float, scale=float)
+@dataclass(frozen=True)
+class Scaling:
+    """A value in the data's units is `centre + scale * standardised`."""
+
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def to_data(self, value: Any) -> Any:
+        return self.centre + self.scale * value
+
+    def from_data(self, value: Any) -> Any:
+        return (value - self.centre) / self.scale
+
+
+def response_scaling(response: Response, sd: Floats, *, centred: bool, robust: bool) -> Scaling:
+    """Two standard deviations about the mean (Gelman 2008), or their robust counterparts."""
+    y = response.y
+    centre = float(median(y) if robust else y.mean()) if centred else 0.0
+    if robust:
+        spread = max(spread_about(y, centre), float(median(sd)))
+    else:
+        spread = root_mean_square(y - centre, ddof=centred) if np.ptp(y) or not centred else 0.0
+    spread = spread or float(sd.max())
+    if not spread:
+        raise InputError(
+            f"'{response.name}' is constant ({y[0]:g} in every row) and has no error bars, "
+            "so there is nothing to fit."
+        )
+    return Scaling(centre, 2 * spread)
+
+
+def root_mean_square(values: Floats, ddof: int = 0) -> float:
+    peak = float(np.abs(values).max()) or 1.0  # so that the squares cannot under- or overflow
+    return peak * float(np.sqrt(((values / peak) ** 2).sum() / max(len(values) - ddof, 1)))
+
+
+def rounding_scatter(y: Floats, misses: Floats) -> float:
+    """The scatter that rounding hides, given how far some rows miss a line that the rest lie on.
+
+    Rounded values often fall on a line by chance. A Normal of no width would explain those without
+    limit, and call a row that is one step off an outlier.
+    """
+    near = misses[misses < 1.5 * grid_step(y)]
+    return float(median(near)) / 2 if len(near) else 0.0
+
+
+def grid_step(y: Floats) -> float:
+    """The largest step of which the differences in y are all multiples; zero if there is none."""
+    gaps = np.diff(np.unique(y))
+    with np.errstate(over="ignore"):
+        single = (y == y.astype(np.float32)).all() and (y % 1).any()
+    noise = 4 * float(np.finfo(np.float32 if single else float).eps) * np.abs(y).max()
+    gaps = np.sort(gaps[gaps > noise])[:12]
+    if len(gaps) < 2:  # of two values, a rare one may be wild, but a common one is a step away
+        common = 0.22 < np.mean(y == y[0]) < 0.78
+        return float(gaps.sum()) * bool(common)
+    steps = gaps[0] / np.arange(1, 1001)[:, None]
+    off_grid = np.abs(gaps - np.round(gaps / steps) * steps)
+    fits = (off_grid <= noise * (1 + gaps / gaps[0])).all(axis=1)
+    return float(steps[fits.argmax(), 0]) if fits.any() else 0.0

@@ -1,0 +1,130 @@
+"""Scatter that the default model finds to differ between rows: a weighted sum of a few values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.data.covariates import Covariates
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.model.constants import LEAST_SCATTER_RATIO, MAX_SCATTER_LEVELS
+from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.layout import Values
+from inlier.model.part import Guess, Naming, saved_part
+from inlier.model.priors import HalfCauchy
+from inlier.model.relations import Relation
+from inlier.model.relations.linear import LinearKernel
+from inlier.model.scaling import grid_step
+from inlier.model.scatter.base import Scatter, scatter_guess, scatter_parameter
+from inlier.model.schema import floats, ints, tuple_of
+from inlier.simd.jit import method
+from inlier.simd.lanes import Lanes, as_lanes
+
+
+class UnevenKernel(NamedTuple):
+    scatter: LinearKernel
+
+    @method
+    def variance_at(self, centre: Lanes, row: int, at: int) -> tuple[Lanes, Lanes]:
+        scatter = self.scatter.centre(row, at)
+        return scatter * scatter, 1.0
+
+
+@saved_part(
+    "uneven scatter",
+    names=tuple_of(str),
+    driver=str,
+    columns=ints,
+    rough_relation=floats,
+    knots=floats,
+    ratios=floats,
+)
+@dataclass(frozen=True)
+class UnevenScatter(Scatter):
+    """Linear between knots along one predictor or the relation, or one for each of some levels."""
+
+    names: tuple[str, ...]  # of the parameters, "scatter" first
+    driver: str  # its name; empty for the relation
+    columns: Ints  # of the design: the predictor, or the levels' indicators
+    rough_relation: Floats  # a rough fit in the fitter's coordinates, if that is the driver
+    knots: Floats  # where each parameter applies; empty for levels
+    ratios: Floats  # a first estimate of each parameter over `scatter`
+
+    def __post_init__(self) -> None:
+        if len(self.names) != (len(self.knots) or 1 + len(self.columns)):
+            raise ValueError("its scatter's parameters do not match their places")
+
+    def suited_to(self, initial: InitialFits) -> Self:
+        rough, floor = initial.best.scatter, initial.scatter_floor
+        step = grid_step(initial.observations.response.y[initial.rows]) / initial.scaling.scale
+        floor = max(LEAST_SCATTER_RATIO * rough, step / math.sqrt(12)) if floor else 0.0
+        near = HalfCauchy(
+            initial.spec.prior_scale * math.hypot(rough, initial.typical_error), floor
+        )
+        others = (scatter_parameter(name, initial, near) for name in self.names[1:])
+        return replace(self, parameters=(scatter_parameter("scatter", initial), *others))
+
+    def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
+        pairs = zip(self.names, self.ratios, strict=True)
+        return [{name: scatter_guess(initial, rough, ratio, doubt=2) for name, ratio in pairs}]
+
+    def profile(self, observations: Observations, relation: Relation) -> Floats:
+        return self.weights(observations.x, relation) @ self.ratios
+
+    def kernel_for(
+        self, covariates: Covariates, relation: Relation
+    ) -> Callable[[Values], UnevenKernel]:
+        weights = self.weights(covariates.x, relation)
+        return lambda v: UnevenKernel(LinearKernel(weights, as_lanes(*map(v.of, self.names))))
+
+    def weights(self, x: Floats, relation: Relation) -> Floats:
+        """(row, parameter), at rows of the design."""
+        if not len(self.knots):
+            indicators = x[:, self.columns]
+            return np.column_stack([1 - indicators.sum(axis=1), indicators])
+        with np.errstate(all="ignore"):
+            along = (
+                x[:, self.columns]
+                if self.driver
+                else relation.predict(relation.values_of_fits(self.rough_relation[:, None]), x)
+            )
+        along, order = along[:, 0], self.knots.argsort()
+        hats = np.eye(len(order))[:, order]
+        weights = np.column_stack([np.interp(along, self.knots[order], hat) for hat in hats])
+        # Beyond the last knot it goes on rising, but does not go on falling.
+        for end, inner in order[[[0, 1], [-1, -2]]]:
+            beyond = (along - self.knots[end]) / (self.knots[end] - self.knots[inner])
+            weights[:, end] += beyond.clip(0) * max(1 - self.ratios[inner] / self.ratios[end], 0)
+        return weights
+
+    def follows(self, category: str) -> bool:
+        return category == self.driver and len(self.names) <= MAX_SCATTER_LEVELS
+
+    def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
+        yield self._sentence(name)
+
+    def remark(self, spec: Spec, name: Naming) -> str:
+        return self._sentence(name)
+
+    def _sentence(self, name: Naming) -> str:
+        if not len(self.knots):
+            return (
+                f"The scatter differs between levels of {self.driver}: {name('scatter')} is that "
+                "of the levels with none of their own."
+            )
+        places = [f"{name(self.names[k])} at {self.knots[k]:.5g}" for k in self.knots.argsort()]
+        return (
+            f"The scatter varies with {self.driver or 'the fitted value'}, linearly between "
+            f"{', '.join(places[:-1])} and {places[-1]}."
+        )
+
+    def exported(self, name: Naming) -> dict[str, Any]:
+        places = self.knots.tolist() or [None] * len(self.names)
+        at = dict(zip(map(name, self.names), places, strict=True))
+        return {"follows": self.driver or None, "at": at}

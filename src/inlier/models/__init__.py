@@ -1,1 +1,0 @@
-"""Likelihoods, priors and mean functions, joined into a posterior density."""

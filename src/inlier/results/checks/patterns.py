@@ -1,0 +1,153 @@
+"""Patterns in the residuals that the model does not expect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from inlier.arrays import Floats, Ints
+from inlier.defaults.heteroscedasticity import TESTED_ROWS, heteroscedasticity_test
+from inlier.model.leverage import predictor_columns
+from inlier.model.robust import even_sample, ranks
+from inlier.results.outliers import OUTLIER
+from inlier.results.residuals import score_residuals, standardised_residuals
+from inlier.results.result import Result
+from inlier.text import counted
+
+_FALSE_ALARM = 1e-3
+_BEND_FROM_X_ERRORS = 0.3  # in a row's sd, where the errors in x are as large as x's spread
+
+
+@dataclass(frozen=True)
+class _Residuals:
+    result: Result
+    rows: Ints  # measured values that are not flagged
+    z: Floats  # of every kept row
+    inverse_sd: Floats
+
+
+def concerns_of_residuals(result: Result, *, noise_is_even: bool) -> Iterator[str]:
+    """`noise_is_even` if a test before the fit has found that already."""
+    model, response = result.model, result.observations.response
+    size, has_scatter = len(model.relation.names), bool(model.scatter.parameters)
+    rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
+    z, sd = standardised_residuals(result)
+    residuals = _Residuals(result, rows, z, model.scaling.scale / sd)
+
+    if len(rows) < size + (3 if model.relation.linear else 7) and has_scatter:
+        which = "unflagged rows" if len(rows) < np.sum(response.side == 0) else "rows"
+        yield (
+            f"With only {len(rows)} {which} for {counted(size, 'coefficient')}, the scatter, "
+            "the intervals and any flags depend on the priors."
+        )
+    else:
+        yield from _hangs_on_one_row(residuals)
+    # Limits and faint fluxes shape the residuals of a model that is right, as does rounding error.
+    at_floor = has_scatter and not response.sd.any() and z[rows] @ z[rows] < 0.1 * len(rows)
+    if len(rows) < size + 4 or at_floor or not model.distribution.has_quantiles:
+        return
+    yield from _curve(residuals)
+    if not (response.side.any() or response.flux):
+        # With fewer rows, the fit ties the residuals to each other.
+        if len(rows) > 3 * size and not noise_is_even:
+            yield from _uneven_noise(residuals)
+        yield from _error_bars_too_small(residuals)
+
+
+def _hangs_on_one_row(residuals: _Residuals) -> Iterator[str]:
+    result, rows = residuals.result, residuals.rows
+    relation, observations = result.model.relation, result.observations
+    if not relation.linear or len(relation.names) == 1:
+        return
+    weighted = relation.basis(observations.x[rows]) * residuals.inverse_sd[rows, None]
+    information = weighted.T @ weighted
+    ridge = 1e-14 * information.trace() or 1.0  # without the flagged rows, it may lack rank
+    influence = weighted @ np.linalg.inv(information + ridge * np.eye(len(information)))
+    # With few rows to spare, every one has a high leverage.
+    alone = (np.vecdot(influence, weighted) > 0.95) & (len(rows) > 2 * len(relation.names))
+    alone |= result.model.contamination.pivotal_rows(observations)[rows]
+    if alone.any() and len(rows) > len(relation.names):
+        pull = np.abs(relation.standardised(relation.values_of_fits(influence[alone].T)))
+        pull[0] *= not result.observations.design.intercept
+        terms = dict.fromkeys(f"'{relation.names[j]}'" for j in pull.argmax(axis=0))
+        yield (
+            f"The coefficient of {', '.join(terms)} hangs on one row: "
+            f"{result.observations.name_rows(rows[alone])}. No other row can show whether that one "
+            "is an outlier."
+        )
+
+
+def _curve(residuals: _Residuals) -> Iterator[str]:
+    """An F test, on each predictor, of the next two powers."""
+    result, response = residuals.result, residuals.result.observations.response
+    observations, relation = result.observations, result.model.relation
+    uses, size = predictor_columns(observations.design), len(relation.names)
+    rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER))
+    rows = rows[even_sample(result.fitted[rows], TESTED_ROWS)]
+    z, weights = residuals.z[rows], residuals.inverse_sd[rows, None]
+    # Against a noisy x that is not Gaussian, or among limits, even a line's residuals bend.
+    indirect = bool(response.side.any() or response.flux or observations.x_errors)
+    if indirect and uses:
+        scale = result.model.scaling.scale
+        z, sd = score_residuals(result, rows, scale / residuals.inverse_sd)
+        weights = scale / sd[:, None]
+    excused = 0.0
+    if errors := observations.x_errors:  # the population of true x never has quite its real shape
+        blur = np.median(errors.sd, axis=0) / result.model.predictors.x_scale
+        excused = _BEND_FROM_X_ERRORS * float(blur.max()) * len(rows) ** 0.5
+    basis = np.linalg.qr(relation.basis(observations.x[rows]) * weights)[0]
+    z = z.clip(-3, 3)
+    z -= basis @ (basis.T @ z)
+    for positions in uses:
+        x, degrees = observations.x[rows, positions[0]], np.arange(2, len(positions) + 3)
+        if not relation.linear:  # a curve's x is often spaced by factors
+            x, degrees = ranks(x), np.arange(1, min(size + 3, len(rows) - size - 1))
+        angles = np.arccos(((x - x.min()) * (2 / (np.ptp(x) or 1.0)) - 1).clip(-1, 1))
+        powers = np.cos(angles[:, None] * degrees) * weights  # Chebyshev's
+        axes, lengths, _ = np.linalg.svd(powers - basis @ (basis.T @ powers), full_matrices=False)
+        added = z @ axes[:, lengths > 1e-6 * np.linalg.norm(powers)]
+        explained, freedom = float(added @ added), len(rows) - size - len(added)
+        # Limits that the relation clears have next to no residual, which must not lower this.
+        noise = max((float(z @ z) - explained) / freedom, 1.0 if indirect else 1e-6)
+        ratio = max(explained**0.5 - excused, 0.0) ** 2 / max(len(added), 1) / noise
+        if len(added) and fdtrc(len(added), freedom, ratio) < _FALSE_ALARM / len(uses):
+            yield (
+                f"The residuals curve along '{observations.design.names[positions[0]]}', so the "
+                "relation may have the wrong form. Flags and intervals are not reliable until it "
+                "is right."
+            )
+            return
+
+
+def _uneven_noise(residuals: _Residuals) -> Iterator[str]:
+    result, z = residuals.result, residuals.z
+    observations, rows = result.observations, np.arange(result.n)
+    trends = heteroscedasticity_test(observations, rows, z, result.fitted, 3 * _FALSE_ALARM)
+    follows = result.model.scatter.follows
+    trends = [each for each in trends if not (each.category and follows(each.category))]
+    for trend in [each for each in trends if not each.abrupt][:1]:
+        where = "with the fitted value"
+        if trend.category is not None:
+            where = f"in level '{trend.level}' of '{trend.category}'"
+        elif trend.column is not None:
+            where = f"along '{observations.design.names[trend.column]}'"
+        yield (
+            f"The noise is uneven: it changes {where}, and the model does not follow it. The "
+            "intervals may be far too narrow, and noisy rows flagged wrongly. Give each row's "
+            "error bar as yerr, or fit log(y)."
+        )
+
+
+def _error_bars_too_small(residuals: _Residuals) -> Iterator[str]:
+    result, z = residuals.result, residuals.z[residuals.rows]
+    if result.model.scatter.parameters or result.model.robust:
+        return
+    chi2, freedom = float(z @ z), len(z) - len(result.model.relation.names)
+    if chdtrc(freedom, chi2) < _FALSE_ALARM and chi2 > 1.2 * freedom:
+        yield (
+            f"The error bars do not explain the residuals (χ² = {chi2:.0f} on {freedom} degrees of "
+            "freedom), so the intervals are too narrow. Allow scatter or outliers."
+        )

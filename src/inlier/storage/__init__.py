@@ -1,0 +1,1 @@
+"""Saved fits: the file, its schema, and the migrations from earlier formats."""
