@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import integrate, stats
 
+from inlier.data.observations import observe
+from inlier.data.spec import Spec
+from inlier.data.table import as_table
 from inlier.defaults.choose import choose
 from inlier.model.contamination.row_kinds import RowKind
 from inlier.model.model import Model
