@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import inlier
-from inlier.cli import fit as command
+from inlier.cli.fit import fit as command
 from inlier.options import OPTIONS
 from inlier.sklearn import InlierRegressor
 
@@ -126,7 +126,7 @@ def test_an_option_reaches_every_interface(name):
     for function in inlier.fit, inlier.fit_line, inlier.fit_curve, inlier.fit_groups:
         assert inspect.signature(function).parameters[name].default == option.default
         assert f"\n{name}\n" in function.__doc__
-    assert (name in {each.name for each in command.fit.params}) == option.in_command
+    assert (name in {each.name for each in command.params}) == option.in_command
     if option.in_estimator:
         assert InlierRegressor().get_params()[name] == option.default
     assert f"`{name}`" in (PACKAGE.parents[1] / "docs" / "python.md").read_text(encoding="utf-8")

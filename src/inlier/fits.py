@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -223,6 +224,7 @@ def results_of(fits: Mapping[str, Fit]) -> dict[str, Result]:
 @usual_errors
 def run(spec: Spec, table: Table) -> Fit:
     """Fit, without raising the fit's warnings."""
+    spec = spec.map_arrays(lambda name, array: copy.copy(array))  # the caller may change it
     with shown_progress(spec.progress) as progress:
         return Fit(pipeline.run(spec, observe(spec, table), progress), table.path)
 

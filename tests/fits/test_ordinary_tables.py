@@ -168,7 +168,7 @@ def test_a_domain_error_of_math_is_a_zero_density(name):
         return function(a) * x
 
     x = np.linspace(1, 2, 12)
-    fit = inlier.fit_curve(
-        curve, x, curve(x, inside), [inside], yerr=0.1, scatter=False, model="normal", draws=100
-    )
+    y = curve(x, inside) + np.resize([0.05, -0.05], 12)
+    options = {"yerr": 0.1, "scatter": False, "model": "normal", "draws": 100}
+    fit = inlier.fit_curve(curve, x, y, [inside], **options)
     assert np.median(fit.draws["a"]) == pytest.approx(inside, abs=0.02)

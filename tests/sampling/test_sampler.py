@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from inlier.sampling.outline import Outline
 from monte_carlo import MOST_ERRORS, assert_same_distribution
 from scipy import stats
 
 from inlier.progress import Progress
 from inlier.sampling.chains import local_moves, weigh
 from inlier.sampling.modes import Ellipsoids, find_modes
-from inlier.sampling.outline import Outline
 from inlier.sampling.proposal import Mixture
 from inlier.sampling.refitting import refit
 from inlier.sampling.sampler import sample

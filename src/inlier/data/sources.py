@@ -86,6 +86,8 @@ def to_cells(column: Any) -> Cells:
 
 def _with_own_unit(column: Any) -> Cells:
     cells = column if isinstance(column, Cells) else _unwrapped(column)
+    if cells is not column:  # a fit must not change when the caller's array does
+        cells = replace(cells, values=cells.values.copy())
     if cells.values.dtype.kind == "m":
         return replace(cells, unit="d")  # read as days
     return cells if cells.unit else replace(cells, unit=written_unit(cells))

@@ -19,8 +19,8 @@ from inlier.model.constants import EVIDENCE_TOLERANCE
 from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.progress import Progress
+from inlier.sampling.initial_proposal import InitialProposal, with_open_ends
 from inlier.sampling.modes import find_modes
-from inlier.sampling.outline import Outline, with_open_ends
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
@@ -75,10 +75,10 @@ class Exploration:
             evaluations=found.evaluations,
         )
 
-    def _first_proposal(self) -> Outline:
+    def _first_proposal(self) -> InitialProposal:
         model, initial = self.model, self.candidate.initial
         wide = plateaus(model, initial)
-        return Outline.about(
+        return InitialProposal.about(
             self._evaluate,
             with_open_ends(self._evaluate, self._modes, open_directions(model)),
             self._straight.straighten(wide) if wide and self._straight else wide,

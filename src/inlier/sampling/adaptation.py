@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.sampling.chains import Population, local_moves, weigh
-from inlier.sampling.outline import Outline
-from inlier.sampling.proposal import Mixture
+from inlier.sampling.chains import WeightedPoints, local_moves, weigh
+from inlier.sampling.initial_proposal import InitialProposal
+from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.refitting import refit
 from inlier.sampling.target import CHEAP_NS, Evaluator
 from inlier.sampling.weights import effective_size, efficiency_of, flattened, truncated
@@ -26,13 +26,15 @@ _FLATTENING = 0.6
 class Adapter:
     """Holds the proposal: a part that is fitted to the target, and safeguards that are wider."""
 
-    def __init__(self, evaluate: Evaluator, outline: Outline, rng: np.random.Generator) -> None:
-        self._evaluate, self._rng, self._ridges = evaluate, rng, outline.ridges
-        self._fitted, self._safeguard = outline.body, outline.safeguard
-        self._d = outline.body.centres.shape[1]
+    def __init__(
+        self, evaluate: Evaluator, initial: InitialProposal, rng: np.random.Generator
+    ) -> None:
+        self._evaluate, self._rng, self._ridges = evaluate, rng, initial.ridges
+        self._fitted, self._safeguard = initial.body, initial.safeguard
+        self._d = initial.body.centres.shape[1]
         self._cheap = evaluate.target.cost < CHEAP_NS
         self._caution = 0.1 if self._cheap else 0.01
-        self.proposal = Mixture.join(
+        self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
@@ -49,7 +51,7 @@ class Adapter:
             if pilot == 0 and self._ridges and 0 < efficiency < 0.72:
                 self._scout(batch)
             if efficiency:
-                pool = [*pool[1 - _POOLED_PILOTS :], self._lesson(batch)]
+                pool = [*pool[1 - _POOLED_PILOTS :], self._training_points(batch)]
                 points, weights = (
                     np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)
                 )
@@ -61,7 +63,7 @@ class Adapter:
             size = min(max(2 * size * (pilot > 0), 1024), 1024 + 96 * self._d)
         return max(efficiency, 1e-3)
 
-    def _scout(self, batch: Population) -> None:
+    def _scout(self, batch: WeightedPoints) -> None:
         """Add a safeguard fitted to a flattened target, on which walkers soon reach the far ends
         of ridges. Pilots alone can miss a tail that holds a few percent, with no sign of it."""
 
@@ -73,7 +75,7 @@ class Adapter:
         points = batch[self._rng.choice(len(chances), size, p=chances)].points
         scouted, spread = self._fitted, np.zeros(self._d)
         for scouting in range(_MAX_SCOUTINGS):
-            guide = Mixture.join((0.7, scouted), (0.3, self._envelope(scouted)))
+            guide = StudentMixture.join((0.7, scouted), (0.3, self._envelope(scouted)))
             walkers = weigh(tempered, guide, points)
             points = local_moves(tempered, guide, walkers, 4, self._rng).points
             extra = min(3, size // (8 * self._d) - len(scouted.weights))
@@ -81,10 +83,10 @@ class Adapter:
             before, spread = spread, np.ptp(np.quantile(points, [0.01, 0.99], axis=1), axis=0)
             if scouting > 3 and (spread < 1.05 * before).all():
                 break
-        self._safeguard = Mixture.join((0.2, self._safeguard), (0.8, scouted))
+        self._safeguard = StudentMixture.join((0.2, self._safeguard), (0.8, scouted))
         self._caution = 0.3
 
-    def _lesson(self, batch: Population) -> tuple[Floats, Floats]:
+    def _training_points(self, batch: WeightedPoints) -> tuple[Floats, Floats]:
         """Points to fit to, with weights that add up to how many of them count."""
         size = len(batch.log_weights)
         weights = truncated(batch.log_weights)
@@ -97,7 +99,7 @@ class Adapter:
         walked = local_moves(self._evaluate, self.proposal, chosen, 6, self._rng)
         return walked.points, np.full(size, 1 / 16)
 
-    def learn(self, draws: Population, cycles: int) -> None:
+    def learn(self, draws: WeightedPoints, cycles: int) -> None:
         """Adapt to the draws of a round that failed.
 
         Spreading them and refitting in turn lets the components creep along a thin, curved ridge.
@@ -113,18 +115,18 @@ class Adapter:
         affordable = int(effective_size(weights) / max(5 * self._d, self._d**2 / 4))
         extra = max(0, min(extra, min(affordable, _MAX_COMPONENTS) - len(self._fitted.weights)))
         self._fitted = refit(self._fitted, points, weights, extra, self._rng)
-        self.proposal = Mixture.join(
+        self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted),
             (self._caution * 0.7, self._safeguard),
             (0.25 if self._cheap else 0.12, self._envelope(self._fitted)),
         )
 
-    def _envelope(self, fitted: Mixture) -> Mixture:
+    def _envelope(self, fitted: StudentMixture) -> StudentMixture:
         """One component over all that was fitted, and wider along the loose coordinates."""
         loose = self._evaluate.target.loose
         centre = fitted.weights @ fitted.centres
         spreads = np.concatenate([fitted.roots, (fitted.centres - centre)[:, :, None]], axis=2)
         root = np.hstack(list(spreads * np.sqrt(fitted.weights)[:, None, None]))
-        envelope = Mixture.of(np.ones(1), centre[None], root[None], self._d + 2.0)
+        envelope = StudentMixture.of(np.ones(1), centre[None], root[None], self._d + 2.0)
         envelope.roots[0, :, :loose] *= 1 + 1.4 / math.sqrt(loose + 1)
         return envelope

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.sampling.proposal import Mixture
+from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import LogDensity
 from inlier.simd.jit import kernel
 
@@ -16,28 +16,28 @@ _BATCH_FLOATS = 2**21  # proposals are made this many numbers at a time, to boun
 
 
 @dataclass(frozen=True)
-class Population:
+class WeightedPoints:
     """Points (d, count), with the log of the target's density over the proposal's at each."""
 
     points: Floats
     log_weights: Floats
 
-    def __getitem__(self, which: Ints) -> Population:
-        return Population(self.points.take(which, axis=1), self.log_weights[which])
+    def __getitem__(self, which: Ints) -> WeightedPoints:
+        return WeightedPoints(self.points.take(which, axis=1), self.log_weights[which])
 
 
-def weigh(evaluate: LogDensity, proposal: Mixture, points: Floats) -> Population:
+def weigh(evaluate: LogDensity, proposal: StudentMixture, points: Floats) -> WeightedPoints:
     log_weights = evaluate(points) - proposal.log_density(points)
-    return Population(points, np.fmax(log_weights, -np.inf))
+    return WeightedPoints(points, np.fmax(log_weights, -np.inf))
 
 
 def independence_chains(
     evaluate: LogDensity,
-    proposal: Mixture,
+    proposal: StudentMixture,
     shape: tuple[int, int],
     thin: int,
     rng: np.random.Generator,
-) -> tuple[Population, Floats]:
+) -> tuple[WeightedPoints, Floats]:
     """Metropolis–Hastings on independent proposals, keeping every `thin`-th state.
 
     Returns the draws, chain after chain, and the log weights of all that was proposed.
@@ -46,7 +46,7 @@ def independence_chains(
     d, length = proposal.centres.shape[1], draws + WARM_UP
     batch = max(1, _BATCH_FLOATS // (d * chains * thin))
     points, log_weights = np.empty((d, chains, length)), np.empty((chains, length))
-    current = Population(np.zeros((d, chains)), np.full(chains, -np.inf))
+    current = WeightedPoints(np.zeros((d, chains)), np.full(chains, -np.inf))
     proposed = []
     for start in range(0, length, batch):
         steps = min(batch, length - start)
@@ -61,8 +61,10 @@ def independence_chains(
         chain, step = np.nonzero(states < 0)
         points[:, chain, start + step] = current.points[:, chain]
         log_weights[chain, start + step] = current.log_weights[chain]
-        current = Population(points[:, :, kept.stop - 1], log_weights[:, kept.stop - 1].copy())
-    sampled = Population(points[:, :, WARM_UP:].reshape(d, -1), log_weights[:, WARM_UP:].ravel())
+        current = WeightedPoints(points[:, :, kept.stop - 1], log_weights[:, kept.stop - 1].copy())
+    sampled = WeightedPoints(
+        points[:, :, WARM_UP:].reshape(d, -1), log_weights[:, WARM_UP:].ravel()
+    )
     return sampled, np.concatenate(proposed)
 
 
@@ -82,13 +84,13 @@ def _accept_in_turn(log_weights: Floats, slack: Floats, initial: Floats, states:
 
 def local_moves(
     evaluate: LogDensity,
-    proposal: Mixture,
-    population: Population,
+    proposal: StudentMixture,
+    walkers: WeightedPoints,
     sweeps: int,
     rng: np.random.Generator,
-) -> Population:
+) -> WeightedPoints:
     """Move every point on by itself, which reaches where the proposal is too thin to land."""
-    points, log_weights = population.points.copy(), population.log_weights.copy()
+    points, log_weights = walkers.points.copy(), walkers.log_weights.copy()
     typical_step = 0.5
     for _ in range(sweeps):
         # A spread of step sizes serves both the neck and the mouth of a funnel.
@@ -98,4 +100,4 @@ def local_moves(
         np.copyto(points, trial.points, where=accepted)
         np.copyto(log_weights, trial.log_weights, where=accepted)
         typical_step = min(typical_step * np.exp(2 * (accepted.mean() - 0.35)), 1.0)
-    return Population(points, log_weights)
+    return WeightedPoints(points, log_weights)

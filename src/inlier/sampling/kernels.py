@@ -1,4 +1,4 @@
-"""The compiled loops of `proposal.Mixture`."""
+"""The compiled loops of `proposal.StudentMixture`."""
 
 from __future__ import annotations
 

@@ -15,24 +15,24 @@ _NOWHERE = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
-class Mixture:
+class StudentMixture:
     weights: Floats  # (component,), summing to one
     centres: Floats  # (component, d)
     roots: Floats  # (component, d, d), lower triangular
     dofs: Floats  # (component,)
 
     @staticmethod
-    def of(weights: Floats, centres: Floats, roots: Floats, dof: float) -> Mixture:
+    def of(weights: Floats, centres: Floats, roots: Floats, dof: float) -> StudentMixture:
         """From any square roots of the scale matrices."""
         upper = upper_root(roots.transpose(0, 2, 1))
         upper *= np.sign(upper.diagonal(axis1=1, axis2=2))[:, :, None]
         lower = np.ascontiguousarray(upper.transpose(0, 2, 1))
-        return Mixture(weights, centres, lower, np.full(len(weights), float(dof)))
+        return StudentMixture(weights, centres, lower, np.full(len(weights), float(dof)))
 
     @staticmethod
-    def join(*parts: tuple[float, Mixture]) -> Mixture:
+    def join(*parts: tuple[float, StudentMixture]) -> StudentMixture:
         weights = np.concatenate([share * part.weights for share, part in parts])
-        return Mixture(
+        return StudentMixture(
             weights / weights.sum(),
             np.concatenate([part.centres for _, part in parts]),
             np.concatenate([part.roots for _, part in parts]),

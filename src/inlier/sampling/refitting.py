@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.sampling.proposal import Mixture
+from inlier.sampling.proposal import StudentMixture
 from inlier.simd.lanes import as_lanes
 
 _STEPS_TO_SETTLE = 3  # new components need them; otherwise more steps only fit the noise
 
 
 def refit(
-    mixture: Mixture, points: Floats, weights: Floats, extra: int, rng: np.random.Generator
-) -> Mixture:
+    mixture: StudentMixture, points: Floats, weights: Floats, extra: int, rng: np.random.Generator
+) -> StudentMixture:
     """Expectation–maximisation, after adding `extra` components."""
     if extra:
         mixture = _grow(mixture, points, weights, extra, rng)
@@ -24,18 +24,18 @@ def refit(
 
 
 def _grow(
-    mixture: Mixture, points: Floats, weights: Floats, extra: int, rng: np.random.Generator
-) -> Mixture:
+    mixture: StudentMixture, points: Floats, weights: Floats, extra: int, rng: np.random.Generator
+) -> StudentMixture:
     """Seed components where the weights are large, which is where the proposal is thin."""
     seeds = points[:, np.argsort(weights**2 / rng.exponential(size=len(weights)))[-extra:]]
     parents = mixture.shares(seeds).argmax(axis=0)
-    added = Mixture(
+    added = StudentMixture(
         np.full(extra, 1 / extra), seeds.T, mixture.roots[parents], mixture.dofs[parents]
     )
-    return Mixture.join((0.5, mixture), (0.5, added))
+    return StudentMixture.join((0.5, mixture), (0.5, added))
 
 
-def _em_step(mixture: Mixture, sample: Floats, count: int) -> Mixture:
+def _em_step(mixture: StudentMixture, sample: Floats, count: int) -> StudentMixture:
     d = len(sample) - 1
     masses, sizes, moments = mixture.moments(sample, count)
     centres, roots, dofs = mixture.centres, mixture.roots, mixture.dofs
@@ -55,7 +55,7 @@ def _em_step(mixture: Mixture, sample: Floats, count: int) -> Mixture:
     except np.linalg.LinAlgError:  # from rounding, where a component is very thin
         growth = np.linalg.cholesky(identity + _bounded(change))
     moved = centres + (roots @ shifts[:, :, None])[:, :, 0]
-    return Mixture(masses / masses.sum(), moved, roots @ growth, dofs)
+    return StudentMixture(masses / masses.sum(), moved, roots @ growth, dofs)
 
 
 def _bounded(change: Floats) -> Floats:

@@ -12,7 +12,7 @@ from inlier.sampling.adaptation import Adapter
 from inlier.sampling.chains import WARM_UP, independence_chains, local_moves
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
-from inlier.sampling.outline import Outline
+from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.target import CHEAP_NS, Evaluator
 from inlier.sampling.weights import efficiency_of
 
@@ -34,16 +34,16 @@ class Sample:
 
 
 def sample(
-    evaluate: Evaluator, outline: Outline, shape: tuple[int, int], rng: np.random.Generator
+    evaluate: Evaluator, initial: InitialProposal, shape: tuple[int, int], rng: np.random.Generator
 ) -> Sample:
     """Draw `shape` = (chains, draws) from the target.
 
     Adaptation ends before the chains start, and a round that fails is used only to adapt again.
     """
-    adapter = Adapter(evaluate, outline, rng)
+    adapter = Adapter(evaluate, initial, rng)
     evaluate.progress.begin("Adapting")
     size, evaluations = shape[0] * (shape[1] + WARM_UP), 0
-    thin, sweeps = _effort(adapter.run_pilots(size), evaluate.target.cost, size, outline.ridges)
+    thin, sweeps = _effort(adapter.run_pilots(size), evaluate.target.cost, size, initial.ridges)
 
     for round_number in range(1, MAX_ROUNDS + 1):
         evaluations += size * (thin + sweeps)

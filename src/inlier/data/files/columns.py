@@ -19,7 +19,7 @@ from inlier.data import dates, numerals
 from inlier.data.cells import ISO_DATE, MISSING, as_text
 from inlier.data.files.blocks import choose_block
 from inlier.data.files.grid import Grid, Row
-from inlier.data.files.layout import Layout, find_layout
+from inlier.data.files.layout import TextLayout, find_layout
 from inlier.data.files.reading import ReadOptions, notify
 from inlier.data.files.summaries import Numbers, find_summaries
 from inlier.data.numerals import (
@@ -86,7 +86,7 @@ def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
     return frame
 
 
-def _text_columns(grid: Grid, layout: Layout) -> tuple[list[Strings], Ints, Mask]:
+def _text_columns(grid: Grid, layout: TextLayout) -> tuple[list[Strings], Ints, Mask]:
     """The columns, each row's line, and whether an empty line comes before it."""
     cells = [row.cells for row in layout.rows]
     columns = [pa.array([row[at] for row in cells], pa.string()) for at in range(len(layout.names))]

@@ -15,7 +15,7 @@ from inlier.text import quoted
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """An unnamed column has an empty name. Every row has as many cells as there are names."""
 
     names: list[str]
@@ -23,7 +23,7 @@ class Layout:
     rows: list[Row]
 
 
-def find_layout(grid: Grid, options: ReadOptions) -> Layout:
+def find_layout(grid: Grid, options: ReadOptions) -> TextLayout:
     """The names, the units and the rows of data. What else is left out is told of, if in doubt."""
     certain = isinstance(options.header, int)
     at = _given_header(grid, options.header) if isinstance(options.header, int) else None
@@ -82,7 +82,7 @@ def _data_rows(grid: Grid, rows: list[Row], profile: Profile) -> list[Row]:
 
 def _squared(
     grid: Grid, names: list[str], units: list[str], rows: list[Row], profile: Profile, certain: bool
-) -> Layout:
+) -> TextLayout:
     """Rows may stop short where it is clear that they lack their last cells and no others."""
     lengths = Counter(len(row.cells) for row in rows)
     width = max(profile.width, extent(names))
@@ -103,7 +103,7 @@ def _squared(
         if extent(row.cells) > width or (length < needed and not may_be_short):
             raise _ragged(grid, row, width)
         rows[at] = row._replace(cells=_padded(row.cells, width))
-    return Layout(_padded(names, width), _padded(units, width), rows)
+    return TextLayout(_padded(names, width), _padded(units, width), rows)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

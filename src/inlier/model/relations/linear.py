@@ -247,7 +247,7 @@ class LinearRelation(Relation):
 def _as_factor(column: DesignColumn) -> str:
     """A column's name as it stands beside its coefficient: a sum keeps its brackets."""
     if len(column.numeric) == 1 and not column.levels and isinstance(column.numeric[0], Call):
-        return operand_text(column.numeric[0], "*")
+        return operand_text(column.numeric[0], ":")
     return column.name if column.numeric or column.levels else ""
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.sampling.modes import NEGLIGIBLE, Ellipsoids, Modes
-from inlier.sampling.proposal import Mixture
+from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import normalised
 
@@ -18,9 +18,9 @@ _GAUSSIAN, _SPACINGS = np.exp(-(_REACHES**2) / 2), np.gradient(_REACHES)
 
 
 @dataclass(frozen=True)
-class Outline:
-    body: Mixture  # which adaptation will fit to the target
-    safeguard: Mixture  # wider, and left as it is
+class InitialProposal:
+    body: StudentMixture  # which adaptation will fit to the target
+    safeguard: StudentMixture  # wider, and left as it is
     ridges: bool  # whether to take the further care that thin, curved ones need
 
     @staticmethod
@@ -30,20 +30,24 @@ class Outline:
         plateaus: Ellipsoids | None = None,
         *,
         ridges: bool = False,
-    ) -> Outline:
+    ) -> InitialProposal:
         """`plateaus` are wide, low regions to propose from beside the `modes`."""
         count, d = modes.centres.shape
         dof = max(6.0 if d <= 8 else 2.0 * d - 4, math.sqrt(evaluate.target.rows))
         shelved = _with_shoulders(evaluate, modes)
-        body = Mixture.of(normalised(shelved.masses / 2), shelved.centres, shelved.roots, dof)
+        body = StudentMixture.of(
+            normalised(shelved.masses / 2), shelved.centres, shelved.roots, dof
+        )
         # Heavy tails on every mode keep the weights bounded, and keep light modes from being lost.
         wide = body.roots[:count] * (1 + 3 / d)
-        safeguard = Mixture(normalised(modes.masses / 8), modes.centres, wide, np.full(count, 3.0))
+        safeguard = StudentMixture(
+            normalised(modes.masses / 8), modes.centres, wide, np.full(count, 3.0)
+        )
         if plateaus is not None:
             even = normalised(np.zeros(len(plateaus.centres)))
-            flat = Mixture.of(even, plateaus.centres, plateaus.roots, 5.0)
-            safeguard = Mixture.join((0.6, safeguard), (0.4, flat))
-        return Outline(body, safeguard, ridges)
+            flat = StudentMixture.of(even, plateaus.centres, plateaus.roots, 5.0)
+            safeguard = StudentMixture.join((0.6, safeguard), (0.4, flat))
+        return InitialProposal(body, safeguard, ridges)
 
 
 def _with_shoulders(evaluate: Evaluator, modes: Modes) -> Modes:
