@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints
+from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.model.initial_fits import Fitter, InitialFits
 from inlier.model.part import Part
@@ -67,6 +68,17 @@ class Relation(Part, ABC):
         return values
 
     # Searching
+
+    def located(
+        self, observations: Observations, response: Response, sd: Floats, *, robust: bool
+    ) -> Self:
+        """After any global search, which the rough fits under every kind of noise then share."""
+        return self
+
+    @property
+    def telling_rows(self) -> Ints:
+        """Rows that a sample must include, as those on a narrow peak."""
+        return np.empty(0, dtype=np.int64)
 
     @property
     @abstractmethod
