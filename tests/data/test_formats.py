@@ -1,12 +1,19 @@
-"""Workbooks, Parquet and astronomy's formats."""
+"""Workbooks, Parquet, JSON and astronomy's formats."""
 
 import datetime as dt
+import json
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from astropy.table import MaskedColumn, Table
+from astropy import units
+from astropy.io import fits
+from astropy.table import MaskedColumn, QTable, Table
+from astropy.time import Time
+from astropy.utils.masked import Masked
 
 from inlier.data.files import read_table
 from inlier.data.table import as_table
@@ -93,3 +100,103 @@ def test_astronomy_formats_keep_units_and_nulls(tmp_path, kind):
     np.testing.assert_equal(table.numbers("v"), [1.5, np.nan, 3.5])
     np.testing.assert_equal(table.numbers("count"), [4, 5, np.nan])
     assert table.unit("v") == "km / s"
+
+
+def read_fits(path, kind, column, **cards):
+    part = kind.from_columns([column])
+    part.writeto(path)
+    with fits.open(path, mode="update") as parts:  # afterwards, so that the stored values stand
+        parts[1].header.update(cards)
+    return as_table(path)
+
+
+@pytest.mark.parametrize(
+    ("cards", "expected"),
+    [
+        ({"TNULL1": -32768, "TSCAL1": 0.5, "TZERO1": 100}, [np.nan, 100, 105, 110]),
+        ({"TNULL1": 10, "TSCAL1": 0.5}, [-16384, 0, np.nan, 10]),
+        ({"TNULL1": -32768, "TZERO1": 32768}, [np.nan, 32768, 32778, 32788]),
+        ({"TNULL1": 0, "TZERO1": 32768}, [0, np.nan, 32778, 32788]),
+    ],
+)
+def test_a_fits_null_is_the_stored_value(tmp_path, cards, expected):
+    column = fits.Column("y", "I", "uM", array=[-32768, 0, 10, 20])
+    table = read_fits(tmp_path / "a", fits.BinTableHDU, column, **cards)
+    np.testing.assert_equal(table.numbers("y"), expected)
+    assert table.unit("y") == "uM"
+
+
+@pytest.mark.parametrize(("form", "null"), [("I5", "-99"), ("F8.2", "-99.00"), ("A4", "-99")])
+def test_nulls_of_a_fits_text_table(tmp_path, form, null):
+    column = fits.Column("y", form, array=[1, -99, 0])
+    table = read_fits(tmp_path / "a", fits.TableHDU, column, TNULL1=null)
+    np.testing.assert_equal(table.numbers("y"), [1, np.nan, 0])
+
+
+@pytest.mark.parametrize("kind", ["fits", "parquet"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8", "i8", "f4"])
+def test_masks_and_units_that_astropy_writes(tmp_path, kind, dtype):
+    stored = Table({"y": MaskedColumn([1, 2, 3], mask=[0, 1, 0], dtype=dtype, unit="mJy")})
+    stored.write(tmp_path / "a", format=kind)
+    table = as_table(tmp_path / "a")
+    np.testing.assert_equal(table.numbers("y"), [1, np.nan, 3])
+    assert (table.names, table.unit("y")) == (("y",), "mJy")
+
+
+def test_quantities_and_times_in_parquet(tmp_path):
+    stored = QTable(
+        {"y": Masked([1, 2] * units.m, [0, 1]), "t": Time([40587, 40588.5], format="mjd")}
+    )
+    stored.write(tmp_path / "a", format="parquet")
+    table = as_table(tmp_path / "a")
+    np.testing.assert_equal([table.numbers("y"), table.numbers("t")], [[1, np.nan], [0, 1.5]])
+    assert table.unit("y") == "m"
+
+
+KEYS = [2**62 + 1, 2**62 + 2, None]
+
+
+def test_long_keys_beside_a_null(tmp_path):
+    pq.write_table(pa.table({"id": KEYS}), tmp_path / "a")
+    (tmp_path / "b").write_text("\n".join(json.dumps({"id": key}) for key in KEYS))
+    pq.write_table(pa.table({"id": [*KEYS[:2], -1]}), tmp_path / "c")
+    for name in "abc":
+        assert as_table(read_table(tmp_path / name, missing=-1)).raw("id").tolist() == KEYS
+
+
+def test_folder_of_parquet_parts(tmp_path):
+    for at in range(12):
+        (folder := tmp_path / f"site={'AB'[at // 11]}").mkdir(exist_ok=True)
+        part = pd.DataFrame({"x": [at]} | ({"late": [1.5]} if at == 5 else {}))
+        part.attrs["units"] = {"x": "s"}
+        part.to_parquet(folder / f"part.{at}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    frame = read_table(tmp_path)
+    assert frame["x"].tolist() == list(range(12))
+    assert (frame["site"].tolist(), frame["late"].count()) == (["A"] * 11 + ["B"], 1)
+    assert frame.attrs["units"] == {"x": "s"}
+    part.attrs["units"] = {"x": "ms"}
+    part.to_parquet(folder / "more.parquet")
+    with pytest.raises(InputError, match="both 's' and 'ms'"):
+        read_table(tmp_path)
+    (tmp_path / "notes.txt").write_text("Hello")
+    with pytest.raises(InputError, match=r"holds 'notes\.txt'"):
+        read_table(tmp_path)
+
+
+RECORDS = [{"x": 1, "y": "<2", "at": {"site": "A"}}, {"x": 2.5, "y": 3}]
+
+
+@pytest.mark.parametrize(
+    "text", ["\n\n".join(map(json.dumps, RECORDS)), json.dumps(RECORDS, indent=2)]
+)
+def test_json_records(tmp_path, text):
+    (tmp_path / "a").write_text(text)
+    table = as_table(tmp_path / "a")
+    assert (table.names, table.numbers("x").tolist()) == (("x", "y", "at.site"), [1, 2.5])
+    np.testing.assert_equal(table.censored("y"), ([2, 3], [1, 0]))
+    with pytest.raises(InputError, match="leave out header"):
+        read_table(tmp_path / "a", header=1)
+    (tmp_path / "a").write_text(text[:-2])
+    with pytest.raises(InputError, match=r"not readable JSON.*line"):
+        read_table(tmp_path / "a")

@@ -123,3 +123,15 @@ def test_a_worker_may_die_midway(partitioned, client):
     points = found.points.compute(scheduler=client) if partitioned else found.points
     assert_frame_equal(points, local.points, check_exact=True, check_dtype=False)
     assert victim not in client.run(os.getpid).values()
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_units_reach_the_partitions(tmp_path, converted):
+    plain = survey()
+    stored = plain.assign(e=plain.e * 1000)
+    stored.attrs["units"] = {"y": "Jy", "e": "mJy"}
+    stored.to_parquet(tmp_path / "survey")
+    parts = dd.from_pandas(inlier.read_table(tmp_path / "survey"), 3)
+    found = fit(parts.assign(e=parts.e / 1000) if converted else parts)
+    expected = fit(stored).parameters
+    np.testing.assert_allclose(found.parameters["sd"], expected["sd"], rtol=0.3)

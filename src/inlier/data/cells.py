@@ -178,7 +178,8 @@ def written_errors(cells: Cells) -> Floats | None:
     if cells.values.dtype.kind in "biufmM" or cells.levels is not None:
         return None
     distinct = _Distinct(cells)
-    if not any(split_number(text).error for text in distinct.filled):
+    signed = (text for text in distinct.filled if "±" in text or "+" in text or "\\" in text)
+    if not any(split_number(text).error for text in signed):
         return None
     return _measured(distinct, allow_limits=True)[2]
 

@@ -10,7 +10,9 @@ from typing import NamedTuple
 LIMIT_SIDES = {"<": 1, "<=": 1, "≤": 1, "⩽": 1, ">": -1, ">=": -1, "≥": -1, "⩾": -1}
 
 _OTHER_MARK = {".": ",", ",": "."}
-_TYPOGRAPHY = str.maketrans("−–‐‑\u00a0\u2009\u202f’", "----   '")
+_TYPOGRAPHY = str.maketrans(
+    "−–‐‑－\u00a0\u2009\u202f’０１２３４５６７８９．", "-----   '0123456789."
+)
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?P<gap>[{other} '])(?:\d{{2,3}}(?P=gap))*\d{{3}})"
@@ -19,6 +21,7 @@ _NUMBER = {
     )
     for mark, other in _OTHER_MARK.items()
 }
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 _LIMIT = re.compile(r"([<>]=?|[≤≥⩽⩾])?\s*(.*)", re.DOTALL)
 _PLUS_MINUS = re.compile(r"±|\+/[-−]|\+-|\\pm")
@@ -57,11 +60,13 @@ def read_number(text: str, mark: str = ".") -> float | None:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number under either decimal mark."""
-    return read_number(text) is not None or read_number(text, ",") is not None
+    return bool(_PLAIN.fullmatch(text)) or any(read_number(text, mark) is not None for mark in ".,")
 
 
 def split_number(text: str) -> Written:
     """The parts of a cell. What is not understood stays in the numeral."""
+    if _PLAIN.fullmatch(text):  # most cells, and much the quickest
+        return Written("", text, "", "")
     match = _LIMIT.fullmatch(text)
     assert match is not None
     limit, rest = match[1] or "", match[2]
@@ -92,7 +97,7 @@ def common_symbol(cells: Collection[Written]) -> tuple[str, Written | None]:
     symbol = max(symbols, key=symbols.__getitem__, default="")
     for cell in cells if symbol else ():
         # Among percentages, a bare 0.5 may be a half.
-        may_be_bare = symbol not in "%‰" or not cell.numeral.strip("0.,")
+        may_be_bare = symbol not in "%‰" or cell.limit or not cell.numeral.strip("0.,")
         if cell.symbol != symbol and (cell.symbol or not may_be_bare) and is_number(cell.numeral):
             return symbol, cell
     return symbol, None

@@ -10,6 +10,7 @@ from itertools import takewhile
 from inlier.data.files.grid import Row, is_rule, is_value
 
 _WORD = re.compile(r"\S+")
+_WORD_AND_UNIT = re.compile(r"\S+(?: [(\[][^()\[\]]*[)\]])?")  # "t (s)" stays whole at any cut
 _SAMPLE = 500
 
 
@@ -48,11 +49,15 @@ def find_alignment(lines: list[str]) -> Alignment | None:
         return None
     alignment = _columns(header, body)
     names, *rows = [alignment.cells(line) or [] for line in (header, *body)]
-    cells = {cell for row in rows for cell in row}
-    if not all(names[1:]) or any(map(_holds_several_values, cells)):
-        return None
-    counts = [[len(cell.split()) for cell in row] for row in (names, *rows)]
-    return alignment if len(names) > 1 and any(each != counts[0] for each in counts) else None
+    return alignment if all(names[1:]) and spaces_would_shift(names, rows) else None
+
+
+def spaces_would_shift(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether these cells make sense, and have more or fewer words than their names have."""
+    if len(names) < 2 or any(map(_holds_several_values, {cell for row in rows for cell in row})):
+        return False
+    counts = [[len(_WORD_AND_UNIT.findall(cell)) for cell in row] for row in (names, *rows)]
+    return any(each != counts[0] for each in counts)
 
 
 def _columns(header: str, body: list[str]) -> Alignment:
@@ -81,4 +86,7 @@ def _holds_several_values(cell: str) -> bool:
     words = cell.split()
     if len(words) < 2 or (is_value(cell) and not all(word.isdigit() for word in words)):
         return False
-    return sum(map(is_value, words)) > 1 or (is_value(words[-1]) and "." in words[-1])
+    # "Std 1.5" is a label, but "s1 1.5" is a label and a value.
+    return sum(map(is_value, words)) > 1 or (
+        is_value(words[-1]) and "." in words[-1] and not words[0].isalpha()
+    )

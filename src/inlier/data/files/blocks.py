@@ -35,25 +35,34 @@ class _Block:
     @cached_property
     def header(self) -> Row | None:
         first, width = self.data[0], extent(self.data[-1].cells)
-        if numbers_are_names(first, self.data[1:_SAMPLE]):
+        is_series = numbers_are_names(first, self.data[1:_SAMPLE])
+        if is_series and first.after_gap:
             return first
         for row in self.above[:-5:-1]:
             names = [cell for cell in row.cells if is_word(cell)]
-            if len(set(names)) >= max(min(width, 2), 0.6 * width) and not is_rule(row):
+            is_remark = is_rule(row) or (row.comment and extent(row.cells) != width)
+            if len(set(names)) >= max(min(width, 2), 0.6 * width) and not is_remark:
                 return row
-        return None
+        return first if is_series else None
+
+    def has_full_header(self) -> bool:
+        """Whether every column has a name, but perhaps for the first."""
+        width = extent(self.data[-1].cells)
+        names = self.header.cells[:width] if self.header else []
+        differ = len({*names[1:]}) > 1 or len(names) < 3
+        return len(names) >= max(width - 1, 1) and all(names[1:]) and differ
 
     def is_table(self) -> bool:
-        """Whether something could be fitted to it, unlike a list of an instrument's settings."""
+        """Whether a line could be fitted to it."""
         if len(self.data) < _FEWEST_ROWS or not self.numeric:
             return False
-        if 0 in self.numeric:
-            return True
         repeats = len({row.cells[0] for row in self.data}) < len(self.data)
-        return self.header is not None and (len(self.numeric) > 1 or repeats)
+        return 0 in self.numeric or (self.may_be_table() and (len(self.numeric) > 1 or repeats))
 
     def may_be_table(self) -> bool:
-        return self.header is not None and (len(self.data) >= _FEWEST_ROWS or len(self.numeric) > 1)
+        """Whether it is more than a title, a note or a list of an instrument's settings."""
+        is_named = self.header is not None and (0 in self.numeric or self.has_full_header())
+        return is_named and (len(self.data) >= _FEWEST_ROWS or len(self.numeric) > 1)
 
     def continues(self, other: _Block) -> bool:
         """Whether these are more rows of that block, after a gap, a remark or a bad row."""
@@ -61,13 +70,21 @@ class _Block:
         same_width = len(self.data[0].cells) in {len(row.cells) for row in other.data[-_SAMPLE:]}
         alike = self.numeric == other.numeric or (same_width and self.numeric <= other.numeric)
         if self.header is None:
-            return not set_apart or alike or (same_width and other.is_table())
+            cells = self.data[0].cells
+            is_title = len(self.data) == 1 and 0 in other.numeric and is_word(cells[0])
+            return not set_apart or (
+                not is_title and (alike or (same_width and len(other.data) >= _FEWEST_ROWS))
+            )
         before = other.header.cells if other.header else []
         if self.header.cells == before:  # as when files are joined end to end
             return not set_apart and len(self.above) <= len(other.above)
         if {*self.header.cells} & {*before} - {""}:
             return False
-        return alike and (self.header.comment or not set_apart)
+        if self.header.comment:
+            return alike and not (set_apart and other.header and other.header.comment)
+        # Words may be a bad row of data, but seldom in every column of a table of numbers.
+        is_new = not other.has_full_header() or (self.is_table() and {0, 1} <= self.numeric)
+        return alike and not set_apart and not (is_new and self.has_full_header())
 
 
 def choose_block(grid: Grid, options: ReadOptions) -> Grid:
@@ -99,8 +116,8 @@ def choose_block(grid: Grid, options: ReadOptions) -> Grid:
             assert other is not None
             notify(f"The table on {grid.place(other)} was left out. Read it with {HEADER}.")
     before = [b.end for b in (blocks if chosen.header else possible) if b.end <= chosen.start]
-    after = [block.start for block in possible if block.start >= chosen.end]
-    rows = grid.rows[0 if header else max(before, default=0) : min(after, default=None)]
+    is_last = chosen is possible[-1]
+    rows = grid.rows[0 if header else max(before, default=0) : None if is_last else chosen.end]
     has_bulk = rows[0].line <= grid.bulk_after < rows[-1].line
     return replace(grid, rows=rows) if has_bulk else Grid(rows, grid.separator)
 

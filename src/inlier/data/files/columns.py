@@ -148,7 +148,7 @@ def _convert(
         cast = _cast(texts, pa.bool_())
     elif sample and all(map(ISO_DATE.fullmatch, sample)):
         cast = _cast(_with_nulls(texts), pa.timestamp("us"))
-    elif sample and None not in map(dates.duration, sample):
+    elif sample and all(dates.duration(text) is not None for text in sample):
         cast = _durations(_with_nulls(texts))
     elif _are_numbers(sample):
         look_whole = all(map(_INTEGER.fullmatch, sample))

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from inlier.data import limits
-from inlier.data.files.alignment import find_alignment
+from inlier.data.files.alignment import find_alignment, spaces_would_shift
 from inlier.data.files.grid import (
     Grid,
     Row,
@@ -57,7 +57,7 @@ def split_text(text: str, options: ReadOptions) -> Grid:
     widest = max(longest.count(mark) for mark in "\t;|&,") + 1
     limits.check_limit(widest, limits.MAX_COLUMNS, "It", "columns")
     separator = hint[1] if hint else _choose_separator(lines)
-    rows = list(_rows(lines, separator))
+    rows = _with_other_tables(list(_rows(lines, separator)), lines)
     valued = valued_rows(rows)
     width = len(valued[0].cells) if valued else 1
     check_shape(min(count, limits.MAX_ROWS), width)
@@ -70,7 +70,7 @@ def split_text(text: str, options: ReadOptions) -> Grid:
             bulk = None
         if bulk is None or len(bulk) != count + 1 - len(lines):  # each line must be one row
             lines[_HEAD:_HEAD] = middle.split("\n")[:-1]
-            grid = Grid(list(_rows(lines, separator)), separator)
+            grid = Grid(_with_other_tables(list(_rows(lines, separator)), lines), separator)
         else:
             rows = [r._replace(line=r.line + len(bulk)) if r.line > _HEAD else r for r in rows]
             grid = Grid(rows, separator, bulk, _HEAD)
@@ -152,7 +152,7 @@ def _choose_separator(lines: list[str]) -> str:
         for separator in _SEPARATORS
         if separator in text or (separator == _SPACES and "\t" in text)
     }
-    if scores.get(_WIDE_SPACES, (False,))[0] and find_alignment(lines):
+    if scores.get(_WIDE_SPACES, (False,))[0] and _needs_wide_spaces(lines):
         scores.pop(_SPACES)  # its names could fit the rows only by chance
     most = max(count for _, count in scores.values())
     if most == 0:  # no numbers at all
@@ -160,6 +160,34 @@ def _choose_separator(lines: list[str]) -> str:
     # Between near equals the header decides, so that one bad row cannot change the separator.
     near = min(0.8 * most, most - 1)
     return max((mark for mark in scores if scores[mark][1] >= max(near, 1)), key=scores.__getitem__)
+
+
+def _needs_wide_spaces(lines: list[str]) -> bool:
+    rows = [row for row in _rows(lines, _WIDE_SPACES) if not is_rule(row)]
+    valued = valued_rows(rows)
+    width, middle = len(valued[0].cells), valued[len(valued) // 2].line
+    above = [r for r in rows if r.line < middle and len(r.cells) == width and not has_values(r)]
+    return any(spaces_would_shift(row.cells, [r.cells for r in valued]) for row in above[-2:])
+
+
+def _with_other_tables(rows: list[Row], lines: list[str]) -> list[Row]:
+    """Lines that seem mere words may be a table with another separator."""
+    plain = {
+        row.line for row in rows if len(row.cells) == 1 and not (row.comment or has_values(row))
+    }
+    if len(plain) < 3:
+        return rows
+    others = [line if number in plain else "" for number, line in enumerate(lines, start=1)]
+    recut = {row.line: row for row in _rows(others, _choose_separator(others))}
+    found = [row.line for row in recut.values() if sum(map(is_value, row.cells)) > 1]
+    if len(found) < 3:
+        return rows
+    return [
+        row._replace(cells=recut[row.line].cells)
+        if found[0] - 1 <= row.line <= found[-1] and row.line in recut
+        else row
+        for row in rows
+    ]
 
 
 def _score(lines: list[str], separator: str) -> tuple[bool, int]:

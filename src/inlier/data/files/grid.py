@@ -43,7 +43,7 @@ class Grid:
 @lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
     """Whether the cell is a number, a limit, a date or a span of time."""
-    if is_number(cell) or is_number(split_number(cell).numeral):
+    if is_number(split_number(cell).numeral):
         return True
     return bool(dates.readings(cell)) or dates.duration(cell) is not None
 

@@ -6,7 +6,16 @@ import re
 from itertools import pairwise
 
 from inlier.data import dates
-from inlier.data.files.grid import Grid, Row, extent, is_rule, is_value, is_word, separator_advice
+from inlier.data.files.grid import (
+    Grid,
+    Row,
+    extent,
+    has_values,
+    is_rule,
+    is_value,
+    is_word,
+    separator_advice,
+)
 from inlier.data.files.profile import SAMPLE, Profile
 from inlier.data.files.reading import HEADER, NO_HEADER, notify
 from inlier.data.numerals import read_number
@@ -34,9 +43,8 @@ def find_header(grid: Grid, profile: Profile) -> int | None:
     """The header's position: the last row of names before the first clean row of data."""
     rows = grid.rows
     first = first_data(rows, profile)
-    if numbers_are_names(rows[first], rows[first + 1 : first + 20]) and not (
-        first and not rows[first].after_gap and _is_complete(rows[first - 1], profile)
-    ):
+    has_names = first and not rows[first].after_gap and profile.could_name(rows[first - 1])
+    if not has_names and numbers_are_names(rows[first], rows[first + 1 : first + 20]):
         return first
     candidates: list[int] = []
     for at, row in enumerate(rows[:SAMPLE]):
@@ -63,12 +71,17 @@ def find_header(grid: Grid, profile: Profile) -> int | None:
         if rows[below].after_gap or profile.values(rows[below]):
             break
         if below - 1 in exact and _is_complete(rows[below - 1], profile):
-            stray = len(profile.numeric) == 1 and _is_terse(rows[below - 1], profile)
-            if is_units(rows[below], profile) or (
-                at >= below and (stray or not _is_distinct(rows[at]))
-            ):
+            if _describes_columns(rows[below : below + 2], profile):
                 at = below - 1
-    if at - 1 in plain and not rows[at].after_gap and _is_terse(rows[at - 1], profile):
+            elif at >= below:  # it may be a bad row of data
+                stray = len(profile.numeric) == 1 and _is_terse(rows[below - 1], profile)
+                at = below - 1 if stray or not _is_distinct(rows[at]) else at
+    if (
+        at == lowest
+        and at - 1 in plain
+        and not rows[at].after_gap
+        and _is_terse(rows[at - 1], profile)
+    ):
         notify(
             f"The header was taken from {grid.place(rows[at])}, not from the words above it. "
             f"Choose another with {HEADER}."
@@ -78,7 +91,7 @@ def find_header(grid: Grid, profile: Profile) -> int | None:
 
 def numbers_are_names(row: Row, below: list[Row]) -> bool:
     """Whether the row is a series of years, dates or even steps, as the rows below it are not."""
-    return _is_series(row) and bool(below) and 2 * sum(map(_is_series, below)) < len(below)
+    return bool(below) and _is_series(row) and 2 * sum(map(_is_series, below)) < len(below)
 
 
 def _is_series(row: Row) -> bool:
@@ -142,6 +155,15 @@ def units_in_names(names: list[str]) -> dict[str, str]:
     return {name: match[1] for name, match in found.items() if match and _UNIT.fullmatch(match[1])}
 
 
+def _describes_columns(rows: list[Row], profile: Profile) -> bool:
+    """Whether the first of the rows, which lie under a header, gives units or settings."""
+    row, is_ruled = rows[0], any(map(is_rule, rows[1:2]))
+    if row.comment or profile.values(row) or not profile.words(row):
+        return is_units(row, profile)
+    has_settings = profile.words(row) > 1 and has_values(row)
+    return is_units(row, profile) or has_settings or (is_ruled and not row.cells[0])
+
+
 def split_subheader(rows: list[Row], profile: Profile, certain: bool) -> tuple[list[str], int]:
     """The units, and how many rows between the header and the data describe the columns.
 
@@ -151,10 +173,9 @@ def split_subheader(rows: list[Row], profile: Profile, certain: bool) -> tuple[l
     for at, row in enumerate(rows[:_MOST_HEADER_ROWS]):
         if is_rule(row):
             continue
-        ruled = any(map(is_rule, rows[at + 1 : at + 2]))
         words = profile.words(row) if not (profile.values(row) or row.comment) else 0
         described = words > 1 and (certain or units or not row.cells[0])
-        if not (is_units(row, profile) or described or (words and ruled)):
+        if not (described or _describes_columns(rows[at : at + 2], profile)):
             return units, at
         if not units and extent(row.cells) <= profile.width and (profile.fits(row) or words):
             units = [re.sub(r"^[(\[](.*)[)\]]$|^-+$", r"\1", cell) for cell in row.cells]

@@ -31,8 +31,8 @@ class Profile:
             > sum(is_word(cell) and cell not in missing for cell in columns[at])
         ]
         # A header may name last columns that only a few rows reach.
-        names = {len(row.cells) for row in takewhile(lambda row: not has_values(row), rows)}
-        longer = [row for row in rows if len(columns) < len(row.cells) in names]
+        names = {extent(row.cells) for row in takewhile(lambda row: not has_values(row), rows)}
+        longer = [r for r in rows if len(r.cells) > len(columns) and extent(r.cells) in names]
         width = max((extent(row.cells) for row in longer if has_values(row)), default=0)
         return cls(max(width, len(columns)), filled, numeric, missing)
 

@@ -26,14 +26,15 @@ def read_sheet(content: bytes, wanted: str | None) -> Grid:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with unreadable("workbook"):
+        can_merge = True
         if content.startswith(_ZIP):
-            _check_size(zipfile.ZipFile(io.BytesIO(content)))
+            _check_size(archive := zipfile.ZipFile(io.BytesIO(content)))
+            can_merge = "content.xml" not in archive.namelist()  # calamine reads no merges from ods
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         if wanted is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             names = shown if len(shown) == 1 else _likeliest_first(book, shown)
-        can_merge = b"opendocument" not in content[:100]  # calamine reads no merges from ods
         name = names[choose(names, wanted, "sheet")]
         sheet = book.get_sheet_by_name(name, load_merged_cells=can_merge)
         limits.check_limit(sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "A sheet", "cells")
