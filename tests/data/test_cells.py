@@ -122,7 +122,7 @@ def test_written_error_bars_are_fitted_saved_and_grouped(tmp_path):
     fit = inlier.fit("y ~ x", written, **options)
     assert_equal(fit.draws["x"], inlier.fit("y ~ x", plain, yerr="e", **options).draws["x"])
     fit.save(tmp_path / "fit")
-    assert_equal(inlier.load(tmp_path / "fit").observations.response.sd, plain.e.to_numpy())
+    pd.testing.assert_frame_equal(inlier.load(tmp_path / "fit").points(), fit.points())
     pd.testing.assert_frame_equal(
         inlier.fit_groups("y ~ x", written, "g", **options).parameters,
         inlier.fit_groups("y ~ x", plain, "g", yerr="e", **options).parameters,

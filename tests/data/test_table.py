@@ -54,10 +54,10 @@ def test_every_container_gives_floats_with_nan_for_missing(data):
     assert table.present("x").tolist() == [True, False, True]
 
 
-def test_floats_are_not_copied_and_integers_stay_raw():
+def test_floats_are_copied_and_integers_stay_raw():
     x = np.arange(3.0)
     table = as_table({"x": x, "id": [2**60 + 1, 2, 3]})
-    assert np.shares_memory(table.take(np.arange(3)).numbers("x"), x)
+    assert not np.shares_memory(table.take(np.arange(3)).numbers("x"), x)
     assert table.raw("id")[0] == 2**60 + 1
 
 

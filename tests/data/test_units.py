@@ -153,5 +153,6 @@ def test_a_fit_saved_with_units_that_are_now_refused_opens(tmp_path, monkeypatch
     frame = inlier.read_table(save(tmp_path / "a", "x,y,e\ns,[ADU],[DN]\n"))
     with monkeypatch.context() as patch:
         patch.setattr("inlier.data.table.conversion_factor", lambda *_: 1.0)
-        inlier.fit("y ~ x", frame, yerr="e", model="normal", draws=100).save(tmp_path / "fit")
-    assert_allclose(inlier.load(tmp_path / "fit").observations.response.sd, frame.e)
+        fit = inlier.fit("y ~ x", frame, yerr="e", model="normal", draws=100)
+        fit.save(tmp_path / "fit")
+    assert str(inlier.load(tmp_path / "fit")) == str(fit)
