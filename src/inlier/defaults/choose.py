@@ -56,6 +56,7 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         ellipsoid = find_ellipsoid(observations.x, np.array(columns, dtype=np.int64))
     far = ellipsoid.is_far(observations.x)
     relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
+    relation = relation.located(observations, response, sd, robust=robust)
     contamination = contamination.on_rows(observations, relation, ellipsoid)
     sparse = contamination.sparse_rows(observations)
     setting = SearchSetting(spec, observations, response, relation, far, sparse, robust)

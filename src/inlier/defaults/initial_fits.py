@@ -92,7 +92,7 @@ def _rows_to_search(setting: SearchSetting) -> Ints:
         return rows
     y = setting.response.y[rows]
     # The background must reach the wildest values, so its start has to know of them.
-    chosen = [rows[even_sample(y, most)], rows[[y.argmin(), y.argmax()]]]
+    chosen = [rows[even_sample(y, most)], rows[[y.argmin(), y.argmax()]], relation.telling_rows]
     for column in observations.x.T:  # a rare category must not be missed
         if np.count_nonzero(column[chosen[0]]) < MIN_LEVEL_ROWS:
             chosen.append(np.flatnonzero(column)[: 2 * MIN_LEVEL_ROWS])
