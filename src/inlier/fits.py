@@ -132,13 +132,18 @@ class Fit:
         return self._result.flags()
 
     @usual_errors
-    def predict(self, new: Any, *, yerr: Any = None) -> pd.DataFrame:
+    def predict(
+        self, new: Any, *, yerr: Any = None, trials: Any = None, exposure: Any = None
+    ) -> pd.DataFrame:
         """The relation's mean and 95% interval at each row of `new`, and that of a new inlier.
 
         The new inlier's interval covers scatter, and its error bar if `new` has the fit's `yerr`
-        column or `yerr` is given here.
+        column or `yerr` is given here. The same goes for `trials` and `exposure`, without which
+        the numbers are proportions or rates.
         """
-        return prediction.predict(self._result, as_table(new), yerr)
+        return prediction.predict(
+            self._result, as_table(new), yerr, trials=trials, exposure=exposure
+        )
 
     @usual_errors
     def classify(self, new: Any, threshold: float = OUTLIER, **options: Any) -> pd.DataFrame:

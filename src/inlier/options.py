@@ -52,11 +52,20 @@ class Options:
     )
     family: Any = _option(
         None,
-        "The law of the good rows: gaussian.",
+        "The law of the good rows: gaussian, poisson, binomial or gamma.",
         python="An `inlier.Family` holds a log density of your own.",
         metavar="NAME",
         in_estimator=True,
     )
+    link: str | None = _option(
+        None,
+        "What the formula gives of the mean: identity, log, logit or probit. By default it is the "
+        "family's usual link, and the identity for a curve.",
+        metavar="NAME",
+        in_estimator=True,
+    )
+    trials: Any = _column("How many trials each row's successes are out of, for the binomial.")
+    exposure: Any = _column("A factor on each row's mean count, such as a time, for the Poisson.")
     yerr: Any = _column(
         "The response's error bars, one standard deviation.",
         python="`(lower, upper)` gives asymmetric ones.",

@@ -14,6 +14,7 @@ from inlier.text import quoted
 
 if TYPE_CHECKING:
     from inlier.data.spec import Spec
+    from inlier.data.table import Table
 
 
 @click.command()
@@ -49,7 +50,8 @@ def compare(
 
         plots.check_plot_suffix(check_destination(plot, common.source_of(file)))
     data = as_table(common.read_data(file, given))
-    fits = {name: result_of(run(spec, data)) for name, spec in _specs(formulas, given).items()}
+    specs = _specs(formulas, given, data)
+    fits = {name: result_of(run(spec, data)) for name, spec in specs.items()}
     frame, messages = comparison(fits, threshold)
     fits = {name: fits[name] for name in frame.index}
 
@@ -87,17 +89,16 @@ _MODELS = click.Option(
 compare.params = [_MODELS if each.name == "model" else each for each in compare.params]
 
 
-def _specs(formulas: tuple[str, ...], given: dict[str, Any]) -> dict[str, Spec]:
+def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dict[str, Spec]:
     """Named by whichever of the formula and the model varies."""
     from inlier.data.expression import IDENTIFIER
+    from inlier.data.observations import observe
     from inlier.data.spec import Spec
     from inlier.model.distributions import models_for
 
     formulas = tuple(dict.fromkeys(formulas))
     asked = [name.strip() for text in given.pop("model") for name in text.split(",")]
     options = common.fit_options(given)
-    usual = Spec(formulas[0], family=options.get("family"))
-    models = dict.fromkeys(asked or (models_for(usual) if len(formulas) == 1 else [usual.model]))
     by_parameter = {key: options.pop(key, {}) for key in ("start", "bounds")}
     mentioned = {formula: set(IDENTIFIER.findall(formula)) for formula in formulas}
     for key, values in by_parameter.items():
@@ -110,6 +111,10 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any]) -> dict[str, Spec]:
             key: {name: value for name, value in values.items() if name in names} or None
             for key, values in by_parameter.items()
         }
+        usual = Spec(formula).with_options(options | own)
+        if not asked and len(formulas) == 1:
+            asked = models_for(usual, observe(usual, data))
+        models = dict.fromkeys(asked or [usual.model])
         for model in models:
             title = formula if len(models) == 1 else f"{formula} ({model})"
             specs[title if len(formulas) > 1 else model] = Spec(formula).with_options(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.expression import Expression, Name, names_in, to_text
+from inlier.data.outcomes import Outcomes, events, outcomes_in
 from inlier.data.spec import Spec, as_pair
 from inlier.data.table import Table
 from inlier.data.transforms import Transform
@@ -40,6 +41,18 @@ class Response:
     side: Floats  # +1 where the response is below y, −1 where it is above, 0 for a value
     slope: Floats  # of y against the stored column, where that has error bars; else ±1
     flux: Flux | None = None
+    size: Floats | None = None  # each row's trials or exposure
+    size_name: str = ""  # its column, or else the option
+    outcomes: Outcomes | None = None  # where the column holds two words
+
+    @property
+    def sizes(self) -> Floats:
+        return np.ones(len(self.y)) if self.size is None else self.size
+
+    @property
+    def per_unit(self) -> Floats:
+        """y as a proportion or a rate, where it has trials or an exposure."""
+        return self.y if self.size is None else self.y / self.size
 
     @property
     def sd(self) -> Floats:
@@ -55,23 +68,49 @@ class StoredResponse:
     lower: Floats
     upper: Floats
     side: Floats
+    size: Floats | None
+    size_name: str
+    outcomes: Outcomes | None
 
     @staticmethod
-    def read(expression: Expression, table: Table, spec: Spec) -> StoredResponse:
+    def read(
+        expression: Expression, table: Table, spec: Spec, like: Response | None = None
+    ) -> StoredResponse:
         name, *others = names_in(expression)
-        values, marked = table.censored(name)
+        outcomes = like.outcomes if like else None
+        if like is None and isinstance(expression, Name):
+            outcomes = outcomes_in(table, name)
+        if outcomes:
+            values, marked = events(table, name, outcomes), np.zeros(len(table), np.int8)
+        else:
+            values, marked = table.censored(name)
+        if spec.of_counts and marked.any():
+            values = values - marked * _are_strict(table.raw(name), marked)
         side = _limit_sides(table, spec, marked)
         lower, upper = _error_bars(table, spec.yerr, name, side)
         columns = {name: values} | {other: table.numbers(other) for other in others}
-        return StoredResponse(expression, columns, lower, upper, side)
+        size, size_name = None, ""
+        if option := spec.size_option:
+            given = getattr(spec, option)
+            size = read_sizes(table, given, option)
+            size_name = given if isinstance(given, str) else option
+            fault = f"{option} is 0, and yet '{name}' is {{:g}}"
+            refuse_first((size == 0) & (values > 0) & (side <= 0), table, fault, values)
+        return StoredResponse(expression, columns, lower, upper, side, size, size_name, outcomes)
 
     @property
     def present(self) -> Mask:
         total = sum(self.columns.values(), self.lower + self.upper)
-        return ~np.isnan(total)
+        # A row of no trials, or of no exposure, has observed nothing.
+        return ~np.isnan(total) if self.size is None else ~np.isnan(total) & (self.size > 0)
 
     def transformed(self, rows: Ints | slice, table: Table, notes: list[str]) -> Response:
         """The response at `rows`, which `table` holds."""
+        size = None if self.size is None else self.size[rows]
+        response = self._measured(rows, table, notes)
+        return replace(response, size=size, size_name=self.size_name, outcomes=self.outcomes)
+
+    def _measured(self, rows: Ints | slice, table: Table, notes: list[str]) -> Response:
         name, text = next(iter(self.columns)), to_text(self.expression)
         columns = {key: values[rows] for key, values in self.columns.items()}
         stored, side, lower = columns[name], self.side[rows], self.lower[rows]
@@ -94,6 +133,20 @@ class StoredResponse:
         )
         lower, upper = np.abs(slope) * np.where(slope < 0, [upper, lower], [lower, upper])
         return Response(text, None, y, lower, upper, side * np.sign(slope), slope, flux)
+
+
+def read_sizes(table: Table, given: Any, option: str) -> Floats:
+    """Each row's `trials` or `exposure`."""
+    size = table.per_row(given, option)
+    refuse_first(size < 0, table, f"{option} is {{:g}}, but it cannot be negative", size)
+    return np.array(size, dtype=float)
+
+
+def _are_strict(cells: Any, marked: Any) -> Mask:
+    """Which limits leave out their own value: a count of ``<5`` is at most 4."""
+    strict: Mask = marked != 0
+    strict[strict] = [not set(str(cell)) & set("=≤≥⩽⩾≦≧") for cell in cells[strict]]
+    return strict
 
 
 def _logarithm(

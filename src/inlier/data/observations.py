@@ -47,7 +47,7 @@ class Observations:
 
     @property
     def covariates(self) -> Covariates:
-        return Covariates(self.x, self.scatter_x)
+        return Covariates(self.x, self.scatter_x, self.response.size)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -88,16 +88,18 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         check_units(expression, table)
     variables = tuple(table.resolve(name) for name in formula.variables)
     spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
-    stored = StoredResponse.read(formula.response, table, spec)
+    stored = StoredResponse.read(formula.response, table, spec, like.response if like else None)
     stored_x = StoredXErrors.read(variables, table, spec)
     scatter_formula = parse_scatter(spec.scatter_terms, formula, table)
     variables = tuple(dict.fromkeys(variables + scatter_formula.variables))
     usable = stored.present & ~stored_x.missing()
     for name in variables:
         usable &= table.present(name)
+    unobserved = stored.size is not None and (stored.size == 0).any()
+    empty = f" or no {spec.size_option}" * bool(unobserved)
     kept, notes = (
         np.flatnonzero(usable),
-        _dropped_rows(table, usable, [*stored.columns, *variables]),
+        _dropped_rows(table, usable, [*stored.columns, *variables], empty),
     )
     rows = slice(None) if len(kept) == len(table) else kept
     used = table if len(kept) == len(table) else table.take(kept)
@@ -147,7 +149,7 @@ def _with_written_errors(spec: Spec, table: Table, response: str, variables: Seq
     return spec
 
 
-def _dropped_rows(table: Table, usable: Mask, names: list[str]) -> list[str]:
+def _dropped_rows(table: Table, usable: Mask, names: list[str], also: str) -> list[str]:
     if not usable.any():
         for name in names if len(table) else []:
             if not table.present(name).any():
@@ -158,7 +160,7 @@ def _dropped_rows(table: Table, usable: Mask, names: list[str]) -> list[str]:
     if not len(dropped):
         return []
     count = counted(len(dropped), "row")
-    return [f"Left out {count} with a missing value: {name_rows(table, dropped)}."]
+    return [f"Left out {count} with a missing value{also}: {name_rows(table, dropped)}."]
 
 
 def _labels(label: Any, table: Table) -> Sequence[Any]:

@@ -43,6 +43,10 @@ class Spec(Options):
             raise InputError(unknown("model", self.model, MODELS))
         if not isinstance(self.family, str | Family | None):
             raise InputError(f"family must be a name or an inlier.Family, not {self.family!r}.")
+        if not isinstance(self.link, str | None):
+            raise InputError(f"link must be a name, not {self.link!r}.")
+        if self.trials is not None and self.exposure is not None:
+            raise InputError("trials is for the binomial, and exposure for the Poisson. Give one.")
         if not isinstance(self.scatter, bool | np.bool_ | str) or self.scatter == "":
             raise InputError(
                 f"scatter must be True or False, or text for its form, not {self.scatter!r}."
@@ -68,6 +72,17 @@ class Spec(Options):
     @property
     def gelman(self) -> bool:
         return isinstance(self.priors, str) and self.priors == "gelman"
+
+    @property
+    def size_option(self) -> str | None:
+        """Which of `trials` and `exposure` was given."""
+        given = (name for name in ("trials", "exposure") if getattr(self, name) is not None)
+        return next(given, None)
+
+    @property
+    def of_counts(self) -> bool:
+        """Whether the family is one of whole numbers."""
+        return self.family in ("poisson", "binomial")
 
     @property
     def scatter_terms(self) -> str | None:

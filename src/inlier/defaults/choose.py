@@ -9,11 +9,17 @@ import numpy as np
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
+from inlier.defaults.reweighting import (
+    LinkedSearch,
+    link_scaling,
+    with_natural_scaling,
+    working_response,
+)
 from inlier.defaults.uneven_scatter import noise_trends, uneven_form
 from inlier.errors import InputError
 from inlier.model.choices import Choices
 from inlier.model.contamination import contamination_for
-from inlier.model.distributions import distribution_for
+from inlier.model.distributions import distribution_for, link_for
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import EVERYWHERE, find_ellipsoid, predictor_columns
 from inlier.model.predictors import predictors_for
@@ -36,20 +42,31 @@ class Candidate:
 
 def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     """The model that was asked for, and then any rivals that the default adds."""
-    distribution, contamination = distribution_for(spec, observations), contamination_for(spec)
-    scatter = scatter_for(spec, observations) if distribution.takes_scatter else EvenScatter()
-    fits_scatter = bool(spec.scatter) or not distribution.takes_scatter
+    distribution = distribution_for(spec, observations)
+    link = link_for(spec, observations, distribution)
+    distribution.check(observations)
+    contamination = contamination_for(spec, two_valued=distribution.two_valued)
+    scatter: Scatter = NoScatter() if distribution.discrete else EvenScatter()
+    if distribution.takes_scatter and (spec.scatter or not distribution.discrete):
+        scatter = scatter_for(spec, observations)
+    fits_scatter = bool(spec.scatter) if distribution.takes_scatter else not distribution.discrete
     size = coefficient_count(spec, observations)
     _require_enough_rows(observations, size, fits_scatter)
 
     robust = distribution.heavy_tails or contamination.has_outliers
     robust_scaling, response = (
         robust and not spec.gelman,
-        distribution.working_response(observations),
+        working_response(observations.response, distribution, link),
     )
     centred = observations.design.intercept or observations.is_curve
     sd = response.sd * scatter.trusts_error_bars
-    scaling = response_scaling(response, sd, centred=centred, robust=robust_scaling)
+    if link.is_plain:
+        scaling = response_scaling(response, sd, centred=centred, robust=robust_scaling)
+    else:
+        scaling = link_scaling(response, distribution, link.name, centred=centred, robust=robust)
+        link = with_natural_scaling(
+            link, observations.response, distribution, scaling, robust=robust
+        )
     ellipsoid = EVERYWHERE
     if (robust_scaling or contamination.uses_leverage) and not observations.is_curve:
         columns = [uses[0] for uses in predictor_columns(observations.design)]
@@ -62,23 +79,31 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     setting = SearchSetting(spec, observations, response, relation, far, sparse, robust)
     predictors = predictors_for(observations)
 
-    def candidate(scatter: Scatter, handicap: float = 0.0) -> Candidate:
+    def search(scatter: Scatter) -> tuple[InitialFits, InitialFits]:
+        """With lengths on the relation's scale, and on that of the noise."""
+        if not link.is_plain:
+            return LinkedSearch(setting, distribution, link).run(scatter, fits_scatter=fits_scatter)
         initial = initial_fits(setting, scatter, fits_scatter=fits_scatter)
+        return initial, initial
+
+    def candidate(scatter: Scatter, handicap: float = 0.0) -> Candidate:
+        of_relation, initial = search(scatter)
         for _ in range(_REFINEMENTS):
             if (refined := scatter.refined(initial)) is None:
                 break
-            scatter, initial = refined, initial_fits(setting, refined, fits_scatter=fits_scatter)
+            scatter, (of_relation, initial) = refined, search(refined)
         choices = Choices(
-            relation.suited_to(initial),
+            relation.suited_to(of_relation),
             distribution.suited_to(initial),
             scatter.suited_to(initial) if distribution.takes_scatter else NoScatter(),
             contamination.suited_to(initial),
             predictors,
+            link=link,
         )
         return Candidate(choices, initial, handicap)
 
     asked = candidate(scatter)
-    if not _may_be_uneven(asked):
+    if not (link.is_plain and _may_be_uneven(asked)):
         return [asked]
     if not (trends := noise_trends(asked.initial)):
         return [replace(asked, noise_is_even=True)]

@@ -35,7 +35,7 @@ class SearchSetting:
 
 def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool) -> InitialFits:
     observations, response, relation = setting.observations, setting.response, setting.relation
-    scaling, rows = relation.scaling, _rows_to_search(setting)
+    scaling, rows = relation.scaling, rows_to_search(setting)
     every_y = scaling.from_data(response.y)
     every_sd = response.sd / scaling.scale * scatter.trusts_error_bars
     y, sd = every_y[rows], every_sd[rows]
@@ -78,7 +78,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
     )
 
 
-def _rows_to_search(setting: SearchSetting) -> Ints:
+def rows_to_search(setting: SearchSetting) -> Ints:
     observations, relation = setting.observations, setting.relation
     every_row, size = np.arange(len(observations)), len(relation.names)
     if not relation.row_by_row:

@@ -119,7 +119,7 @@ class Search:
             best = order[0]
             if found:
                 fits[best] = self.fitter.relabelled(fits[best], found[0].fit, precisions[best])
-            root = _inverse_root(self.fitter.information(fits[[best]], precisions[[best]])[0])
+            root = inverse_root(self.fitter.information(fits[[best]], precisions[[best]])[0])
             found.append(RoughFit(fits[best], root, float(scatters[best]), inliers[best]))
             near = self.fitter.same_relation(fits[best], fits[order], precisions[best])
             near &= np.abs(np.log(variances[order, 0] / variances[best, 0])) < 1.5
@@ -138,7 +138,7 @@ class Search:
         fit = self.fitter.refit(best.fit[None], weights)
         if self.fitter.same_relation(best.fit, fit, precisions * best.inliers)[0]:
             return []
-        root = _inverse_root(self.fitter.information(fit, weights)[0])
+        root = inverse_root(self.fitter.information(fit, weights)[0])
         return [RoughFit(fit[0], root, best.scatter, near)]
 
     def _with_other_rows_wrong(self, best: RoughFit) -> list[RoughFit]:
@@ -180,7 +180,7 @@ class Search:
         return scatters
 
 
-def _inverse_root(information: Floats) -> Floats:
+def inverse_root(information: Floats) -> Floats:
     """A square root of the inverse, with directions that the rows do not bound made merely wide."""
     information = np.where(np.isfinite(information), information, 0.0)
     scale = np.sqrt(information.diagonal())

@@ -41,6 +41,12 @@ CLEAR_ODDS = 9.0
 # The rule allows this share of the rows that are left after each coefficient has taken one.
 CLEAR_SHARE_OF_SPARE_ROWS = 0.6
 
+# Mislabelling is log-uniform from this share. Where few rows are certain, wrong labels cannot be
+# told from a gentler slope, so a prior that expected some would steepen every clean fit.
+LEAST_MISLABELLED = 1e-4
+# Added to an expected count, so that the noise of its logarithm stays finite as it goes to zero.
+HALF_COUNT = 0.5
+
 # Leverage
 
 # The chance that a row of Gaussian predictors is called far.
@@ -66,6 +72,8 @@ LEAST_COMPONENT_SHIFT = 0.1
 
 # An exact fit would otherwise have infinite density.
 LEAST_SCATTER = 1e-10
+# The same under a link, whose exponentials and logarithms are good to fewer digits.
+LEAST_RELATIVE_SCATTER = 1e-8
 # The least ratio of one row's scatter to a typical row's. Tied blanks would take it to zero.
 LEAST_SCATTER_RATIO = 1e-3
 # The level of the test for heteroscedasticity. It is lenient, as the evidence has the last word.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -70,6 +71,9 @@ class InitialFits:
     shrinkage: float  # how much smaller errors are given every row than given these
     scatter_floor: float
     rounded: bool  # whether the floor comes from the rounding of y, or only from arithmetic
+    # From the fitter's scale to that of these lengths, where a link lies between them.
+    carried: Callable[[Floats], Floats] | None = None
+    in_y_units: bool = True  # or in those of a logarithm or a logit
 
     @property
     def best(self) -> RoughFit:
@@ -79,7 +83,8 @@ class InitialFits:
     def fitted(self) -> Floats:
         """The best fit's relation at every row."""
         with np.errstate(all="ignore"):
-            return self.fitter.relation_at(self.best.fit, self.observations.x)
+            fitted = self.fitter.relation_at(self.best.fit, self.observations.x)
+            return self.carried(fitted) if self.carried else fitted
 
     def outliers(self, rough: RoughFit) -> Floats:
         """y of the rows searched that miss a fit."""

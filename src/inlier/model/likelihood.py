@@ -26,32 +26,48 @@ class Likelihood:
         self,
         parts: Choices,
         observations: Observations,
-        predict: Callable[[Values], Floats],
+        predict: Callable[[Values, Ints | None], Floats],
         shift: float,
     ) -> None:
-        """`predict` gives the relation at these rows, in the data's units. `shift` moves it."""
+        """`predict` gives the mean at some or all rows. `shift` moves it on the natural scale."""
         relation, scatter, predictors = parts.relation, parts.scatter, parts.predictors
         response, covariates = observations.response, observations.covariates
         self._given_x = bool(observations.x_errors)
+        scaling = Scaling(parts.scaling.centre + shift, parts.scaling.scale)
         self._predictors, independent = predictors.kernel_for(
-            observations, response.sd / relation.scaling.scale
+            observations, response.sd / scaling.scale
         )
-        scaling = Scaling(relation.scaling.centre + shift, relation.scaling.scale)
         fixed = not (scatter.parameters or self._given_x)
-        rows = RowSetting(observations, scaling, predict, independent, scatter.adds_variance, fixed)
+
+        def mean_and_scatter(values: Values, rows: Ints) -> tuple[Floats, Floats]:
+            mean, these = predict(values, rows), covariates.take(rows)
+            centre = scaling.from_data(parts.link.to_natural(mean))
+            return mean, scatter.variances(values, these, parts.natural_relation, centre)[0]
+
+        rows = RowSetting(
+            observations,
+            scaling,
+            lambda values: predict(values, None),
+            independent,
+            scatter.adds_variance,
+            fixed,
+            mean_and_scatter,
+        )
+        self._link, self._link_scaling = parts.link, relation.scaling
         self._relation = relation.kernel_for(observations, predictors.x_scale)
         self._effects = parts.dependence.kernel_for(covariates)
-        self._scatter = scatter.kernel_for(covariates, relation)
+        self._scatter = scatter.kernel_for(covariates, parts.natural_relation)
         self._distribution = parts.distribution.kernel_for(rows)
         self._contamination = parts.contamination.kernel_for(observations)
         self._counted = parts.contamination.counted(observations)
         self.log_jacobians = parts.distribution.log_jacobians(rows)
         self.all_rows = np.arange(len(observations))
         # Whether NumPy evaluates a part on every row, however few are asked for.
-        self.tabulated = not relation.linear or parts.distribution.tabulated
+        self.tabulated = not relation.linear or parts.distribution.tabulates(response)
 
         of_response = parts.distribution.cost + parts.contamination.cost
         of_response *= 1 + 2 * np.count_nonzero(response.side) / len(observations)
+        of_response += 100 * np.mean(response.side != 0) * parts.distribution.tabulates(response)
         of_response += 8 if response.flux else 0
         self.cost = float(len(observations) * (relation.cost + predictors.cost(of_response)))
         # A single block of vectors cannot be shared among threads, but its rows can.
@@ -92,6 +108,7 @@ class Likelihood:
         relation = self._relation(values.relation)
         if self._effects:
             relation = ShiftedRelation(relation, self._effects(values))
+        relation = self._link.kernel_around(relation, self._link_scaling)
         predictors = self._predictors(values, self._scatter(values), with_response)
         noise = self._distribution(values), self._contamination(values)
         scan_rows(predictors, relation, *noise, rows, self._counted, values.size, mode, out)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats, Mask
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.covariates import Covariates
 from inlier.data.names import unknown
 from inlier.data.observations import Observations
@@ -19,6 +19,7 @@ from inlier.model.contamination.base import Widths
 from inlier.model.distributions.base import Law
 from inlier.model.layout import Layout, Values
 from inlier.model.likelihood import Likelihood
+from inlier.model.links import Link
 from inlier.model.part import Part
 from inlier.text import quoted, unused_name
 
@@ -39,7 +40,8 @@ class Model:
         self._parts = own = Choices(**parts)
         self.relation, self.distribution, self.scatter = own.relation, own.distribution, own.scatter
         self.contamination, self.predictors = own.contamination, own.predictors
-        self.dependence, self.scaling = own.dependence, own.relation.scaling
+        self.dependence, self.scaling = own.dependence, own.scaling
+        self.link = own.link
         # In the layout's order.
         self.noise_parts: tuple[Part, ...] = (
             self.scatter,
@@ -77,11 +79,17 @@ class Model:
         return self.likelihood_of(self.observations)
 
     def likelihood_of(self, observations: Observations, shift: float = 0.0) -> Likelihood:
-        """Of any rows. `shift` is added to the relation, in the data's units."""
+        """Of any rows. `shift` is added to the mean on its natural scale, in the data's units."""
         parts, covariates = self._parts, observations.covariates
 
-        def predict(values: Values) -> Floats:
-            return _relation_at(parts, values, covariates) + shift
+        def predict(values: Values, rows: Ints | None) -> Floats:
+            if rows is not None and parts.relation.row_by_row:
+                mean = _relation_at(parts, values, covariates.take(rows))
+            else:
+                mean = _relation_at(parts, values, covariates)[
+                    slice(None) if rows is None else rows
+                ]
+            return parts.link.from_natural(parts.link.to_natural(mean) + shift) if shift else mean
 
         return Likelihood(parts, observations, predict, shift)
 
@@ -122,7 +130,7 @@ class Model:
     # Predicting. Arrays are (row, vector), and `errors` each row's standardised error variance.
 
     def relation_at(self, values: Values, covariates: Covariates) -> Floats:
-        """The relation with any effects that rows share, in the data's units."""
+        """The mean with any effects that rows share, for one trial or one unit of exposure."""
         return _relation_at(self._parts, values, covariates)
 
     def law(self, values: Values, covariates: Covariates, relation: Floats, errors: Floats) -> Law:
@@ -134,8 +142,9 @@ class Model:
     def widths(
         self, values: Values, covariates: Covariates, relation: Floats, errors: Floats
     ) -> Widths:
-        centre = self.scaling.from_data(relation)
-        scatter, inflation = self.scatter.variances(values, covariates, self.relation, centre)
+        centre = self.scaling.from_data(self.link.to_natural(relation))
+        seen = self._parts.natural_relation
+        scatter, inflation = self.scatter.variances(values, covariates, seen, centre)
         return Widths(errors[:, None] * inflation, scatter)
 
     def simulate(self, values: Values, rng: np.random.Generator) -> tuple[Floats, Mask]:
@@ -143,13 +152,13 @@ class Model:
         observations, covariates = self.observations, self.observations.covariates
         relation = self.relation_at(values, covariates)
         errors = (observations.response.sd / self.scaling.scale) ** 2
-        inliers = self.law(values, covariates, relation, errors).quantile(
-            rng.random(relation.shape)
-        )
+        inliers = self.law(values, covariates, relation, errors).sample(rng.random(relation.shape))
         widths = self.widths(values, covariates, relation, errors)
-        centre = self.scaling.from_data(relation)
+        widths = Widths(*self.distribution.outlier_widths(covariates, relation, *widths))
+        centre = self.scaling.from_data(self.link.to_natural(relation))
         flags, outliers = self.contamination.simulate(values, observations, centre, widths, rng)
-        return np.where(flags, self.scaling.to_data(outliers), inliers), flags
+        outliers = self.distribution.response_at(self.scaling.to_data(outliers), covariates)
+        return np.where(flags, outliers, inliers), flags
 
     # Describing
 
@@ -165,7 +174,25 @@ class Model:
     @property
     def formula(self) -> str:
         """The density of a row."""
-        return self.contamination.formula(self.distribution.formula)
+        response, has_scatter = self.observations.response, self.scatter.adds_variance
+        good = self.distribution.row_formula(response, has_scatter=has_scatter)
+        density = self.contamination.formula(good)
+        if self.link.is_plain:
+            return density
+        centre = Link(self.link.natural).applied_to("mean")
+        if centre != "mean":  # such a family has no error bars
+            density = density.replace("√(yerr² + outlier_sd²)", "outlier_sd")
+        return density.replace("relation", centre)
+
+    @property
+    def mean_name(self) -> str:
+        """What the mean is of: the response, its rate or proportion, or the chance of an event."""
+        response = self.observations.response
+        if response.outcomes:
+            return f"P({response.name} = {response.outcomes[1]})"
+        if self.distribution.two_valued:
+            return f"P({response.name} = 1)"
+        return response.name if response.size is None else f"{response.name} / {response.size_name}"
 
     def sentences(self) -> Iterator[str]:
         """The likelihood: a row's density, what its symbols mean, and then the details."""
@@ -173,11 +200,12 @@ class Model:
         of_y = ["yerr²"] * bool(self.spec.yerr is not None or observations.response.sd.any())
         of_x = ["the variance from errors in x"] * bool(observations.x_errors)
         variance = self.scatter.variance_formula(of_y, of_x)
-        symbols = [f"v = {self.distribution.variance_formula(variance)}"]
+        variance = self.distribution.variance_formula(variance)
+        symbols = [f"v = {variance}" if variance else f"mean = {self.mean_name}"]
         symbols += [f"f = {name}" for name in self.contamination.fractions[:1]]
         yield f"{observations.response.name} ~ {self.formula}"
         yield "; ".join(symbols)
-        parts = self.contamination, self.scatter, self.dependence, self.predictors
+        parts = self.contamination, self.link, self.scatter, self.dependence, self.predictors
         for part in *parts, self.distribution:
             yield from part.sentences(observations, self.public_name)
         if observations.response.side.any():
@@ -186,7 +214,10 @@ class Model:
     def remarks(self) -> list[str]:
         """What a reader of the answer has to know of the model."""
         remarks = (part.remark(self.spec, self.public_name) for part in reversed(self.noise_parts))
-        return [each for each in remarks if each]
+        event = []
+        if outcomes := self.observations.response.outcomes:
+            event = [f"The event is {quoted(outcomes[1])}, as against {quoted(outcomes[0])}."]
+        return event + [each for each in remarks if each]
 
     def prior_rows(self) -> list[list[str]]:
         """[parameter, prior] for each, the relation's first."""
@@ -197,4 +228,6 @@ class Model:
 def _relation_at(parts: Choices, values: Values, covariates: Covariates) -> Floats:
     relation = parts.relation.predict(values.relation, covariates.x)
     effects = parts.dependence.effects(values, covariates)
-    return relation if effects is None else relation + parts.relation.scaling.scale * effects
+    if effects is not None:
+        relation = relation + parts.relation.scaling.scale * effects
+    return parts.link.mean(relation)

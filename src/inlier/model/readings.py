@@ -1,4 +1,4 @@
-"""A value has a density and a limit has a tail probability. Laws are written once for both.
+"""A value has a density, and a limit or an interval a probability. Laws are written once for all.
 
 Methods that return two lanes (e, f) mean f exp(e).
 """
@@ -9,10 +9,11 @@ import math
 from typing import NamedTuple
 
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, sqrt
-from inlier.simd.special import cauchy_cdf, normal_cdf, student4_cdf, student_cdf
+from inlier.simd.lanes import Lanes, absolute, at_least, if_less, sqrt
+from inlier.simd.special import cauchy_cdf, exp, normal_cdf, student4_cdf, student_cdf
 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+FAR = 1e30  # the length of an interval that is open at one end
 
 
 class Value(NamedTuple):
@@ -63,4 +64,46 @@ class Limit(NamedTuple):
         return student4_cdf(self.side * offset / sqrt(variance))
 
 
-Reading = Value | Limit
+class Interval(NamedTuple):
+    """All that is rounded to one count: from `below` under y to `above` over it."""
+
+    y: float
+    variance: Lanes  # of the error bar
+    below: float
+    above: float
+
+    @method
+    def normal(self, z: Lanes, inverse_sd: Lanes) -> tuple[Lanes, Lanes]:
+        low, high = z - self.below * inverse_sd, z + self.above * inverse_sd
+        middle, width = 0.5 * (low + high), (self.below + self.above) * inverse_sd
+        # Mirrored into the lower tail, where the distribution function has all its digits.
+        outer = normal_cdf(if_less(middle, 0.0, low, -high))
+        inner = normal_cdf(if_less(middle, 0.0, high, -low))
+        difference = at_least(inner[1] - outer[1] * exp(outer[0] - inner[0]), 1e-300)
+        narrow = width * (1.0 + absolute(middle))
+        return (
+            if_less(narrow, 3e-3, -0.5 * middle * middle, inner[0]),
+            if_less(narrow, 3e-3, _NORMAL_PEAK * width, difference),
+        )
+
+    @method
+    def cauchy(self, z: Lanes, inverse_sd: Lanes) -> Lanes:
+        """The difference of two arctangents, as one."""
+        low, high = z - self.below * inverse_sd, z + self.above * inverse_sd
+        return cauchy_cdf(-(1.0 + low * high) / ((self.below + self.above) * inverse_sd))
+
+    @method
+    def student4(self, offset: Lanes, variance: Lanes) -> Lanes:
+        """The distribution function is a cubic in r = z / √(4 + z²), so its difference factors."""
+        low, high, four = offset - self.below, offset + self.above, 4.0 * variance
+        per_low, per_high = 1.0 / sqrt(four + low * low), 1.0 / sqrt(four + high * high)
+        first, second = low * per_low, high * per_high
+        both = per_low * per_high
+        of_squares = four * ((self.below + self.above) * both) * ((low + high) * both)
+        rise = if_less(0.0, first * second, of_squares / (first + second), second - first)
+        return rise * (
+            0.375 * four * (per_low * per_low + per_high * per_high) + 0.125 * rise * rise
+        )
+
+
+Reading = Value | Limit | Interval

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from inlier.arrays import Floats, evenly
 from inlier.data.covariates import Covariates
 from inlier.data.expression import Name, names_in
+from inlier.data.measurements import read_sizes, refuse_first
+from inlier.data.names import matches
 from inlier.data.observations import Observations
 from inlier.data.spec import as_pair
 from inlier.data.table import Table
@@ -35,8 +38,13 @@ def bands(
     solution: int | None = None,
     most_draws: int | None = None,
 ) -> Floats:
-    """(column, row) with `COLUMNS`, at rows whose measurements have errors `sd`."""
+    """(column, row) with `COLUMNS`, at rows whose measurements have errors `sd`.
+
+    They are for one trial or one unit of exposure. Rows that state neither have the median row's.
+    """
     model, size, positions = result.model, len(covariates), np.arange(result.values.size)
+    if covariates.size is None and (fitted := result.observations.response.size) is not None:
+        covariates = replace(covariates, size=np.full(size, np.sort(fitted)[len(fitted) // 2]))
     if solution is not None:
         positions = result.solutions[solution].positions
     count = min(most_draws or len(positions), len(positions))
@@ -57,10 +65,9 @@ def bands(
                 model.relation_at(values, these),
                 errors if sd is None else errors[rows],
             )
-            mean, new = law.mean, law.quantile(levels)
-            return np.vstack(
-                [mean.mean(axis=1), quantiles(mean, INTERVAL), quantiles(new, INTERVAL)]
-            )
+            mean, new = law.mean, quantiles(law.sample(levels), INTERVAL)
+            new = np.rint(new) if model.distribution.discrete else new
+            return np.vstack([mean.mean(axis=1), quantiles(mean, INTERVAL), new]) / these.sizes
 
     floats = BLOCK_FLOATS // (1 if result.spec.function else 16)
     step = max(1, size if whole else floats // count)
@@ -68,16 +75,40 @@ def bands(
     return np.hstack([np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, threads_for(model))])
 
 
-def predict(result: Result, table: Table, yerr: Any = None) -> pd.DataFrame:
+def predict(result: Result, table: Table, yerr: Any = None, **sizes: Any) -> pd.DataFrame:
+    """`sizes` are any `trials` or `exposure` that were asked for."""
     import pandas as pd
 
     covariates = result.observations.covariates_of(table)
+    covariates = replace(covariates, size=new_sizes(result, table, sizes))
     x = covariates.x
-    rows = np.flatnonzero(~np.isnan(x).any(axis=1))
+    rows = np.flatnonzero(~np.isnan(x).any(axis=1) & (covariates.sizes > 0))
     sd = _new_error_bars(result, table, x, yerr)
     values = np.full((len(table), len(COLUMNS)), np.nan)
     values[rows] = bands(result, covariates.take(rows), None if sd is None else sd[rows]).T
+    if covariates.size is not None:
+        values *= covariates.size[:, None]
+        values[:, 3:] = np.rint(values[:, 3:])
+        values[covariates.size == 0] = 0.0
     return pd.DataFrame(values, pd.Index(table.index, tupleize_cols=False), list(COLUMNS))
+
+
+def new_sizes(result: Result, table: Table, asked: dict[str, Any]) -> Floats | None:
+    """Those asked for, else the fit's own where the new table has them."""
+    option = result.model.distribution.size_option
+    for name in (name for name, given in asked.items() if given is not None and name != option):
+        raise InputError(f"This fit's family takes no {name}.")
+    if option is None:
+        return None
+    if (given := asked.get(option)) is None:
+        given = getattr(result.spec, option)
+        given = option if np.ndim(given) else given
+        if given is None or (isinstance(given, str) and not matches(given, table.names)):
+            return None
+    size = read_sizes(table, given, option)
+    if option == "trials":
+        refuse_first(size % 1 > 0, table, "trials is {:g}, but it must be a whole number", size)
+    return size
 
 
 def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Floats | None:
@@ -117,4 +148,5 @@ def classify(result: Result, observations: Observations, threshold: float) -> pd
     model = result.model
     likelihood = model.likelihood_of(observations)
     p_outlier = outlier_probabilities(model, likelihood, result.values, Progress())
-    return points_frame(observations, p_outlier, result.relation_at(observations.x), threshold)
+    fitted = result.relation_at(observations.x) * observations.response.sizes
+    return points_frame(observations, p_outlier, fitted, threshold)

@@ -20,14 +20,20 @@ def measurement_variance(result: Result) -> Floats:
     return carried_variance(observations, sd, lambda x: result.relation_at(x) / scale)
 
 
+def unit_means(result: Result) -> Floats:
+    """The fitted value of each kept row, for one trial or one unit of exposure."""
+    return result.fitted / result.observations.response.sizes
+
+
 def typical_law(result: Result) -> Law:
     """Of the kept rows about the fitted relation, at one typical set of the noise's parameters."""
     covariates, errors = result.observations.covariates, measurement_variance(result)
-    return result.model.law(result.typical_values, covariates, result.fitted[:, None], errors)
+    mean = unit_means(result)[:, None]
+    return result.model.law(result.typical_values, covariates, mean, errors)
 
 
 def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
-    """Each kept row's residual in standard deviations, and that deviation in the data's units."""
+    """Each kept row's residual in standard deviations, and that deviation on the natural scale."""
     law = typical_law(result)
     z = law.residuals(result.observations.response.y[:, None])
     return z[:, 0], np.broadcast_to(law.sd, z.shape)[:, 0]
@@ -52,5 +58,6 @@ def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Flo
         score, curvature = (above - below) / (2 * step), 2 * middle - above - below
         # A limit that the relation clears by far says nothing, and heavy tails bend the other way.
         width = step / np.sqrt(np.fmax(curvature, 0.0))
-        off = model.relation_at(values, observations.covariates)[rows, 0] - result.fitted[rows]
+        means = model.relation_at(values, observations.covariates)[:, 0], unit_means(result)
+        off = np.subtract(*map(model.link.to_natural, means))[rows]
         return np.nan_to_num(score * width + off / width, posinf=0.0, neginf=0.0), width

@@ -139,19 +139,20 @@ class Result:
 
     @cached_property
     def fitted(self) -> Floats:
-        """The likeliest solution's relation at the kept rows."""
-        return self.relation_at(self.observations.x)
+        """The likeliest solution's mean at the kept rows, in the response's units."""
+        return self.relation_at(self.observations.x) * self.observations.response.sizes
 
     def relation_at(self, x: Floats) -> Floats:
-        """The posterior mean of the likeliest solution's relation at rows of the design."""
+        """The likeliest solution's posterior mean at rows of the design, for one trial or unit."""
         relation, draws = self.model.relation, self._of_solution(self.values.relation, 0)
-        if relation.linear:
-            return relation.predict(draws.mean(axis=1, keepdims=True), x)[:, 0]
+        link = self.model.link
+        if relation.linear and link.name == "identity":
+            return link.mean(relation.predict(draws.mean(axis=1, keepdims=True), x))[:, 0]
         affordable = int(np.clip(1e6 / self.model.likelihood.cost, 64, 1000))
         draws = draws[:, evenly(min(affordable, draws.shape[1]), draws.shape[1])]
         step = max(1, BLOCK_FLOATS // len(x))
         blocks = (draws[:, at : at + step] for at in range(0, draws.shape[1], step))
-        sums = (relation.predict(block, x).sum(axis=1) for block in blocks)
+        sums = (link.mean(relation.predict(block, x)).sum(axis=1) for block in blocks)
         total: Floats = sum(sums, np.zeros(len(x)))
         return total / int(draws.shape[1])
 

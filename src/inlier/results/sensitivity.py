@@ -83,7 +83,7 @@ def _alternatives(result: Result) -> dict[str, Spec]:
     kept = {name: prior for name, prior in spec.user_priors.items() if name in shared}
     specs = {
         f"{model} model": replace(spec, model=model, priors=spec.priors if spec.gelman else kept)
-        for model in models_for(spec)
+        for model in models_for(spec, result.observations)
         if model != spec.model
     }
     for name, factor in ("wider priors", PRIOR_FACTOR), ("narrower priors", 1 / PRIOR_FACTOR):

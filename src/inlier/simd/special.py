@@ -49,6 +49,14 @@ def _scaled_normal_tail(u: float) -> float:
     return 1 / (laplace_fraction * math.sqrt(2 * math.pi) * t)
 
 
+def _scaled_stirling_error(u: float) -> float:
+    """x times the error of Stirling's formula for log Γ(x), where u = 6 / (x + 2) − 1."""
+    x = 6 / (u + 1) - 2
+    if x > 30:
+        return 1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * x * x)) / (x * x)) / (x * x)
+    return x * (math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi))
+
+
 _EXP2 = _interpolate(lambda x: 2**x, -0.5, 0.5, 7)
 EXACT = _interpolate(lambda x: 2**x, -0.5, 0.5, 11)  # makes `exp` good to rounding error
 _ATANH = _interpolate(lambda u: 2 * math.atanh(u**0.5) / u**0.5, 0, 1 / 9, 6)
@@ -56,6 +64,7 @@ _ATAN = _interpolate(lambda u: math.atan(u**0.5) / u**0.5, 0, 1, 14)
 _COSINE = _interpolate(lambda u: math.cos(math.pi * u**0.5), 0, 1, 7)
 _SINE = _interpolate(lambda u: math.sin(math.pi * u**0.5) / u**0.5, 0, 1, 7)
 _NORMAL_TAIL = _interpolate(_scaled_normal_tail, -1, 1, 17)
+_STIRLING = _interpolate(_scaled_stirling_error, -1, 1, 10)
 
 
 @inline
@@ -71,6 +80,32 @@ def log(x: Lanes) -> Lanes:
     fraction = mantissa(x)
     ratio = (fraction - 1.0) / (fraction + 1.0)
     return binary_exponent(x) * LOG_2 + ratio * polynomial(ratio * ratio, _ATANH)
+
+
+@inline
+def log_ratio(top: Lanes, bottom: Lanes, difference: Lanes) -> Lanes:
+    """log(top / bottom). Given top − bottom, it keeps its relative accuracy near zero."""
+    total, gap = top + bottom, 3.0 * absolute(difference)
+    first, second = mantissa(top), mantissa(bottom)
+    twos = if_less(gap, total, 0.0, binary_exponent(top) - binary_exponent(bottom))
+    ratio = if_less(gap, total, difference, first - second) / if_less(
+        gap, total, total, first + second
+    )
+    return twos * LOG_2 + ratio * polynomial(ratio * ratio, _ATANH)
+
+
+@inline
+def stirling_error_from_one(x: Lanes) -> Lanes:
+    """`stirling_error` for x of at least one."""
+    inverse = 1.0 / (x * (x + 2.0))
+    return polynomial(6.0 * x * inverse - 1.0, _STIRLING) * (x + 2.0) * inverse
+
+
+@inline
+def stirling_error(x: Lanes) -> Lanes:
+    """log Γ(x) − (x − ½) log x + x − ½ log 2π, for any positive x."""
+    step = (x + 0.5) * log_ratio(x + 1.0, x, splat(1.0)) - 1.0
+    return stirling_error_from_one(x + 1.0) + step
 
 
 @inline

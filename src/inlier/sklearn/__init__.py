@@ -16,6 +16,7 @@ from inlier.errors import FitWarning, InputError, import_extra
 from inlier.fits import result_of, run, warned
 from inlier.options import OPTIONS, with_options_listed
 from inlier.results.outliers import OUTLIER, checked_threshold
+from inlier.results.prediction import new_sizes
 from inlier.sklearn.targets import check_describes_target, target_changes
 
 _base = import_extra("sklearn.base", "sklearn", "InlierRegressor")
@@ -45,7 +46,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
     Attributes
     ----------
     coef_, intercept_
-        The posterior mean of the likeliest relation.
+        The posterior mean of the likeliest relation, on the link's scale.
     outlier_proba_, inlier_mask_
         For each training sample. Under `"student"` and `"normal"` they are NaN and True.
     fit_
@@ -53,7 +54,11 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
     """
 
     # Error bars and limits describe y, which no step of a pipeline changes. Wrappers may.
-    __metadata_request__fit: ClassVar = {"yerr": True, "upper_limit": True, "lower_limit": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["yerr", "upper_limit", "lower_limit", "trials", "exposure"], True
+    )
+    __metadata_request__predict: ClassVar = {"trials": True, "exposure": True}
+    __metadata_request__score: ClassVar = {"trials": True, "exposure": True}
 
     def __init__(
         self,
@@ -90,11 +95,14 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         xerr: Any = None,
         upper_limit: Any = None,
         lower_limit: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
     ) -> Self:
         """Fit the relation.
 
         `yerr` is a scalar, `(n,)`, or `(n, 2)` for lower and upper error bars. `xerr` has the
         shape of `X`, with zeros for exact features. The limits are boolean, `(n,)`.
+        `trials` and `exposure` are scalars or `(n,)`.
         """
         from joblib import effective_n_jobs
 
@@ -113,6 +121,8 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
             xerr=_feature_errors(xerr, X, used),
             upper_limit=upper_limit,
             lower_limit=lower_limit,
+            trials=trials,
+            exposure=exposure,
             seed=self._seed(),
             threads=effective_n_jobs(self.n_jobs),
             progress=False,
@@ -128,12 +138,31 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         self.inlier_mask_ = ~(self.outlier_proba_ >= self.threshold)
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """The relation at each sample. `fit_.predict` gives intervals."""
+    def predict(self, X: Any, trials: Any = None, exposure: Any = None) -> Floats:
+        """The mean at each sample, for one trial or one unit of exposure unless they are given.
+
+        `fit_.predict` gives intervals.
+        """
         _validation.check_is_fitted(self)
         X = _validation.validate_data(self, X, dtype=np.float64, reset=False)
-        prediction: Floats = X @ self.coef_ + self.intercept_
-        return prediction
+        result, asked = result_of(self.fit_), {"trials": trials, "exposure": exposure}
+        prediction = result.model.link.mean(X @ self.coef_ + self.intercept_)
+        if trials is None and exposure is None:
+            return prediction
+        size = new_sizes(result, as_table({"y": prediction}), asked)
+        assert size is not None
+        return prediction * size
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, trials: Any = None, exposure: Any = None
+    ) -> float:
+        """R² of `predict`."""
+        from sklearn.metrics import r2_score
+
+        prediction = self.predict(X, trials, exposure)
+        if (option := result_of(self.fit_).spec.size_option) and trials is exposure is None:
+            raise InputError(f"The fit had {option}, so its score needs that of these samples.")
+        return float(r2_score(y, prediction, sample_weight=sample_weight))
 
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from inlier.data.cells import Cells
+from inlier.data.expression import names_in
 from inlier.data.extracts import Extract, used_columns
 from inlier.data.observations import Observations
 from inlier.data.sources import to_cells
@@ -73,6 +74,9 @@ def table_as_data(spec: Spec, observations: Observations) -> dict[str, Any]:
     extract = Extract.of(table, used_columns(spec, table.names))
     options = (spec.label, spec.upper_limit, spec.lower_limit)
     verbatim = {table.resolve(name) for name in options if isinstance(name, str)}
+    if observations.response.outcomes or (spec.of_counts and observations.response.side.any()):
+        # Which word is the event, and whether a limit is strict, are read from the text.
+        verbatim.add(table.resolve(names_in(observations.formula.response)[0]))
     columns = {
         name: replace(cells, values=cells.native())
         if name in verbatim or (cells.values.dtype.kind in "biufmM" and cells.levels is None)

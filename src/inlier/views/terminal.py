@@ -12,6 +12,7 @@ from inlier.text import printable
 from inlier.views.estimates import Estimate, estimates
 from inlier.views.layout import WIDTH, table, wrap
 from inlier.views.numbers import probability
+from inlier.views.ratios import ratio_column
 from inlier.views.rows import row_names
 
 _MOST_ROWS = 18
@@ -35,25 +36,28 @@ def _heading(result: Result) -> str:
     limits = int((result.observations.response.side != 0).sum())
     counts = [f"{result.n:,} rows", *[f"{limits:,} limits"] * bool(limits)]
     counts += [f"{dropped:,} dropped"] * bool(dropped)
+    if not result.model.link.is_plain:
+        law = [result.model.distribution.family_name, f"{result.model.link.name} link"]
+        counts[:0] = filter(None, law)
     return f"{result.model.title}   ({result.spec.model} model, {', '.join(counts)})"
 
 
 def _relation(result: Result, values: list[Estimate]) -> list[str]:
     relation, observations = result.model.relation, result.observations
     right = relation.equation(observations, [each.text for each in values[: len(relation.names)]])
-    return [f"  {observations.response.name} = {right}", ""] if right else []
+    left = result.model.link.applied_to(result.model.mean_name)
+    return [f"  {left} = {right}", ""] if right else []
 
 
 def _parameters(result: Result, values: list[Estimate]) -> list[str]:
     name, medians = result.model.public_name, {each.name: each.median for each in values}
     own = {each.name: medians[name(each.name)] for each in result.model.noise}
     hidden = set(map(name, result.model.contamination.unquoted(own)))  # they are in `summary()`
-    rows = [
-        [each.name, each.text, each.interval, each.unit]
-        for each in values
-        if each.name not in hidden
-    ]
-    return table([["", "median ± 1σ", "95% interval", ""], *rows])
+    values = [each for each in values if each.name not in hidden]
+    last = ratio_column(result, values) or ["", *(each.unit for each in values)]
+    rows = [[each.name, each.text, each.interval] for each in values]
+    rows.insert(0, ["", "median ± 1σ", "95% interval"])
+    return table([[*row, cell] for row, cell in zip(rows, last, strict=True)])
 
 
 def _flags(result: Result, threshold: float) -> Iterator[str]:

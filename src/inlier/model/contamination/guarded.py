@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,7 +39,7 @@ from inlier.simd.lanes import Lanes, lane_table, load
 from inlier.simd.special import exp
 
 _MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(RowKind)  # the last two: one for a kind
-_FAR = "far_outlier_fraction"
+FAR_FRACTION = "far_outlier_fraction"
 
 
 class GuardedKernel(NamedTuple):
@@ -77,7 +77,7 @@ class GuardedMixture(Contamination):
     summary = "a mixture of inliers and heavy-tailed outliers, after Hogg, Bovy & Lang (2010)"
     cost = 0.8
     uses_leverage = True
-    fractions = ("outlier_fraction", _FAR)
+    fractions = ("outlier_fraction", FAR_FRACTION)
 
     @property
     def max_clear_outliers(self) -> float:
@@ -117,37 +117,48 @@ class GuardedMixture(Contamination):
                 initial, constants.OUTLIER_FRACTION_SHAPE, _least_width(initial.y[initial.rows])
             ),
             Parameter("background_share", Beta(shape, shape)),
+            *self.far_parameters(observations),
         )
-        if (self.kinds(observations) == RowKind.FAR).any():
-            apart = self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
-            usual = constants.APART_FRACTION if apart else constants.TAIL_FRACTION
-            parameters += (Parameter(_FAR, Lomax(usual), knee=usual),)
         return replace(self, parameters=parameters)
+
+    def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
+        if not (self.kinds(observations) == RowKind.FAR).any():
+            return ()
+        apart = self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
+        usual = constants.APART_FRACTION if apart else constants.TAIL_FRACTION
+        return (Parameter(FAR_FRACTION, Lomax(usual), knee=usual),)
 
     def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
         is_far = self.kinds(initial.observations) == RowKind.FAR
         far_rows, far, missed = int(is_far.sum()), is_far[initial.rows], ~rough.inliers
         rows = len(is_far) - far_rows
         share, far_share = (int(missed[each].sum()) / max(each.sum(), 1) for each in (~far, far))
-        own = {_FAR: fraction_guess(far_share, far_rows, 1.0), "background_share": (0.5, 0.15)}
+        own = {
+            FAR_FRACTION: fraction_guess(far_share, far_rows, 1.0),
+            "background_share": (0.5, 0.15),
+        }
         count, fraction = share * rows + far_share * far_rows, fraction_guess(share, rows)
         guesses = background_guesses(self.parameters, initial.outliers(rough), count, fraction)
         return [each | own for each in guesses]
 
-    def kernel_for(self, observations: Observations) -> Callable[[Values], GuardedKernel]:
+    def kernel_for(self, observations: Observations) -> Callable[[Values], Any]:
         kinds = self.kinds(observations)
         return lambda values: GuardedKernel(self._table(values), kinds)
 
+    def fractions_by_kind(self, values: Values) -> Floats:
+        """(kind, vector). Pivotal rows keep a fraction of zero."""
+        fractions = np.zeros((len(RowKind), values.size))
+        fractions[: RowKind.PIVOTAL] = values.of("outlier_fraction")
+        if FAR_FRACTION in values.layout.rows:
+            fractions[RowKind.FAR] = values.of(FAR_FRACTION)
+        return fractions
+
     def _table(self, values: Values) -> Floats:
-        ordinary = values.of("outlier_fraction")
         table = lane_table(_SHARES + len(RowKind), values.size)
         filled = table[:, : values.size]
         filled[_MEAN], filled[_VARIANCE] = values.of("outlier_mean"), values.of("outlier_sd") ** 2
-        # Pivotal rows keep a fraction of zero, and sparse ones a share of zero.
-        filled[_FRACTIONS + RowKind.ORDINARY] = filled[_FRACTIONS + RowKind.SPARSE] = ordinary
-        filled[_FRACTIONS + RowKind.FAR] = (
-            values.of(_FAR) if _FAR in values.layout.rows else ordinary
-        )
+        filled[_FRACTIONS:_SHARES] = self.fractions_by_kind(values)
+        # Sparse rows keep a share of zero.
         filled[_SHARES + RowKind.ORDINARY] = values.of("background_share")
         filled[_SHARES + RowKind.FAR] = constants.FAR_BACKGROUND_SHARE
         return table
@@ -175,12 +186,19 @@ class GuardedMixture(Contamination):
 
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         yield "w = background_share"
+        yield from self.guard_sentences(observations, name)
+
+    def guard_sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
         if far := np.count_nonzero(self.kinds(observations) == RowKind.FAR):
-            yield f"The rows far out in x ({far:,}) have their own f, {name(_FAR)}."
+            yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
 
     def unquoted(self, medians: Mapping[str, float]) -> set[str]:
-        return {*BACKGROUND, "background_share", *[_FAR] * (medians.get(_FAR, 0.0) < 0.2)}
+        return {
+            *BACKGROUND,
+            "background_share",
+            *[FAR_FRACTION] * (medians.get(FAR_FRACTION, 0.0) < 0.2),
+        }
 
 
 def _least_width(y: Floats) -> float:

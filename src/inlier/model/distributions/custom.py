@@ -13,6 +13,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.data.covariates import Covariates
+from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.errors import InputError
@@ -65,7 +66,6 @@ class CustomDistribution(Distribution):
     cost = 20.0
     takes_scatter = False
     has_quantiles = False
-    tabulated = True
 
     @classmethod
     def asked_for(cls, spec: Spec, observations: Observations) -> Self:
@@ -128,6 +128,9 @@ class CustomDistribution(Distribution):
     @property
     def formula(self) -> str:
         return f"{self.name}({', '.join(['relation', *(each.name for each in self.parameters)])})"
+
+    def tabulates(self, response: Response) -> bool:
+        return True
 
     def variance_formula(self, of_scatter_and_errors: str) -> str:
         return f"{self.width * self.y_scale:.4g}², the variance about a rough fit"
@@ -196,10 +199,10 @@ class _UnknownLaw:
     def residuals(self, y: Floats) -> Floats:
         return (y - self.mean) / self.sd
 
-    def quantile(self, levels: Floats) -> Floats:
+    def sample(self, levels: Floats) -> Floats:
         return np.full(self.mean.shape, np.nan)
 
-    normal_scores = quantile
+    normal_scores = sample
 
 
 def _maximum(

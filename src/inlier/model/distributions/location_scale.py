@@ -107,7 +107,7 @@ class _LocationScaleLaw:
     mean: Floats
     sd: Floats
 
-    def quantile(self, levels: Floats) -> Floats:
+    def sample(self, levels: Floats) -> Floats:
         return self.mean + self.sd * self.distribution.unit_quantile(self.values, levels)
 
     def residuals(self, y: Floats) -> Floats:

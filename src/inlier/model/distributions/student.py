@@ -17,7 +17,7 @@ from inlier.model.layout import Values
 from inlier.model.parameters import Parameter
 from inlier.model.part import Guess, saved_part
 from inlier.model.priors import InverseGamma, LogNormal
-from inlier.model.readings import Reading
+from inlier.model.readings import Limit, Value
 from inlier.model.terms import Density, Residual
 from inlier.simd.jit import method
 from inlier.simd.lanes import as_lanes, load
@@ -31,7 +31,7 @@ class StudentShape(NamedTuple):
     table: Floats
 
     @method
-    def inlier(self, reading: Reading, residual: Residual, at: int) -> Density:
+    def inlier(self, reading: Value | Limit, residual: Residual, at: int) -> Density:
         z, inverse_sd = residual
         fall = log(1.0 + z * z * load(self.table, _INVERSE_NU, at))
         log_density = load(self.table, _LOG_PEAK, at) - load(self.table, _POWER, at) * fall

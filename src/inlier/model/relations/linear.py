@@ -36,6 +36,7 @@ from inlier.text import printable
 
 _EPSILON = float(np.finfo(float).eps)
 _MOST_TERMS = 4  # in a printed equation
+_OPEN_WIDTH = 1.5  # in scales of the prior; one side of it alone gives an interval of 3.5
 _BLOCK = "coefficients"
 
 
@@ -75,6 +76,8 @@ class LinearRelation(Relation):
     width: float  # of the default prior
     orthogonal_prior: bool  # whether that is on gamma, or on those coefficients
     rotation: Floats | None = None  # gamma = rotation @ values, under priors of the user's
+    in_y_units: bool = True  # or in those of a link
+    of_counts: bool = False
 
     linear = True
 
@@ -101,6 +104,11 @@ class LinearRelation(Relation):
             not spec.gelman,
             parameters=(block,),
         )
+
+    def bound_to(self, spec: Spec, observations: Observations) -> Self:
+        of_counts = spec.of_counts or observations.response.outcomes is not None
+        plain = not (of_counts or spec.family == "gamma") if spec.link is None else False
+        return replace(self, in_y_units=plain or spec.link == "identity", of_counts=of_counts)
 
     def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
         """Give each named coefficient a coordinate; the default covers the directions left."""
@@ -171,6 +179,8 @@ class LinearRelation(Relation):
 
     def open_directions(self, observations: Observations) -> Floats:
         measured = observations.response.side == 0
+        if self.of_counts:  # a count of zero only bounds its mean
+            measured &= observations.response.y > 0
         if measured.all() or self.rotation is not None:
             return super().open_directions(observations)
         basis = self.basis(observations.x[measured])
@@ -180,7 +190,10 @@ class LinearRelation(Relation):
         return steps
 
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
-        """Only limits or errors in x can leave one open."""
+        """Only limits, errors in x or separated counts can leave one open."""
+        if self.of_counts and self.rotation is None:
+            yield from self._separated(draws)
+            return
         indirect = observations.x_errors or observations.response.side.any()
         if not indirect or self.rotation is not None:
             return
@@ -190,6 +203,15 @@ class LinearRelation(Relation):
             if upper - lower > scale:
                 down, up = middle - lower, upper - middle
                 yield name, bool(2 * down > up), bool(2 * up > down)
+
+    def _separated(self, draws: Floats) -> Iterator[OpenEnds]:
+        """Those that run on into the prior's tail, as where a term parts ones from zeros."""
+        origin, steps = self._origin_and_steps()
+        scales = self.width * np.abs(steps).max(axis=1)
+        levels = (quantiles(draws, (0.5, *INTERVAL)) - origin) / scales
+        for name, (middle, lower, upper) in zip(self.names, levels.T.tolist(), strict=True):
+            if upper - lower > max(_OPEN_WIDTH, abs(middle)):
+                yield name, lower < -1, upper > 1
 
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
         if len(self.names) > _MOST_TERMS:
@@ -211,6 +233,7 @@ class LinearRelation(Relation):
 
     def units(self, observations: Observations, y_unit: str) -> dict[str, str]:
         table, design, units = observations.table, observations.design, {}
+        y_unit = y_unit if self.in_y_units else ""
         for column in design.columns:
             if not column.numeric:
                 units[column.name] = y_unit

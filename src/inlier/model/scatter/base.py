@@ -74,7 +74,9 @@ def scatter_parameter(name: str, initial: InitialFits, prior: Prior | None = Non
     spec = initial.spec
     usual = (HalfNormal if spec.gelman else HalfCauchy)(spec.prior_scale, initial.scatter_floor)
     scaling = Scaling(0.0, initial.scaling.scale)
-    return Parameter(name, prior or usual, scaling, in_y_units=True, knee=hidden_scatter(initial))
+    return Parameter(
+        name, prior or usual, scaling, in_y_units=initial.in_y_units, knee=hidden_scatter(initial)
+    )
 
 
 def hidden_scatter(initial: InitialFits) -> float:

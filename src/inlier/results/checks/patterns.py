@@ -13,7 +13,7 @@ from inlier.defaults.heteroscedasticity import TESTED_ROWS, heteroscedasticity_t
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, ranks
 from inlier.results.outliers import OUTLIER
-from inlier.results.residuals import score_residuals, standardised_residuals
+from inlier.results.residuals import score_residuals, standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.text import counted
 
@@ -35,7 +35,9 @@ def concerns_of_residuals(result: Result, *, noise_is_even: bool) -> Iterator[st
     size, has_scatter = len(model.relation.names), bool(model.scatter.parameters)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
     z, sd = standardised_residuals(result)
-    residuals = _Residuals(result, rows, z, model.scaling.scale / sd)
+    # Weights on the link's scale, where the relation is linear in its coefficients.
+    slope = model.link.natural_slope(unit_means(result))
+    residuals = _Residuals(result, rows, z, model.scaling.scale * slope / sd)
 
     if len(rows) < size + (3 if model.relation.linear else 7) and has_scatter:
         which = "unflagged rows" if len(rows) < np.sum(response.side == 0) else "rows"
@@ -52,7 +54,7 @@ def concerns_of_residuals(result: Result, *, noise_is_even: bool) -> Iterator[st
     yield from _curve(residuals)
     if not (response.side.any() or response.flux):
         # With fewer rows, the fit ties the residuals to each other.
-        if len(rows) > 3 * size and not noise_is_even:
+        if len(rows) > 3 * size and not (noise_is_even or model.distribution.two_valued):
             yield from _uneven_noise(residuals)
         yield from _error_bars_too_small(residuals)
 
@@ -92,8 +94,9 @@ def _curve(residuals: _Residuals) -> Iterator[str]:
     indirect = bool(response.side.any() or response.flux or observations.x_errors)
     if indirect and uses:
         scale = result.model.scaling.scale
-        z, sd = score_residuals(result, rows, scale / residuals.inverse_sd)
-        weights = scale / sd[:, None]
+        slope = result.model.link.natural_slope(unit_means(result))
+        z, sd = score_residuals(result, rows, scale * slope / residuals.inverse_sd)
+        weights = (scale * slope[rows] / sd)[:, None]
     excused = 0.0
     if errors := observations.x_errors:  # the population of true x never has quite its real shape
         blur = np.median(errors.sd, axis=0) / result.model.predictors.x_scale
@@ -134,10 +137,12 @@ def _uneven_noise(residuals: _Residuals) -> Iterator[str]:
             where = f"in level '{trend.level}' of '{trend.category}'"
         elif trend.column is not None:
             where = f"along '{observations.design.names[trend.column]}'"
+        advice = "Give each row's error bar as yerr, or fit log(y)."
+        if result.model.distribution.family_name:
+            advice = "Let the scatter follow it, as in scatter='~ x'."
         yield (
             f"The noise is uneven: it changes {where}, and the model does not follow it. The "
-            "intervals may be far too narrow, and noisy rows flagged wrongly. Give each row's "
-            "error bar as yerr, or fit log(y)."
+            f"intervals may be far too narrow, and noisy rows flagged wrongly. {advice}"
         )
 
 
@@ -147,7 +152,9 @@ def _error_bars_too_small(residuals: _Residuals) -> Iterator[str]:
         return
     chi2, freedom = float(z @ z), len(z) - len(result.model.relation.names)
     if chdtrc(freedom, chi2) < _FALSE_ALARM and chi2 > 1.2 * freedom:
+        counted_noise = result.model.distribution.discrete
+        cause = "Counting noise does" if counted_noise else "The error bars do"
         yield (
-            f"The error bars do not explain the residuals (χ² = {chi2:.0f} on {freedom} degrees of "
+            f"{cause} not explain the residuals (χ² = {chi2:.0f} on {freedom} degrees of "
             "freedom), so the intervals are too narrow. Allow scatter or outliers."
         )

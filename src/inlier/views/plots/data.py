@@ -14,8 +14,8 @@ from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.model.robust import ranks
 from inlier.results.result import labels_at
-from inlier.views.plots.canvas import GREY, plain, sized, with_unit
-from inlier.views.plots.points import MOST_LABELS, Points
+from inlier.views.plots.canvas import GREY, plain, sized
+from inlier.views.plots.points import MOST_LABELS, Points, response_label
 from inlier.views.plots.predictors import Predictor, predictors, row_numbers
 
 _ACROSS = 3
@@ -45,12 +45,12 @@ def draw_data(observations: Observations, figure: Figure | None) -> Figure:
             top = figure.add_subplot(grid[2 * row, column], sharex=ax)
             _histogram(top, predictor.x, ax.get_xlim(), len(predictor.levels), "vertical")
             if not predictor.levels:
-                title = _correlations(predictor.x, observations.response.y)
+                title = _correlations(predictor.x, observations.response.per_unit)
                 top.set_title(plain(title), fontsize="small")
         if not column:
-            ax.set_ylabel(with_unit(observations.response.name, observations.response.unit))
+            ax.set_ylabel(response_label(observations))
             side = figure.add_subplot(grid[2 * row + 1, across], sharey=ax)
-            _histogram(side, observations.response.y, ax.get_ylim(), 0, "horizontal")
+            _histogram(side, observations.response.per_unit, ax.get_ylim(), 0, "horizontal")
     return figure
 
 

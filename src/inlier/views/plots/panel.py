@@ -11,13 +11,14 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from inlier.arrays import Mask
+from inlier.arrays import Floats, Mask
+from inlier.model.links import LINKS
 from inlier.results.outliers import checked_threshold
-from inlier.results.residuals import standardised_residuals
+from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.views.plots import canvas
-from inlier.views.plots.canvas import GREY, plain, series_style, with_unit
-from inlier.views.plots.points import Points
+from inlier.views.plots.canvas import GREY, plain, series_style
+from inlier.views.plots.points import Points, response_label
 from inlier.views.plots.predictors import (
     Predictor,
     adjusted_response,
@@ -44,20 +45,21 @@ class Panel:
     def __init__(
         self, ax: Axes, result: Result, predictor: Predictor | None, threshold: float
     ) -> None:
-        observations, response = result.observations, result.observations.response
+        observations = result.observations
         self.ax, self.result, self.predictor = ax, result, predictor or fitted_values(result)
         self.diagonal, self.forest = predictor is None, not observations.design.variables
         points = points_of(result, self.predictor, threshold)
-        points = points.at_heights(adjusted_response(result, self.predictor))
+        points = points.at_heights(_heights(result, self.predictor))
         self.points = points = points.sideways() if self.forest else points
         self.view = points.view(trusted_rows(result))
         points.draw(ax, self.view)
 
-        label = with_unit(response.name, response.unit)
+        label = response_label(observations)
         if self.forest:
             ax.set(xlabel=label, ylim=self.view[1, ::-1])
         else:
             adjusted = len(observations.design.variables) > 1 and not self.diagonal
+            adjusted &= not result.model.distribution.two_valued
             ax.set_ylabel(label + ", adjusted" * adjusted)
             self.predictor.describe(ax)
         rows = points.notable(self.view)
@@ -78,9 +80,12 @@ class Panel:
         for number, solution in enumerate(solutions):
             title = f"solution {number + 1} ({solution.probability:.0%})"
             title = title if len(solutions) > 1 else "relation"
-            band, new = self.relation(self.result, number, number, predictive=True)
+            # A new yes or no may be either, almost anywhere.
+            predictive = not self.result.model.distribution.two_valued
+            band, new = self.relation(self.result, number, number, predictive=predictive)
             legend[plain(f"{title}, 95% band")] = band
-            legend.setdefault(plain("95% of new inliers"), new)
+            if predictive:
+                legend.setdefault(plain("95% of new inliers"), new)
         return legend | self.key()
 
     def key(self) -> Legend:
@@ -109,10 +114,10 @@ class Panel:
 
     def background(self, mean: float, sd: float) -> Any:
         """Shade a population of outliers, given in standardised units."""
-        scaling = self.result.model.scaling
-        mean, sd = scaling.to_data(mean), scaling.scale * sd
+        model = self.result.model
+        ends = model.link.from_natural(model.scaling.to_data(mean + np.array([-sd, sd])))
         span = self.ax.axvspan if self.forest else self.ax.axhspan
-        return span(mean - sd, mean + sd, facecolor=to_rgba(GREY, 0.13), linewidth=0, zorder=0.5)
+        return span(ends[0], ends[1], facecolor=to_rgba(GREY, 0.13), linewidth=0, zorder=0.5)
 
 
 def panel_predictors(result: Result) -> list[Predictor | None]:
@@ -121,8 +126,21 @@ def panel_predictors(result: Result) -> list[Predictor | None]:
 
 
 def fitted_values(result: Result) -> Predictor:
-    response = result.observations.response
-    return Predictor(with_unit(f"fitted {response.name}", response.unit), result.fitted)
+    return Predictor(response_label(result.observations, "fitted "), unit_means(result))
+
+
+def _heights(result: Result, predictor: Predictor) -> Floats:
+    """Each row as it would be with the other predictors held fixed, moved on the natural scale."""
+    link, response = result.model.link, result.observations.response
+    adjusted = adjusted_response(result, predictor)
+    if link.natural == "identity":
+        return adjusted
+    if adjusted is response.y:
+        return response.per_unit
+    held = adjusted - response.y + result.fitted
+    move = link.to_natural(held) - link.to_natural(unit_means(result))
+    with np.errstate(divide="ignore"):
+        return link.from_natural(LINKS[link.natural].of_mean(response.per_unit) + move)
 
 
 def trusted_rows(result: Result) -> Mask:

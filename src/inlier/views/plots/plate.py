@@ -78,7 +78,8 @@ def _nodes(model: Model) -> dict[str, _Node]:
     }
 
     height = _TOP - 0.14 * bool(population)
-    nodes["relation"] = _Node("relation", "", "response", (_LATENT, height))
+    title = "relation" if model.link.is_plain else model.link.applied_to("mean")
+    nodes["relation"] = _Node(title, "", "response", (_LATENT, height))
     if variables := ", ".join(observations.design.variables):
         nodes["x"] = _Node(variables, "", "relation", (_OBSERVED, height), observed=True)
     if population:
@@ -89,8 +90,8 @@ def _nodes(model: Model) -> dict[str, _Node]:
     nodes["response"] = _Node(
         observations.response.name, model.formula, "", (_OBSERVED - 0.04, 0.45), True
     )
-    if model.spec.yerr is not None:
-        nodes["yerr"] = _Node("yerr", "", "response", (_OBSERVED, _BOTTOM), observed=True)
+    if given := "yerr" if model.spec.yerr is not None else model.spec.size_option:
+        nodes[given] = _Node(given, "", "response", (_OBSERVED, _BOTTOM), observed=True)
     return nodes
 
 

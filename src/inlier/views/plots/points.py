@@ -15,7 +15,7 @@ from matplotlib.path import Path
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.results.outliers import INVESTIGATE, OUTLIER
-from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain
+from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain, with_unit
 from inlier.views.plots.labels import add_labels
 from inlier.views.plots.predictors import Predictor
 
@@ -50,7 +50,7 @@ class Points:
             sd, rho = errors.sd[:, which], errors.correlation[:, which, -1]
         measured = response.side == 0
         return Points(
-            np.column_stack([predictor.x, response.y]),
+            np.column_stack([predictor.x, response.per_unit]),
             np.column_stack([sd, response.lower * measured]),
             np.column_stack([sd, response.upper * measured]),
             np.column_stack([zeros, -response.side]),
@@ -176,6 +176,16 @@ class Points:
         for row in np.flatnonzero(shown & tilted):
             ring = np.column_stack([np.cos(angles), np.cos(angles - np.arccos(self.rho[row]))])
             yield self.at[row] + ring * np.where(ring < 0, self.below[row], self.above[row])
+
+
+def response_label(observations: Observations, prefix: str = "") -> str:
+    """Of the axis on which `Points` has the response."""
+    response = observations.response
+    if response.outcomes:
+        return plain(f"{prefix}P({response.name} = {response.outcomes[1]})")
+    if response.size is not None:
+        return plain(f"{prefix}{response.name} / {response.size_name}")
+    return with_unit(prefix + response.name, response.unit)
 
 
 def _marks(ax: Axes, at: Floats, **style: Any) -> None:

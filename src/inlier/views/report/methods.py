@@ -10,6 +10,8 @@ from inlier.text import counted
 
 # Each is listed if the paragraph has its key.
 _REFERENCES = {
+    "Copas 1988": "Copas, J. B. (1988). Binary regression models for contaminated data. Journal of "
+    "the Royal Statistical Society B 50, 225–265.",
     "Gelman 2008": "Gelman, A. (2008). Scaling regression inputs by dividing by two standard "
     "deviations. Statistics in Medicine 27, 2865–2873.",
     "Hogg, Bovy": "Hogg, D. W., Bovy, J. & Lang, D. (2010). Data analysis recipes: Fitting a model "

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inlier.model.links import LINKS
 from inlier.results.predictive_check import Check
-from inlier.results.residuals import standardised_residuals
+from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.results.sensitivity import variants
 from inlier.views.estimates import estimates
 from inlier.views.numbers import Precision, probability
+from inlier.views.ratios import ratio_column
 from inlier.views.rows import NONE, few_names, flags, row_names
 from inlier.views.side_by_side import Rows
 
@@ -23,11 +25,14 @@ def solutions(result: Result) -> list[tuple[float, Rows]]:
     """The probability and the parameters of each."""
     found = []
     for number, solution in enumerate(result.solutions):
+        values = estimates(result, number)
+        heading, *last = ratio_column(result, values) or ["unit", *(each.unit for each in values)]
         rows = [
-            [each.name, each.text, each.interval, each.unit] for each in estimates(result, number)
+            [each.name, each.text, each.interval, cell]
+            for each, cell in zip(values, last, strict=True)
         ]
-        width = 4 if any(row[3] for row in rows) else 3
-        rows.insert(0, ["parameter", "median ± 1σ", "95% interval", "unit"])
+        width = 4 if any(last) else 3
+        rows.insert(0, ["parameter", "median ± 1σ", "95% interval", heading])
         found.append((solution.probability, [row[:width] for row in rows]))
     return found
 
@@ -89,16 +94,21 @@ class RowTable:
         observations, points = result.observations, result.points(threshold)
         response, spread = observations.response, observations.for_every_input_row
         z, sd = map(spread, standardised_residuals(result))
+        # From the natural scale to the response's.
+        slope = LINKS[result.model.link.natural].slope(result.model.link.inside(unit_means(result)))
+        sd *= spread(response.sizes / slope)
         y, side, p = spread(response.y), spread(response.side), result.p_outlier
         fitted, residual = (points[name].to_numpy() for name in ("fitted", "residual"))
         verdicts = points["verdict"].to_numpy()
         shown = np.sort(np.lexsort((-np.abs(z), -np.nan_to_num(p)))[:MOST_ROWS])
 
-        rows = []
+        rows, discrete = [], result.model.distribution.discrete
+        signs = {1: "≤ ", -1: "≥ "} if discrete else {1: "< ", -1: "> "}
         for row, name in zip(shown.tolist(), row_names(result, shown), strict=True):
             digits = Precision.of(y[row], sd[row])
+            shown_y = f"{y[row]:.0f}" if discrete else digits(y[row])
             numbers = [
-                ({1: "< ", -1: "> "}.get(side[row], "") + digits(y[row]), y[row]),
+                (signs.get(side[row], "") + shown_y, y[row]),
                 (digits(fitted[row]), fitted[row]),
                 (digits(residual[row]), residual[row]),
                 (f"{z[row]:z.1f}", z[row]),

@@ -1,0 +1,231 @@
+"""What the Poisson, binomial and gamma laws share: a natural scale, and quantile residuals.
+
+Their scatter is a pure number. It and the outliers live on the natural scale, whose unit is one.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from inlier.arrays import Floats, Ints
+from inlier.data.covariates import Covariates
+from inlier.data.measurements import Response
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.errors import InputError
+from inlier.model.distributions.base import Distribution, Law, RowSetting
+from inlier.model.layout import Values
+from inlier.model.links import LINKS
+from inlier.model.part import Naming
+from inlier.model.readings import FAR, Interval
+from inlier.model.terms import Spread, Term
+from inlier.simd.jit import method
+from inlier.simd.lanes import Lanes, as_lanes, at_least, load, splat, sqrt
+
+# Below this a law is its limit without scatter, to all the digits that are kept.
+LEAST_VARIANCE = 1e-24
+_EXACT_SCORES = 6.0  # beyond this, one minus a distribution function has too few digits
+_JITTER_SEED = 1996, 236  # of the randomised residuals, and unlike any that made a user's data
+
+
+class NaturalRows(NamedTuple):
+    """Rows whose `law` has `good_row(centre, dispersion, row)`, and `reading(row)`.
+
+    The first gives the row's `Density`, and the variance by which outliers are scaled.
+    """
+
+    law: Any
+    origin: float
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        centre = centre + self.origin
+        inlier, variance = self.law.good_row(centre, at_least(spread[0], LEAST_VARIANCE), row)
+        reading = self.law.reading(row)
+        inverse_sd = 1.0 / sqrt(variance)
+        residual = (reading.y + self.origin - centre) * inverse_sd, inverse_sd
+        term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
+        return term
+
+
+class NaturalRowsWithLimits(NamedTuple):
+    measured: NaturalRows
+    place: Ints  # of each row among the limits, or −1
+    log_tails: Floats  # lane table: the probability of each limit for a good row
+    intervals: Floats  # (limit, 3)
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        place = self.place[row]
+        if place < 0:
+            return self.measured.density_at(contamination, centre, spread, row, at)
+        law, origin = self.measured
+        variance = law.good_row(centre + origin, at_least(spread[0], LEAST_VARIANCE), row)[1]
+        ends = self.intervals
+        reading = Interval(ends[place, 0], 0.0, ends[place, 1], ends[place, 2])
+        inverse_sd = 1.0 / sqrt(variance)
+        residual = (reading.y - centre) * inverse_sd, inverse_sd
+        inlier = load(self.log_tails, place, at) + 0.0 * centre, splat(1.0)
+        term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
+        return term
+
+
+@dataclass(frozen=True)
+class ExponentialFamily(Distribution):
+    """In its methods `size` is the trials or the exposure, and `dispersion` is scatter²."""
+
+    @classmethod
+    def asked_for(cls, spec: Spec, observations: Observations) -> Self:
+        response = observations.response
+        unusable = {
+            "yerr": spec.yerr is not None or response.sd.any(),
+            f"scatter={spec.scatter!r}": isinstance(spec.scatter, str) and not spec.scatter_terms,
+        }
+        for what in (what for what, given in unusable.items() if given):
+            raise InputError(
+                f"The {cls.family_name} family sets each row's noise from its mean, so it "
+                f"cannot go with {what}."
+            )
+        return cls()
+
+    @abstractmethod
+    def law_kernel(self, rows: RowSetting) -> Any:
+        """The `law` of `NaturalRows`."""
+
+    @abstractmethod
+    def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats: ...
+
+    @abstractmethod
+    def draw(
+        self, mean: Floats, size: Floats, dispersion: Floats, rng: np.random.Generator
+    ) -> Floats: ...
+
+    @abstractmethod
+    def outlier_variance(self, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        """A good row's on the natural scale, kept finite where the mean is near an end."""
+
+    def tabulates(self, response: Response) -> bool:
+        return bool(response.side.any())
+
+    def response_at(self, natural: Floats, covariates: Covariates) -> Floats:
+        y = covariates.sizes[:, None] * LINKS[self.natural].inverse(natural.clip(-200, 200))
+        return np.rint(y) if self.discrete else y
+
+    def outlier_widths(
+        self, covariates: Covariates, mean: Floats, error_bar: Floats, scatter: Floats
+    ) -> tuple[Floats, Floats]:
+        return error_bar, self.outlier_variance(mean, covariates.sizes[:, None], scatter)
+
+    def intervals(self, response: Response, origin: float) -> Floats:
+        """(row, 3): the stretch of the natural scale that each row stands for, as `Interval`s."""
+        link, y, size, side = LINKS[self.natural], response.y, response.sizes, response.side
+        half = 0.5 * self.discrete
+        with np.errstate(all="ignore"):
+            low, high = link.of_mean((y - half) / size), link.of_mean((y + half) / size)
+            # The ends of a large count share most of their digits.
+            width = np.where(high - low < 1e-4, link.slope(y / size) / size, high - low)
+        open_below, open_above = (side > 0) | ~np.isfinite(low), (side < 0) | ~np.isfinite(high)
+        anchor = np.where(open_below, np.where(open_above, origin, high), low)
+        above = np.where(open_above, FAR, np.where(open_below, 0.0, width))
+        return np.column_stack([anchor - origin, FAR * open_below, above])
+
+    def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
+        self.check(rows.observations)
+        response, origin = rows.observations.response, float(rows.scaling.centre)
+        measured, limits = NaturalRows(self.law_kernel(rows), origin), np.flatnonzero(response.side)
+        if not len(limits):
+            return lambda values: measured
+        place = np.full(len(response.y), -1)
+        place[limits] = np.arange(len(limits))
+        intervals, side = self.intervals(response, origin)[limits], response.side[limits, None]
+        size = response.sizes[limits, None]
+        # A limit includes its own value.
+        last_below = response.y[limits, None] - (side < 0) * self.discrete
+
+        def kernel(values: Values) -> NaturalRowsWithLimits:
+            mean, dispersion = rows.mean_and_scatter(values, limits)
+            law = ExponentialFamilyLaw(self, mean, size, np.maximum(dispersion, LEAST_VARIANCE))
+            tails = log_ndtr(side * law.scores(self.cdf(last_below, *law.arguments), last_below))
+            return NaturalRowsWithLimits(measured, place, as_lanes(tails), intervals)
+
+        return kernel
+
+    def log_jacobians(self, rows: RowSetting) -> Floats:
+        response = rows.observations.response
+        if self.discrete:
+            return np.zeros(len(response.y))
+        slope = LINKS[self.natural].slope(response.y) * np.abs(response.slope)
+        return np.where(response.side, 0.0, np.log(slope))
+
+    def law(self, values: Values, covariates: Covariates, relation: Floats, sd: Floats) -> Law:
+        return ExponentialFamilyLaw(self, relation, covariates.sizes[:, None], sd**2)
+
+    def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
+        if self.discrete and observations.response.side.any():
+            yield "A limit includes its own value."
+
+
+@dataclass(frozen=True)
+class ExponentialFamilyLaw:
+    family: ExponentialFamily
+    unit_mean: Floats
+    size: Floats
+    dispersion: Floats
+
+    @cached_property
+    def arguments(self) -> tuple[Floats, Floats, Floats]:
+        link = LINKS[self.family.natural]
+        mean = self.unit_mean.clip(1e-100, min(link.high - 2e-16, 1e100))
+        return mean, self.size, self.dispersion
+
+    @property
+    def mean(self) -> Floats:
+        return self.unit_mean * self.size
+
+    @property
+    def sd(self) -> Floats:
+        mean, size, dispersion = self.arguments
+        fixed, factor = self.family.variance_terms(mean, size)
+        return np.sqrt(fixed + dispersion * factor) * LINKS[self.family.natural].slope(mean)
+
+    def sample(self, levels: Floats) -> Floats:
+        """Drawing is many times faster than inverting these laws."""
+        rng = np.random.default_rng(levels.ravel()[:4].view(np.uint64))
+        mean, size, dispersion = np.broadcast_arrays(*self.arguments)
+        known = np.isfinite(mean + dispersion)
+        drawn = np.full(mean.shape, np.nan)
+        drawn[known] = self.family.draw(mean[known], size[known], dispersion[known], rng)
+        return drawn
+
+    def normal_scores(self, y: Floats) -> Floats:
+        """Quantile residuals (Dunn & Smyth 1996): a count is placed at random within its step."""
+        level = self.family.cdf(y, *self.arguments)
+        if self.family.discrete:
+            within = np.random.default_rng(_JITTER_SEED).random(level.shape)
+            level += within * (self.family.cdf(y - 1, *self.arguments) - level)
+        return self.scores(level, y)
+
+    residuals = normal_scores
+
+    def scores(self, level: Floats, y: Floats) -> Floats:
+        """The Normal deviate of a level near y's. Far out, the deviance takes over."""
+        z = ndtri(level.clip(0.0, 1.0))
+        if not (far := np.abs(z) > _EXACT_SCORES).any():
+            return np.asarray(z)
+        mean, size, dispersion = self.arguments
+        possible = (y >= 0) & (y <= size * LINKS[self.family.natural].high - self.family.discrete)
+        with np.errstate(all="ignore"):
+            deviance = self.family.deviance(y / size, mean, size, dispersion)
+            beyond = np.sign(z) * np.fmax(np.sqrt(deviance), _EXACT_SCORES)
+        return np.where(far & possible, beyond, np.where(far, np.sign(z) * 38.0, z))
