@@ -1,11 +1,59 @@
-"""Exact posteriors of the classic models for a line under the `gelman` priors, without scatter."""
+"""Answers that owe nothing to the product: classical estimates, and exact posteriors."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 PRIOR_VARIANCE = 100.0
+
+
+def _named(estimates, covariance, names=None):
+    """{name: (estimate, standard error)}, by default with the names that `fit_line` gives."""
+    size = len(estimates)
+    names = names or ["Intercept", *(["x"] if size == 2 else (f"x{j}" for j in range(1, size)))]
+    return dict(
+        zip(names, zip(estimates, np.sqrt(covariance.diagonal()), strict=True), strict=True)
+    )
+
+
+def least_squares(x, y, sd=None):
+    """With each row's known `sd`, or else with the spread of the residuals."""
+    weights = np.ones(len(y)) / np.asarray(1 if sd is None else sd)
+    design = np.column_stack([np.ones(len(y)), x]) * weights[:, None]
+    estimates, squares, *_ = np.linalg.lstsq(design, np.asarray(y) * weights)
+    variance = squares / (len(y) - len(estimates)) if sd is None else 1
+    return _named(estimates, variance * np.linalg.inv(design.T @ design))
+
+
+def corrected_least_squares(x, y, x_sd, xy_covariance=0.0):
+    """The method of moments for errors in x, with sandwich errors. It assumes no law for true x."""
+    design = np.column_stack([np.ones(len(y)), x])
+    variances, covariances = np.zeros((2, *design.shape))
+    variances[:, 1:], covariances[:, 1:] = np.square(x_sd), xy_covariance
+    inverse = np.linalg.inv(design.T @ design - np.diag(variances.sum(axis=0)))
+    estimates = inverse @ (design.T @ y - covariances.sum(axis=0))
+    scores = design * (y - design @ estimates)[:, None] + variances * estimates - covariances
+    return _named(estimates, inverse @ scores.T @ scores @ inverse)
+
+
+def maximum_likelihood(log_likelihood, start):
+    """Of `log_likelihood(*values)`, which may be by row, from `start` = {name: value}."""
+
+    def cost(values):
+        return -np.sum(log_likelihood(*values))
+
+    best = optimize.minimize(cost, list(start.values())).x
+    steps = np.diag(1e-4 * np.maximum(np.abs(best), 0.1))
+    differences = [
+        [
+            cost(best + a + b) - cost(best + a - b) - cost(best - a + b) + cost(best - a - b)
+            for a in steps
+        ]
+        for b in steps
+    ]
+    curvature = np.array(differences) / (4 * np.outer(steps.diagonal(), steps.diagonal()))
+    return _named(best, np.linalg.inv(curvature), list(start))
 
 
 @dataclass
@@ -18,6 +66,7 @@ class Exact:
 
 
 def exact_posterior(model, x, y, sd):
+    """Of a classic model for a line, under the `gelman` priors and without scatter."""
     x_scale, y_scale = 2 * x.std(ddof=1), 2 * y.std(ddof=1)
     solve = {"normal": _closed_form, "student": _grid, "hogg": _enumeration}[model]
     exact = solve((x - x.mean()) / x_scale, (y - y.mean()) / y_scale, sd / y_scale)

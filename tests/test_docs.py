@@ -5,10 +5,24 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from fit_warnings import (
+    BARS_TOO_SMALL,
+    MINOR_SOLUTION,
+    SOLUTIONS,
+    UNRELIABLE_LOO,
+    may_warn,
+)
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Some examples show poor fits on purpose.
+WARNINGS = {
+    "choosing.md": [SOLUTIONS],
+    "comparing.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
+    "sklearn.md": [MINOR_SOLUTION],
+    "tutorial.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -20,5 +34,6 @@ def test_page(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     code = "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
-    exec(compile(code, page.name, "exec"), {"__name__": "__page__"})
+    with may_warn(*WARNINGS.get(page.name, [])):
+        exec(compile(code, page.name, "exec"), {"__name__": "__page__"})
     pyplot.close("all")

@@ -3,11 +3,17 @@
 import json
 import signal
 import threading
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from monte_carlo import assert_same_distribution, least_ess
+from fit_warnings import (
+    EXACT,
+    LEFT_OUT,
+    warns,
+)
+from monte_carlo import assert_same_distribution, enough_draws
 from scipy import stats
 
 import inlier
@@ -27,15 +33,16 @@ def test_an_exact_line(model):
 
 
 def test_an_exact_line_with_one_wild_row():
-    fit = inlier.fit_line(X, np.r_[X[:-1], 1000])
+    with warns(EXACT):
+        fit = inlier.fit_line(X, np.r_[X[:-1], 1000])
     assert fit.outliers() == [15]
     np.testing.assert_allclose(fit.draws["x"], 1, atol=1e-7)
 
 
 def test_values_that_are_mostly_tied():
-    fit = inlier.fit("y ~ 1", {"y": [1, 1, 2, 1, 1]})
+    with warns(EXACT):
+        fit = inlier.fit("y ~ 1", {"y": [1, 1, 2, 1, 1]})
     assert np.median(fit.draws["Intercept"]) == pytest.approx(1)
-    assert any("exactly" in message for message in fit.warnings)
 
 
 def test_coarsely_rounded_values_are_not_outliers():
@@ -57,10 +64,8 @@ def test_a_constant_response_with_error_bars():
 
 
 def test_as_many_rows_as_coefficients_and_one_more():
-    fit = inlier.fit_line([1, 2], [1, 3], yerr=0.1, scatter=False)
-    assert_same_distribution(
-        fit.draws["x"], least_ess(fit, "x"), stats.norm(2, 0.02**0.5).rvs(10**5, 0), 10**5
-    )
+    run = partial(inlier.fit_line, [1, 2], [1, 3], yerr=0.1, scatter=False)
+    assert_same_distribution(enough_draws(run, ["x"])["x"], stats.norm(2, 0.02**0.5))
     with pytest.warns(inlier.FitWarning, match="only 3 rows"):
         fit = inlier.fit_line([1, 2, 3], [1, 3.1, 4.7])
     assert np.median(fit.draws["x"]) == pytest.approx(1.85, abs=0.1)
@@ -103,7 +108,8 @@ def test_missing_values_are_named_and_keep_their_place(hogg):
     assert np.flatnonzero(np.isnan(fit.p_outlier)).tolist() == [5, 8]
     np.testing.assert_allclose((points.fitted + points.residual).dropna(), hogg.dropna().y)
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["points"][5]["p_outlier"] is None
-    masked = inlier.fit_line(np.ma.masked_equal(X, 4), Y)
+    with warns(LEFT_OUT):
+        masked = inlier.fit_line(np.ma.masked_equal(X, 4), Y)
     assert masked.points().verdict.iloc[3] == "dropped"
 
 
@@ -161,7 +167,10 @@ def test_a_fit_that_does_not_converge_says_so(hogg, monkeypatch):
     assert "NOT CONVERGED" in str(fit)
 
 
-def test_ctrl_c_stops_the_worker_threads():
+def test_ctrl_c_stops_the_worker_threads(request):
+    # A run in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls = []
 
     def line(x, a):

@@ -4,7 +4,11 @@ from functools import cache
 
 import numpy as np
 import pytest
-from monte_carlo import MOST_ERRORS, errors_off
+from fit_warnings import (
+    BARS_TOO_SMALL,
+    warns,
+)
+from monte_carlo import MOST_ERRORS, assert_mean
 from oracles import exact_posterior
 
 import inlier
@@ -25,16 +29,20 @@ def exact(model):
 
 def fits(model, inflation=1.0, seeds=20):
     options = {"yerr": DATA.sigma_y * inflation, "priors": "gelman", "scatter": False}
-    return [inlier.fit("y ~ x", DATA, model=model, seed=seed, **options) for seed in range(seeds)]
+    with warns(BARS_TOO_SMALL) if model == "normal" else warns():
+        return [
+            inlier.fit("y ~ x", DATA, model=model, seed=seed, draws=2000, **options)
+            for seed in range(seeds)
+        ]
 
 
 def check_against_exact(results, truth):
     slopes = np.array([result.draws["x"].ravel() for result in results])
-    assert errors_off(slopes.mean(axis=1), truth.slope_mean) < MOST_ERRORS
-    squares = (slopes - truth.slope_mean) ** 2
-    assert errors_off(squares.mean(axis=1), truth.slope_sd**2) < MOST_ERRORS
-    central = (squares < truth.slope_sd**2).mean(axis=1)
-    assert errors_off(central, truth.within_one_sd) < MOST_ERRORS
+    z = (slopes - truth.slope_mean) / truth.slope_sd
+    assert_mean((np.abs(z) < 1).mean(axis=1), truth.within_one_sd, detects=0.012)
+    assert_mean(z.mean(axis=1), 0, detects=0.03)
+    # The long tails of the robust models make the variance noisier than the central share.
+    assert_mean((z**2).mean(axis=1), 1, detects=0.2)
     for result in results:
         assert result.converged
         assert result.log_evidence == pytest.approx(truth.log_evidence, abs=0.1)
@@ -52,9 +60,9 @@ def test_the_sampler_matches_the_exact_posterior_over_20_seeds(model):
 
 
 @pytest.mark.parametrize("model", ["normal", "student"])
-def test_the_check_rejects_error_bars_that_are_a_tenth_too_large(model):
+def test_the_check_rejects_error_bars_that_are_5_percent_too_small(model):
     with pytest.raises(AssertionError):
-        check_against_exact(fits(model, inflation=1.1), exact(model))
+        check_against_exact(fits(model, inflation=0.95), exact(model))
 
 
 def test_the_check_rejects_a_sampler_that_accepts_every_proposal(monkeypatch):
@@ -71,8 +79,8 @@ def test_the_check_rejects_a_sampler_that_accepts_every_proposal(monkeypatch):
 def test_flags_are_drawn_with_the_outlier_probabilities():
     (result,) = fits("hogg", seeds=1)
     flags = result.flags()
-    assert flags.shape == (4, 1000, 20)
-    error = np.sqrt(0.25 / 4000)
+    assert flags.shape == (4, 2000, 20)
+    error = np.sqrt(0.25 / 8000)
     np.testing.assert_allclose(flags.mean(axis=(0, 1)), result.p_outlier, atol=MOST_ERRORS * error)
     counts = flags.sum(axis=2).ravel()
     assert np.corrcoef(counts, result.draws["outlier_fraction"].ravel())[0, 1] > 0.4

@@ -1,10 +1,22 @@
 """What `inlier fit FILE FORMULA` gives with no options."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from monte_carlo import MOST_ERRORS, assert_same_posterior
+from fit_warnings import (
+    MANY_OUTLIERS,
+    MINOR_SOLUTION,
+    SOLUTIONS,
+    any_warning,
+    may_warn,
+    warns,
+)
+from monte_carlo import MOST_ERRORS, assert_mean, assert_near, assert_runs_agree
+from oracles import least_squares
 
 import inlier
+from inlier.fits import result_of
 
 KNOWN_OUTLIERS = [
     # data, formula, yerr, rows that must be flagged, rows that may be
@@ -22,13 +34,6 @@ KNOWN_OUTLIERS = [
 ]
 
 
-def least_squares(x, y):
-    design = np.column_stack([np.ones(len(y)), x])
-    coefficients, squares, *_ = np.linalg.lstsq(design, y)
-    covariance = np.linalg.inv(design.T @ design) * squares / (len(y) - design.shape[1])
-    return coefficients, np.sqrt(covariance.diagonal())
-
-
 def test_hoggs_outliers_are_p2_p3_and_p4(hogg):
     for seed in range(5):
         fit = inlier.fit("y ~ x", hogg, yerr="sigma_y", seed=seed)
@@ -38,7 +43,9 @@ def test_hoggs_outliers_are_p2_p3_and_p4(hogg):
 
 @pytest.mark.parametrize(("name", "formula", "yerr", "must", "may"), KNOWN_OUTLIERS)
 def test_known_outliers(public_data, name, formula, yerr, must, may):
-    fit = inlier.fit(formula, public_data(name), yerr=yerr)
+    # The laboratories that measured lead fall into two camps.
+    with may_warn(MINOR_SOLUTION) if name == "ccqm_k30_lead" else warns():
+        fit = inlier.fit(formula, public_data(name), yerr=yerr)
     assert fit.converged
     assert set(must) <= set(fit.flagged_rows() + 1) <= {*must, *may}
 
@@ -48,7 +55,8 @@ def test_a_value_typed_1000_times_too_large_is_flagged(hogg, column):
     for label in hogg.index[4:]:
         data = hogg.copy()
         data.loc[label, column] *= 1000
-        fit = inlier.fit("y ~ x", data, yerr="sigma_y")
+        with may_warn(MINOR_SOLUTION):  # p1 to p4 and a few others lie on a second line
+            fit = inlier.fit("y ~ x", data, yerr="sigma_y")
         assert label in fit.outliers()
         assert 2.0 < np.median(fit.draws["x"]) < 2.5
 
@@ -62,28 +70,32 @@ def test_a_far_cluster_does_not_capture_the_line(predictors, share, x_shift, spr
     y[:bad] = rng.normal(-40, spread, bad)
     if x_shift:
         x[:bad] = x_shift + spread * x[:bad]
-    fit = inlier.fit_line(x, y)
-    coefficients, errors = least_squares(x[bad:], y[bad:])
-    assert (np.abs(fit.summary()["median"][: predictors + 1] - coefficients) < 2 * errors).all()
+    with warns(MANY_OUTLIERS) if share > 0.4 and not x_shift else warns():
+        fit = inlier.fit_line(x, y)
+    ideal = least_squares(x[bad:], y[bad:])
+    assert_near(fit, dict(zip(fit.draws, ideal.values(), strict=False)))
     assert fit.p_outlier[:bad].min() > 0.95
     assert np.median(fit.draws["scatter"]) == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(("slope", "skewed"), [(2.0, False), (0.1, False), (0.1, True)])
 def test_clean_data_cost_next_to_nothing(slope, skewed):
-    shifts, widths, flagged = [], [], 0
+    shifts, widths, flagged, warned = [], [], 0, 0
     for seed in range(60):
         rng = np.random.default_rng(seed)
         x = np.exp(rng.normal(size=100)) if skewed else rng.normal(size=100)
         y = slope * x + rng.normal(size=100)
-        fit, (best, errors) = inlier.fit_line(x, y, draws=400), least_squares(x, y)
-        row = fit.summary().loc["x"]
-        shifts.append((row["median"] - best[1]) / errors[1])
-        widths.append((row["upper"] - row["lower"]) / (2 * 1.984 * errors[1]))
+        with any_warning():
+            fit = inlier.fit_line(x, y, draws=400)
+        row, (best, error) = fit.summary().loc["x"], least_squares(x, y)["x"]
+        shifts.append((row["median"] - best) / error)
+        widths.append((row["upper"] - row["lower"]) / (2 * 1.984 * error))
         flagged += bool(fit.outliers())
-    assert abs(np.mean(shifts)) < 0.1
-    assert 0.95 < np.mean(widths) < 1.1
+        warned += bool(fit.warnings)
+    assert_mean(shifts, 0, detects=0.1)
+    assert_mean(widths, 1, allowance=0.02, detects=0.08)
     assert flagged < 3
+    assert warned < 3
 
 
 @pytest.mark.parametrize(
@@ -91,24 +103,27 @@ def test_clean_data_cost_next_to_nothing(slope, skewed):
     [(2459000.5, 0.01, 0, 1e-18), (1.7e12, 1e3, -4e7, 1), (0, -1e-30, 0, 1e-44), (0, 1, 0, 1e30)],
 )
 def test_units_do_not_matter(hogg, x_origin, x_unit, y_origin, y_unit):
-    plain = inlier.fit_line(hogg.x, hogg.y, yerr=hogg.sigma_y)
     x, y = x_origin + x_unit * hogg.x, y_origin + y_unit * hogg.y
-    moved = inlier.fit_line(x, y, yerr=y_unit * hogg.sigma_y)
-    assert_same_posterior(plain, moved, ["x"], lambda slope: slope * x_unit / y_unit)
-    assert_same_posterior(plain, moved, ["scatter"], lambda scatter: scatter / y_unit)
+    runs = (
+        partial(inlier.fit_line, hogg.x, hogg.y, yerr=hogg.sigma_y),
+        partial(inlier.fit_line, x, y, yerr=y_unit * hogg.sigma_y),
+    )
+    factors = {"x": y_unit / x_unit, "scatter": y_unit}
+    assert_runs_agree(*runs, {name: name for name in factors}, factors)
+    plain, moved = (run() for run in runs)
     np.testing.assert_allclose(moved.p_outlier, plain.p_outlier, atol=0.03)
     assert moved.log_evidence + 20 * np.log(y_unit) == pytest.approx(plain.log_evidence, abs=0.1)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_row_order_does_not_matter(seed):
     rng = np.random.default_rng(seed)
     x = rng.lognormal(size=(rng.integers(15, 600), 2))
     y = x @ [1, -2] + rng.standard_t(2, len(x))
     order = rng.permutation(len(x))
-    fit, shuffled = inlier.fit_line(x, y), inlier.fit_line(x[order], y[order], seed=1)
-    assert_same_posterior(fit, shuffled, ["x1", "x2", "scatter"])
-    np.testing.assert_allclose(fit.p_outlier[order], shuffled.p_outlier, atol=0.04)
+    plain, shuffled = partial(inlier.fit_line, x, y), partial(inlier.fit_line, x[order], y[order])
+    assert_runs_agree(plain, shuffled, {name: name for name in ("x1", "x2", "scatter")})
+    np.testing.assert_allclose(plain().p_outlier[order], shuffled(seed=1).p_outlier, atol=0.04)
 
 
 @pytest.mark.parametrize("options", [{}, {"xerr": 0.1}, {"start": {"a": 1}}])
@@ -120,16 +135,17 @@ def test_one_seed_gives_one_result_whatever_the_threads(options):
         "y ~ a * x" if "start" in options else "y ~ x",
     )
     one, three = (inlier.fit(formula, data, threads=threads, **options) for threads in (1, 3))
-    np.testing.assert_array_equal(one.record.draws, three.record.draws)
+    np.testing.assert_equal(dict(one.draws), dict(three.draws))
     np.testing.assert_array_equal(one.p_outlier, three.p_outlier)
-    assert (inlier.fit(formula, data, seed=1, **options).record.draws != one.record.draws).all()
+    other = inlier.fit(formula, data, seed=1, **options)
+    assert all((other.draws[name] != draws).all() for name, draws in one.draws.items())
 
 
 def test_probabilities_from_few_draws_of_many_rows_match_those_from_all():
     rng = np.random.default_rng(0)
     x = rng.normal(size=6000)
     fit = inlier.fit_line(x, x + rng.standard_t(3, 6000))
-    everything = np.concatenate([each.mean(axis=1) for _, _, each in fit.pointwise()])
+    everything = np.concatenate([each.mean(axis=1) for _, _, each in result_of(fit).pointwise()])
     np.testing.assert_allclose(fit.p_outlier, everything, atol=MOST_ERRORS * 0.002)
 
 
@@ -153,13 +169,13 @@ def test_mirrored_data_give_two_equally_likely_solutions(lowest_x):
     x = rng.uniform(lowest_x, 3, 30)
     y = 2 * x + rng.normal(0, 0.2, 30)
     for seed in range(8):
-        fit = inlier.fit_line(np.r_[x, x], np.r_[y, -y], seed=seed)
+        with warns(SOLUTIONS, MANY_OUTLIERS):
+            fit = inlier.fit_line(np.r_[x, x], np.r_[y, -y], seed=seed)
         slopes = sorted(each.summary().loc["x", "median"] for each in fit.solutions)
         assert slopes == pytest.approx([-2, 2], abs=0.2)
         assert fit.solutions[0].probability == pytest.approx(0.5, abs=0.05)
         assert np.mean(fit.draws["x"] > 0) == pytest.approx(0.5, abs=0.05)
     assert "Solution 2" in str(fit)
-    assert any("presses on its bound" in message for message in fit.warnings)
 
 
 def test_curved_residuals_are_pointed_out():

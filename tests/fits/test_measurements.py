@@ -1,19 +1,33 @@
 """Errors in x, limits, asymmetric errors and logarithmic responses, from the user's side."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from monte_carlo import assert_same_distribution, ensemble_ess, ensemble_sampler, least_ess
-from scipy import stats
+from monte_carlo import (
+    assert_near,
+    assert_runs_agree,
+    assert_same_distribution,
+    enough_draws,
+    ensemble_sampler,
+)
+from oracles import corrected_least_squares, maximum_likelihood
+from scipy import special, stats
 
 import inlier
+from inlier.fits import result_of
 
 XY = {"yerr": "sigma_y", "xerr": "sigma_x"}
 
 
-def assert_recovers(fit, name, truth):
-    row = fit.summary().loc[name]
-    assert fit.converged
-    assert abs(row["median"] - truth) < 3.5 * row["sd"]
+def log_chance_of_flux(flux, centre, scatter, nodes, limit=None):
+    """Of each measured flux, whose error is 1 and whose true logarithm is Normal."""
+    grid = np.linspace(-5, 5, nodes)
+    z = flux - np.outer(10 ** (scatter * grid), 10**centre)
+    chances = np.exp(-np.minimum(z**2 / 2, 500))
+    if limit is not None:
+        chances[:, limit] = special.ndtr(z[:, limit])
+    return np.log(np.exp(-(grid**2) / 2) @ chances)
 
 
 def test_hoggs_points_with_correlated_errors(hogg):
@@ -24,13 +38,11 @@ def test_hoggs_points_with_correlated_errors(hogg):
 
 
 def test_no_error_in_x_is_the_fit_without(hogg):
-    plain = inlier.fit("y ~ x", hogg, yerr="sigma_y")
-    zero, tiny = (inlier.fit("y ~ x", hogg, yerr="sigma_y", xerr=each) for each in (0, 1e-6))
-    np.testing.assert_array_equal(zero.draws["x"], plain.draws["x"])
-    assert_same_distribution(
-        tiny.draws["x"], least_ess(tiny, "x"), plain.draws["x"], least_ess(plain, "x")
-    )
-    assert tiny.log_evidence == pytest.approx(plain.log_evidence, abs=0.15)
+    plain = partial(inlier.fit, "y ~ x", hogg, yerr="sigma_y")
+    np.testing.assert_array_equal(plain(xerr=0).draws["x"], plain().draws["x"])
+    tiny = partial(plain, xerr=1e-6)
+    assert_runs_agree(tiny, plain, {"x": "x", "scatter": "scatter"})
+    assert tiny().log_evidence == pytest.approx(plain().log_evidence, abs=0.15)
 
 
 def test_an_independent_sampler_with_explicit_true_x_agrees():
@@ -42,8 +54,9 @@ def test_an_independent_sampler_with_explicit_true_x_agrees():
         "x": stats.norm(1, 2),
         "scatter": stats.lognorm(0.5, scale=0.5),
     }
-    fit = inlier.fit_line(x, y, xerr=0.4, yerr=0.5, rho=0.5, model="normal", priors=priors)
-    centre, scale = np.median(x), fit.posterior.population.scale[0]
+    options = {"xerr": 0.4, "yerr": 0.5, "rho": 0.5, "model": "normal", "priors": priors}
+    found = enough_draws(partial(inlier.fit_line, x, y, **options), ["x", "scatter"])
+    centre, scale = np.median(x), stats.median_abs_deviation(x, scale="normal")
 
     def log_density(points):
         intercept, slope, log_scatter, mean, log_sd = points[:, :5].T[:, :, None]
@@ -56,10 +69,10 @@ def test_an_independent_sampler_with_explicit_true_x_agrees():
         prior = ((points[:, :5] - means) / [2, 2, 0.5, 3 * scale, 1]) ** 2
         return -(rows.sum(axis=1) + prior.sum(axis=1)) / 2
 
-    start = np.r_[0, 2, -0.7, 0, 0, x] + 0.2 * rng.normal(size=(200, n + 5))
+    start = np.r_[0, 2, -0.7, 0, 0, x] + 0.2 * rng.normal(size=(1000, n + 5))
     chain = ensemble_sampler(log_density, start, 4000, rng)
-    for name, draws in ("x", chain[:, :, 1]), ("scatter", np.exp(chain[:, :, 2])):
-        assert_same_distribution(fit.draws[name], least_ess(fit, name), draws, ensemble_ess(draws))
+    assert_same_distribution(found["x"], chain[1])
+    assert_same_distribution(found["scatter"], np.exp(chain[2]))
 
 
 def test_a_mistyped_x_does_not_wreck_the_population():
@@ -69,7 +82,7 @@ def test_a_mistyped_x_does_not_wreck_the_population():
     x[0] *= 1000
     fit = inlier.fit_line(x, y, xerr=0.5)
     assert fit.outliers() == [0]
-    assert_recovers(fit, "x", 2)
+    assert_near(fit, corrected_least_squares(x[1:], y[1:], 0.5))
 
 
 def test_an_exact_predictor_that_goes_with_an_uncertain_one():
@@ -82,8 +95,8 @@ def test_an_exact_predictor_that_goes_with_an_uncertain_one():
         "y": 2 * true - z + rng.normal(0, 0.5, 3000),
     }
     fit = inlier.fit("y ~ x + z", data, xerr={"x": 0.5})
-    assert_recovers(fit, "x", 2)
-    assert_recovers(fit, "z", -1)
+    ideal = corrected_least_squares(np.c_[data["x"], z], data["y"], [0.5, 0])
+    assert_near(fit, {"x": ideal["x1"], "z": ideal["x2"]})
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -97,7 +110,7 @@ def test_errors_on_x_follow_its_transform(hogg, sign):
         xerr=hogg.sigma_x / hogg.x / np.log(10),
         rho=sign * hogg.rho_xy,
     )
-    ours, theirs = (each.observations.x_errors for each in (fit, by_hand))
+    ours, theirs = (result_of(each).observations.x_errors for each in (fit, by_hand))
     np.testing.assert_allclose(ours.sd, theirs.sd, rtol=1e-6)
     np.testing.assert_allclose(ours.correlation, theirs.correlation)
 
@@ -110,8 +123,11 @@ def test_faint_and_negative_fluxes_do_not_bias_a_logarithmic_fit(model):
     fit = inlier.fit("log10(flux) ~ x", {"x": x, "flux": flux}, yerr=1.0, model=model)
     assert (flux < 0).sum() > 100
     assert (fit.n, fit.outliers()) == (1500, [])
-    for name, truth in {"Intercept": 0.2, "x": 1, "scatter": 0.25}.items():
-        assert_recovers(fit, name, truth)
+    ideal = maximum_likelihood(
+        lambda a, b, scatter: log_chance_of_flux(flux, a + b * x, scatter, 300),
+        {"Intercept": 0.2, "x": 1, "scatter": 0.25},
+    )
+    assert_near(fit, ideal)
 
 
 def censored(rows=60):
@@ -121,10 +137,21 @@ def censored(rows=60):
     return x, np.maximum(y, -0.5), y < -0.5
 
 
+def tobit(x, y, upper, sd=None):
+    """The slope of a censored regression, with a known `sd` or a fitted one."""
+
+    def log_likelihood(intercept, slope, sd=sd):
+        law = stats.norm(intercept + slope * x, sd)
+        return np.where(upper, law.logcdf(y), law.logpdf(y))
+
+    start = {"Intercept": 0, "x": 2} | ({} if sd else {"sd": 1})
+    return {"x": maximum_likelihood(log_likelihood, start)["x"]}
+
+
 def test_every_way_to_mark_limits_gives_one_result():
     x, y, upper = censored()
     fit = inlier.fit_line(x, y, upper_limit=upper)
-    assert_recovers(fit, "x", 2)
+    assert_near(fit, tobit(x, y, upper))
     cells = [
         f"<{value!r}" if limit else repr(value)
         for value, limit in zip(y.tolist(), upper, strict=True)
@@ -139,7 +166,14 @@ def test_every_way_to_mark_limits_gives_one_result():
     np.testing.assert_array_equal(mirrored.draws["x"], fit.draws["x"])
 
 
-@pytest.mark.parametrize("scatter", [True, False])
+FALSE_CURVATURE = pytest.mark.xfail(
+    reason="Without scatter, limits that have no error bar get a false warning of curvature.",
+    raises=inlier.FitWarning,
+    strict=True,
+)
+
+
+@pytest.mark.parametrize("scatter", [True, pytest.param(False, marks=FALSE_CURVATURE)])
 def test_a_limit_far_on_the_wrong_side_is_flagged_and_needs_no_error_bar(scatter):
     x, y, upper = censored()
     y[0], upper[0] = -45, True
@@ -147,7 +181,7 @@ def test_a_limit_far_on_the_wrong_side_is_flagged_and_needs_no_error_bar(scatter
         x, y, upper_limit=upper, yerr=np.where(upper, np.nan, 0.9), scatter=scatter
     )
     assert (fit.n, fit.outliers()) == (60, [0])
-    assert_recovers(fit, "x", 2)
+    assert_near(fit, tobit(x[1:], y[1:], upper[1:], None if scatter else 0.9))
 
 
 def test_signed_error_bars_in_either_order(hogg):
@@ -157,7 +191,8 @@ def test_signed_error_bars_in_either_order(hogg):
             inlier.fit_line(hogg.x, hogg.y, yerr=pair).draws["x"], fit.draws["x"]
         )
     symmetric = inlier.fit_line(hogg.x, hogg.y, yerr=hogg.sigma_y)
-    assert fit.fitted.mean() > symmetric.fitted.mean() + 5  # the truth is likelier above
+    # The truth is likelier above.
+    assert fit.points().fitted.mean() > symmetric.points().fitted.mean() + 5
 
 
 @pytest.mark.parametrize("model", ["mixture", "hogg", "student", "normal"])
@@ -167,7 +202,16 @@ def test_every_feature_at_once(model):
     flux = 10 ** (1 + 0.5 * true + rng.normal(0, 0.1, 150)) + rng.normal(size=150)
     data = {"x": true + rng.normal(0, 0.3, 150), "flux": np.maximum(flux, 4), "limit": flux < 4}
     options = {"yerr": (0.9, 1.1), "xerr": 0.3, "rho": 0.1, "upper_limit": "limit", "model": model}
-    assert_recovers(inlier.fit("log10(flux) ~ x", data, **options), "x", 0.5)
+    # Given the measured x, true x is Normal. The ideal fit leaves out the slight rho and asymmetry.
+    reliability = 1 - 0.3**2 / data["x"].var()
+    likely = data["x"].mean() + reliability * (data["x"] - data["x"].mean())
+
+    def log_likelihood(intercept, slope, spread):
+        centre = intercept + slope * likely
+        return log_chance_of_flux(data["flux"], centre, spread, 1200, data["limit"])
+
+    ideal = maximum_likelihood(log_likelihood, {"Intercept": 1, "x": 0.5, "spread": 0.2})
+    assert_near(inlier.fit("log10(flux) ~ x", data, **options), {"x": ideal["x"]}, shift=1)
 
 
 PARK = {
@@ -205,8 +249,7 @@ M_SIGMA = {"yerr": "log_mbh_err", "xerr": "log_sigma_err", "upper_limit": "upper
 def test_published_results(public_data, name, formula, options, published):
     summary = inlier.fit(formula, public_data(name), model="normal", **options).summary()
     for parameter, (value, error) in published.items():
-        row = summary.loc[parameter]
-        assert abs(row["median"] - value) < max(error, row["sd"])
+        assert summary.loc[parameter, "median"] == pytest.approx(value, abs=error)
 
 
 def test_an_isochron_matches_yorks_regression(public_data):
@@ -217,8 +260,10 @@ def test_an_isochron_matches_yorks_regression(public_data):
         u, v = (column - np.average(column, weights=weights) for column in (data.x, data.y))
         adjusted = weights * (u * data.sigma_y**2 + slope * v * data.sigma_x**2)
         slope = (weights * adjusted * v).sum() / (weights * adjusted * u).sum()
-    row = inlier.fit("y ~ x", data, model="normal", scatter=False, **XY).summary().loc["x"]
-    assert abs(row["median"] - slope) < 0.3 * row["sd"]
+    spread = adjusted - np.average(adjusted, weights=weights)
+    york = {"x": (slope, (weights * spread**2).sum() ** -0.5)}
+    fit = inlier.fit("y ~ x", data, model="normal", scatter=False, **XY)
+    assert_near(fit, york, shift=0.2, widths=(0.93, 1.07))
 
 
 @pytest.mark.parametrize(

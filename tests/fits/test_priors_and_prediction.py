@@ -1,7 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
-from monte_carlo import MOST_ERRORS, assert_same_distribution, least_ess
+from fit_warnings import (
+    BARS_TOO_SMALL,
+    any_warning,
+    warns,
+)
+from monte_carlo import assert_mean, assert_same_distribution, enough_draws
 from scipy import stats
 
 import inlier
@@ -9,27 +16,28 @@ import inlier
 TRUSTED = {"yerr": "sigma_y", "scatter": False, "model": "normal"}
 
 
+@warns(BARS_TOO_SMALL)
 def test_normal_priors_in_the_datas_units_give_the_conjugate_posterior(hogg):
-    fit = inlier.fit(
-        "y ~ x", hogg, priors={"Intercept": stats.norm(100, 20), "x": stats.norm(2, 0.1)}, **TRUSTED
-    )
+    priors = {"Intercept": stats.norm(100, 20), "x": stats.norm(2, 0.1)}
+    run = partial(inlier.fit, "y ~ x", hogg, priors=priors, **TRUSTED)
+    fit, found = run(), enough_draws(run, priors)
     design, mean, prior = np.c_[np.ones(20), hogg.x], np.array([100, 2]), np.diag([400, 0.01])
     marginal = design @ prior @ design.T + np.diag(hogg.sigma_y**2)
     gain = prior @ design.T @ np.linalg.inv(marginal)
-    exact = stats.multivariate_normal(
-        mean + gain @ (hogg.y - design @ mean), prior - gain @ design @ prior
-    )
-    for name, draws in zip(["Intercept", "x"], exact.rvs(10**5, 0).T, strict=True):
-        assert_same_distribution(fit.draws[name], least_ess(fit, name), draws, 10**5)
+    means = mean + gain @ (hogg.y - design @ mean)
+    sds = np.sqrt(np.diag(prior - gain @ design @ prior))
+    for name, centre, sd in zip(["Intercept", "x"], means, sds, strict=True):
+        assert_same_distribution(found[name], stats.norm(centre, sd))
     evidence = stats.multivariate_normal(design @ mean, marginal).logpdf(hogg.y)
     assert fit.log_evidence == pytest.approx(evidence, abs=0.05)
     assert "norm(2, 0.1)" in fit.describe()
 
 
+@warns(BARS_TOO_SMALL, "'x' presses on its bound of 1.5")
 def test_a_bounded_prior_on_one_coefficient_truncates_it(hogg):
-    fit = inlier.fit("y ~ x", hogg, priors={"x": stats.uniform(1.5, 3)}, **TRUSTED)
-    exact = stats.truncnorm((1.5 - 1.0767) / 0.0774, np.inf, 1.0767, 0.0774).rvs(10**5, 0)
-    assert_same_distribution(fit.draws["x"], least_ess(fit, "x"), exact, 10**5)
+    run = partial(inlier.fit, "y ~ x", hogg, priors={"x": stats.uniform(1.5, 3)}, **TRUSTED)
+    exact = stats.truncnorm((1.5 - 1.0767) / 0.0774, np.inf, 1.0767, 0.0774)
+    assert_same_distribution(enough_draws(run, ["x"])["x"], exact)
 
 
 def test_priors_on_our_own_parameters(hogg):
@@ -39,33 +47,36 @@ def test_priors_on_our_own_parameters(hogg):
     assert summary.loc["outlier_fraction", "mean"] == pytest.approx(0.2, abs=0.01)
 
 
+def relation(rows):
+    return 1 + 2 * np.log10(rows.x) + (rows.group == "b")
+
+
 def survey(rng, rows, nu=1e9):
     x, group = rng.uniform(1, 100, rows), rng.choice(["a", "b", "c"], rows)
-    sd = rng.uniform(0.1, 0.6, rows)
-    y = 1 + 2 * np.log10(x) + (group == "b") + rng.standard_t(nu, rows) * np.hypot(0.3, sd)
-    return pd.DataFrame({"x": x, "group": group, "sd": sd, "y": y})
+    data = pd.DataFrame({"x": x, "group": group, "sd": rng.uniform(0.1, 0.6, rows)})
+    return data.assign(y=relation(data) + rng.standard_t(nu, rows) * np.hypot(0.3, data.sd))
 
 
 @pytest.mark.parametrize(("model", "nu"), [("mixture", 1e9), ("student", 4)])
 def test_predictive_intervals_cover_new_inliers(model, nu):
-    covered = []
-    for seed in range(40):
+    chances, warned = [], 0
+    for seed in range(100):
         rng = np.random.default_rng(seed)
-        fit = inlier.fit(
-            "y ~ log10(x) + group", survey(rng, 60, nu), yerr="sd", model=model, draws=400
-        )
-        new = survey(rng, 100, nu)
-        band = fit.predict(new)
-        covered.append(new.y.between(band.predictive_lower, band.predictive_upper).mean())
-    error = np.std(covered) / np.sqrt(len(covered))
-    assert np.mean(covered) == pytest.approx(0.95, abs=MOST_ERRORS * error)
+        data, new = survey(rng, 60, nu), survey(rng, 30, nu)
+        with any_warning():
+            fit = inlier.fit("y ~ log10(x) + group", data, yerr="sd", model=model, draws=400)
+        band, law = fit.predict(new), stats.t(nu, relation(new), np.hypot(0.3, new.sd))
+        chances.append(np.mean(law.cdf(band.predictive_upper) - law.cdf(band.predictive_lower)))
+        warned += bool(fit.warnings)
+    assert_mean(chances, 0.95, allowance=0.005, detects=0.02)
+    assert warned <= 3
 
 
 def test_prediction_is_the_relation_of_the_draws():
     fit = inlier.fit("y ~ log10(x) + group", survey(np.random.default_rng(0), 60), yerr="sd")
     band = fit.predict({"x": [10.0, np.nan], "group": ["b", "a"]})
-    relation = fit.draws["Intercept"] + fit.draws["log10(x)"] + fit.draws["group[b]"]
-    expected = [relation.mean(), *np.quantile(relation, [0.025, 0.975])]
+    line = fit.draws["Intercept"] + fit.draws["log10(x)"] + fit.draws["group[b]"]
+    expected = [line.mean(), *np.quantile(line, [0.025, 0.975])]
     assert band.iloc[0, :3].tolist() == pytest.approx(expected)
     assert band.iloc[1].isna().all()
     with pytest.raises(inlier.InputError, match="'d' is a category that the fit has not seen"):
@@ -92,7 +103,8 @@ def test_classifying_the_fitted_rows_gives_their_points(hogg, options):
 
 
 def test_refit_keeps_the_options_and_does_not_reuse_arrays(hogg):
-    fit = inlier.fit("y ~ x", hogg, seed=3, **TRUSTED)
+    with warns(BARS_TOO_SMALL):
+        fit = inlier.fit("y ~ x", hogg, seed=3, **TRUSTED)
     direct = inlier.fit("y ~ x", hogg[4:], seed=3, **TRUSTED)
     np.testing.assert_array_equal(fit.refit(hogg[4:]).draws["x"], direct.draws["x"])
     from_arrays = inlier.fit_line(hogg.x, hogg.y, yerr=hogg.sigma_y.to_numpy())

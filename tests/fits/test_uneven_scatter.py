@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from monte_carlo import MOST_ERRORS, errors_off
+from fit_warnings import (
+    UNEVEN,
+    any_warning,
+    may_warn,
+    warns,
+)
+from monte_carlo import MOST_ERRORS, assert_covers, assert_mean, assert_near
+from oracles import least_squares, maximum_likelihood
 from scipy import stats
 
 import inlier
@@ -22,22 +29,30 @@ def calibration_line(seed, rows=80):
 
 
 @pytest.fixture(scope="module")
-def fit():
+def data():
     data = calibration_line(0, 300)
     data.loc[:9, "y"] *= 3
+    return data
+
+
+@pytest.fixture(scope="module")
+def fit(data):
     return inlier.fit("y ~ x", data)
 
 
 def test_proportional_noise_is_neither_flagged_nor_understated():
-    sets = 120
-    fits = [inlier.fit("y ~ x", calibration_line(seed), draws=200) for seed in range(sets)]
+    sets = [calibration_line(seed) for seed in range(120)]
+    with any_warning():
+        fits = [inlier.fit("y ~ x", data, draws=400) for data in sets]
     slopes = pd.DataFrame([each.summary().loc["x"] for each in fits])
-    covered = np.mean((slopes.lower < 2) & (slopes.upper > 2))
-    assert covered == pytest.approx(0.95, abs=MOST_ERRORS * np.sqrt(0.95 * 0.05 / sets))
-    assert errors_off(slopes["mean"], 2) < MOST_ERRORS
+    ideal, error = np.transpose([least_squares(d.x, d.y, 0.1 * (1 + 2 * d.x))["x"] for d in sets])
+    assert_covers(slopes.lower, slopes.upper, ideal, error)
+    assert_mean((slopes["median"] - ideal) / error, 0, detects=0.2)
+    assert sum(bool(each.warnings) for each in fits) <= 3
     assert sum(len(each.outliers()) for each in fits) <= 3
 
 
+@warns(UNEVEN)
 def test_one_scatter_would_flag_the_same_good_rows():
     assert len(inlier.fit("y ~ x", calibration_line(0), even_scatter=True).outliers()) > 10
 
@@ -48,25 +63,31 @@ def test_outliers_are_found_at_the_quiet_end_too(fit):
     assert "The scatter varies with x" in str(fit)
     assert "The scatter varies with x" in fit._repr_html_()
     for name, x in fit.to_dict()["uneven_scatter"]["at"].items():
-        draws = fit.draws[name]
-        assert draws.mean() == pytest.approx(0.1 * (1 + 2 * x), abs=MOST_ERRORS * draws.std())
+        # Each of the three rests on about a third of the 300 rows.
+        error = 1 / np.sqrt(2 * 100)
+        assert fit.draws[name].mean() == pytest.approx(0.1 * (1 + 2 * x), rel=MOST_ERRORS * error)
 
 
-def test_the_likelihood_is_the_one_described(fit):
-    x, y = fit.observations.x[:, 1], fit.observations.response.y
+def test_the_likelihood_is_the_one_described(fit, data):
+    x, y = data.x.to_numpy(), data.y.to_numpy()
     value = {name: draws[0, 0] for name, draws in fit.draws.items()}
     knots = pd.Series(fit.to_dict()["uneven_scatter"]["at"]).sort_values()
     centre = value["Intercept"] + value["x"] * x
     scatter = np.interp(x, knots, [value[name] for name in knots.index])
-    far = fit.posterior.far
-    f = np.where(far, value["far_outlier_fraction"], value["outlier_fraction"])
-    w = np.where(far, 0.9, value["background_share"])
-    outlier = w * stats.t.pdf(y, 4, value["outlier_mean"], value["outlier_sd"])
-    outlier += (1 - w) * stats.cauchy.pdf(y, centre, 3 * scatter)
-    expected = np.log((1 - f) * stats.norm.pdf(y, centre, scatter) + f * outlier)
-    found = np.vstack([block for _, block, _ in fit.pointwise()])[:, 0]
-    inside = x <= knots.max()
-    np.testing.assert_allclose(found[inside], expected[inside], atol=1e-7)
+    background = stats.t.pdf(y, 4, value["outlier_mean"], value["outlier_sd"])
+
+    def log_density(f, w):
+        outlier = w * background + (1 - w) * stats.cauchy.pdf(y, centre, 3 * scatter)
+        return np.log((1 - f) * stats.norm.pdf(y, centre, scatter) + f * outlier)
+
+    found = fit.to_arviz().log_likelihood["y"].to_numpy()[0, 0]
+    near = np.isclose(
+        found, log_density(value["outlier_fraction"], value["background_share"]), 1e-6
+    )
+    far = np.isclose(found, log_density(value["far_outlier_fraction"], 0.9), 1e-6)
+    first_far = x[~near].min()
+    assert first_far > np.median(x)
+    assert far[(x >= first_far) & (x <= knots.max())].all()
 
 
 def test_new_rows_are_judged_by_the_scatter_at_their_own_x(fit):
@@ -104,9 +125,12 @@ def test_a_curve_follows_its_fitted_value():
     fit = inlier.fit("y ~ b + a * exp(-t^2 / (2 * s^2))", {"t": t, "y": y}, start=start)
     assert "varies with the fitted value" in str(fit)
     assert fit.outliers() == []
-    for name, true in {"a": 100, "b": 1}.items():
-        draws = fit.draws[name]
-        assert draws.mean() == pytest.approx(true, abs=MOST_ERRORS * draws.std())
+
+    def log_likelihood(a, b, s):
+        noise = 0.1 * (1 + 100 * np.exp(-(t**2) / 2))
+        return stats.norm.logpdf(y, b + a * np.exp(-(t**2) / (2 * s**2)), noise)
+
+    assert_near(fit, maximum_likelihood(log_likelihood, {"a": 100, "b": 1, "s": 1}), shift=1)
 
 
 def test_a_function_opens_with_or_without_its_code(tmp_path):
@@ -146,7 +170,9 @@ def test_a_stretch_of_outliers_is_not_taken_for_noise(signs):
         x = rng.uniform(0, 100, 150)
         y = 2 * x + rng.normal(0, 5, 150)
         y += (x > 80) * rng.choice(signs, 150) * rng.uniform(40, 150, 150)
-        found += np.mean(inlier.fit_line(x, y, draws=200).p_outlier[x > 80] > 0.95) > 0.9
+        with may_warn(UNEVEN):  # outliers on both sides of a stretch are uneven noise, of a kind
+            fit = inlier.fit_line(x, y, draws=200)
+        found += np.mean(fit.p_outlier[x > 80] > 0.95) > 0.9
     assert found >= 17
 
 
@@ -165,6 +191,7 @@ def test_luminosities_in_ergs():
     assert "scatter_high" in fit.draws
 
 
+@warns(UNEVEN)
 def test_a_prior_on_the_scatter_asks_for_one():
     priors = {"scatter": stats.halfnorm(scale=50)}
     assert "scatter_high" not in inlier.fit("y ~ x", calibration_line(0), priors=priors).draws

@@ -4,13 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from astropy import units
+from fit_warnings import (
+    CURVED,
+    MANY_OUTLIERS,
+    SOLUTIONS,
+    UNEVEN,
+    any_warning,
+    may_warn,
+    warns,
+)
 from scipy import stats
 
 import inlier
-
-
-def said(fit, words):
-    return any(words in message for message in fit.warnings)
 
 
 @pytest.mark.parametrize("options", [{"even_scatter": True}, {"model": "student"}])
@@ -19,17 +24,19 @@ def test_one_scatter_for_noise_that_grows_with_the_signal(options):
         rng = np.random.default_rng(seed)
         x = 10 ** rng.uniform(0, 3, 60)
         y = 2 * x * (1 + 0.1 * rng.normal(size=60))
-        assert said(inlier.fit_line(x, y, draws=300, **options), "noise is uneven")
+        with warns(UNEVEN), may_warn(SOLUTIONS):
+            inlier.fit_line(x, y, draws=300, **options)
     assert inlier.fit_line(x, y, yerr=0.2 * x, **options).warnings == []
 
 
 def test_one_scatter_for_a_level_that_is_noisier_than_the_rest():
     group = np.repeat(list("abc"), 30)
     y = np.random.default_rng(0).normal(0, np.where(group == "a", 8, 1))
-    fit = inlier.fit("y ~ g", {"g": group, "y": y}, even_scatter=True)
-    assert said(fit, "in level 'a' of 'g'")
+    with warns(f"{UNEVEN}.*in level 'a' of 'g'"), may_warn(MANY_OUTLIERS):
+        inlier.fit("y ~ g", {"g": group, "y": y}, even_scatter=True)
 
 
+@any_warning()
 def test_ordinary_data_seldom_get_a_warning():
     warned = 0
     for seed in range(100):
@@ -45,19 +52,20 @@ Y = 2 * X + np.random.default_rng(0).normal(size=60)
 
 
 def test_a_bound_or_a_prior_that_overrules_the_data():
-    assert said(
-        inlier.fit_line(X, Y, priors={"x": stats.uniform(0, 1)}), "presses on its bound of 1"
-    )
-    assert said(inlier.fit_line(X, Y, priors={"x": stats.norm(0, 0.01)}), "conflicts with the data")
-    assert said(inlier.fit_curve(lambda x, a: a * x, X, Y, bounds=(0, 1.9)), "bound of 1.9")
+    with warns("presses on its bound of 1"):
+        inlier.fit_line(X, Y, priors={"x": stats.uniform(0, 1)})
+    with warns("conflicts with the data"):
+        inlier.fit_line(X, Y, priors={"x": stats.norm(0, 0.01)})
+    with warns("bound of 1.9"), may_warn(CURVED):
+        inlier.fit_curve(lambda x, a: a * x, X, Y, bounds=(0, 1.9))
     assert inlier.fit_line(X, Y, priors={"x": stats.uniform(0, 5)}).warnings == []
 
 
+@warns("do not bound .* from below")
 def test_a_level_of_nothing_but_limits_is_unbounded():
     group = np.resize(list("abc"), 60)
     fit = inlier.fit("y ~ x + g", {"x": X, "y": Y, "g": group}, upper_limit=group == "b")
     assert fit.to_dict()["unbounded"] == ["g[b]"]
-    assert said(fit, "from below")
 
 
 def test_the_place_of_a_step_is_bounded_though_it_has_no_slope():
@@ -67,6 +75,7 @@ def test_the_place_of_a_step_is_bounded_though_it_has_no_slope():
     assert fit.to_dict()["unbounded"] == []
 
 
+@warns("rounded so coarsely")
 def test_a_response_of_two_common_values_does_not_collapse():
     fit = inlier.fit_line(X, 1.0 * (Y + 5 * np.sin(40 * X) > 11))
     assert fit.outliers() == []
@@ -74,6 +83,7 @@ def test_a_response_of_two_common_values_does_not_collapse():
 
 
 @pytest.mark.parametrize("seed", range(10))
+@warns(SOLUTIONS)
 def test_either_of_two_duplicates_may_be_the_outlier(seed):
     rng, group = np.random.default_rng(seed), np.repeat(list("abcdefghij"), 2)
     y = (
@@ -106,7 +116,7 @@ def test_spans_of_time_are_in_days_and_say_so(tmp_path):
             each.predict({"x": [12] * units.h}), fit.predict({"x": [0.5]})
         )
     seconds = inlier.fit_line(X, Y * units.s, yerr=pd.to_timedelta(np.ones(60), unit="s"))
-    np.testing.assert_allclose(seconds.observations.response.sd, 1)
+    np.testing.assert_allclose(seconds.draws["x"], inlier.fit_line(X, Y, yerr=1.0).draws["x"])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fit_warnings import LEFT_OUT, warns
 from groups.surveys import ROWS, assert_same, survey
+from oracles import least_squares
 from pandas.testing import assert_frame_equal
 
 import inlier
@@ -13,8 +15,6 @@ from inlier.groups import chunks
 from inlier.groups.independence import seed_of
 from inlier.groups.tables import fit_table
 from inlier.progress import Progress
-
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 
 DATA = survey()
 
@@ -35,7 +35,10 @@ def fits():
 def test_it_finds_each_relation_and_its_outlier(fits):
     slopes = fits.parameters.query("parameter == 'x'")
     assert slopes.group.tolist() == sorted(set(DATA.star))
-    assert (abs(slopes["mean"] - np.arange(6)) < 4 * slopes.sd).all()
+    good = DATA.drop(DATA.index[::ROWS]).groupby("star")
+    ideal, error = np.transpose([least_squares(each.x, each.y, each.e)["x"] for _, each in good])
+    assert (abs(slopes["mean"] - ideal) < 0.5 * error).all()
+    assert (slopes.sd / error).between(0.9, 1.6).all()  # the fit does not know that scatter is zero
     assert (slopes.ess_bulk >= 400).all()
     assert fits.converged
     assert fits.points.index[fits.points.verdict == "outlier"].tolist() == [*range(0, 120, ROWS)]
@@ -127,7 +130,7 @@ def test_it_raises_if_nothing_can_be_fitted():
 def test_missing_keys_and_values_are_dropped():
     data = DATA.head(2 * ROWS).assign(star=pd.array([2**60] * ROWS + [2**60 + 1] * ROWS, "Int64"))
     data.loc[3, "star"], data.loc[27, "y"] = None, np.nan
-    with pytest.warns(FitWarning, match="1 row with a missing key"):
+    with warns("1 row with a missing key", LEFT_OUT):
         fits = fit(data)
     assert fits.groups.group.tolist() == [2**60, 2**60 + 1]
     assert fits.groups.n.tolist() == [19, 19]
@@ -136,6 +139,7 @@ def test_missing_keys_and_values_are_dropped():
     assert fits.points.group.equals(data.star)
 
 
+@warns("1 row with a missing key")
 def test_several_key_columns():
     data = DATA.assign(n=np.repeat([10, 10, 10, 9, 9, 9], ROWS), band=np.repeat([*"gri"] * 2, ROWS))
     data.loc[0, "band"] = " "
@@ -185,6 +189,7 @@ def test_curves():
         )
 
 
+@warns("1 of 2 groups could not be fitted")
 def test_an_error_in_a_function_fails_its_group():
     def picky(x, a):
         assert x.shape == (ROWS,)

@@ -5,12 +5,12 @@ import tracemalloc
 import arviz_stats
 import numpy as np
 import pytest
+from fit_warnings import BARS_TOO_SMALL, CURVED, SOLUTIONS, may_warn, warns
 from scipy import stats
 
 import inlier
 
 HOGG = inlier.datasets.hogg2010()
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 
 
 @pytest.mark.parametrize("n", [40, 30_000])
@@ -32,6 +32,8 @@ def test_loo_of_a_normal_line_is_the_closed_form(n):
     assert peak < 200e6  # draws × rows would be 960e6
 
 
+@warns(BARS_TOO_SMALL)
+@may_warn("'hogg' is unreliable")
 def test_normal_is_last_by_far_on_hoggs_data():
     options = {"yerr": "sigma_y", "scatter": False, "priors": "gelman"}
     fits = {m: inlier.fit("y ~ x", HOGG, model=m, **options) for m in ("normal", "student", "hogg")}
@@ -50,7 +52,9 @@ def test_normal_is_last_by_far_on_hoggs_data():
 def test_formulas_are_ranked_and_keep_their_own_coefficients():
     x = np.linspace(-2, 2, 50)
     data = {"x": x, "y": x**2 + np.random.default_rng(0).normal(0, 0.3, 50)}
-    frame = inlier.compare({f: inlier.fit(f, data) for f in ("y ~ x", "y ~ x + x^2")})
+    with may_warn(SOLUTIONS, CURVED):  # a line suits either arm of the parabola
+        line = inlier.fit("y ~ x", data)
+    frame = inlier.compare({"y ~ x": line, "y ~ x + x^2": inlier.fit("y ~ x + x^2", data)})
     assert list(frame.index) == ["y ~ x + x^2", "y ~ x"]
     assert list(frame["median(x^2)"]) == pytest.approx([1, np.nan], abs=0.1, nan_ok=True)
 
@@ -64,8 +68,12 @@ def test_formulas_are_ranked_and_keep_their_own_coefficients():
     ],
 )
 def test_other_rows_or_responses_are_refused(formula, data, cause):
+    fits = {
+        "a": inlier.fit("y ~ x", HOGG, model="normal"),
+        "b": inlier.fit(formula, data, model="normal"),
+    }
     with pytest.raises(inlier.InputError, match=cause):
-        inlier.compare({"a": inlier.fit("y ~ x", HOGG), "b": inlier.fit(formula, data)})
+        inlier.compare(fits)
 
 
 @pytest.mark.parametrize("fits", [{}, [], {"a": 1}])

@@ -2,19 +2,20 @@
 
 import numpy as np
 import pytest
+from fit_warnings import UNEVEN, warns
 from scipy import stats
 
 import inlier
+from inlier.fits import result_of
 from inlier.results.predictive_check import predictive_check
 
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 X = np.linspace(1, 10, 400)
 NOISE = np.random.default_rng(0).normal(size=400)
 
 
 def checks(noise, **options):
     fit = inlier.fit_line(X, 2 * X + noise, **options)
-    return {check.name: check for check in predictive_check(fit)}
+    return {check.name: check for check in predictive_check(result_of(fit))}
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def test_a_right_model_passes(model, noise):
     ],
 )
 def test_each_fault_is_found(statistic, noise, options):
-    assert not checks(noise, model="normal", **options)[statistic].passed
+    with warns(UNEVEN) if statistic == "trend of spread" else warns():
+        assert not checks(noise, model="normal", **options)[statistic].passed
 
 
 def test_statistics_are_the_usual_ones():
@@ -52,4 +54,5 @@ def test_statistics_are_the_usual_ones():
 
 
 def test_it_is_not_made_with_limits():
-    assert checks(NOISE, upper_limit=X < 2) == {}
+    below = 2 * X + NOISE < 4
+    assert checks(np.where(below, 4 - 2 * X, NOISE), upper_limit=below) == {}

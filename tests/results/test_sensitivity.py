@@ -8,7 +8,6 @@ import inlier
 
 HOGG = inlier.datasets.hogg2010()
 CLASSIC = {"yerr": "sigma_y", "scatter": False, "priors": "gelman"}
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 
 
 def test_other_models_give_their_exact_slopes():

@@ -1,6 +1,7 @@
 """A saved fit opens as the same fit, and a file that is anything else is refused."""
 
 import datetime as dt
+import importlib
 import io
 import json
 import pickle
@@ -11,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from fit_warnings import LEFT_OUT, SOLUTIONS, may_warn
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import inlier
 from inlier import InputError
-from inlier.results import storage
-
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
+from inlier.fits import result_of
+from inlier.storage import fits as storage
 
 HOGG = inlier.datasets.hogg2010()
 RELEASED = sorted(Path(__file__).parent.glob("saved/v*/*.inlier"))
@@ -95,7 +96,8 @@ CASES = {
 @pytest.mark.parametrize(("formula", "columns", "options"), CASES.values(), ids=CASES)
 def test_a_fit_opens_as_it_was_saved(formula, columns, options, tmp_path):
     data = HOGG.assign(**columns)
-    fit = inlier.fit(formula, data, **{"yerr": "sigma_y"} | options, **FEW)
+    with may_warn(LEFT_OUT, SOLUTIONS):  # these are saved with the rest
+        fit = inlier.fit(formula, data, **{"yerr": "sigma_y"} | options, **FEW)
     loaded = reopened(fit, tmp_path)
     assert_same(fit, loaded, data)
     assert_same_results(fit, reopened(loaded, tmp_path))
@@ -136,7 +138,7 @@ def test_units_are_kept(error, tmp_path):
     assert "km per s" in str(loaded)
     assert_same(fit, loaded, data, yerr=error)
     assert_frame_equal(loaded.predict(data), fit.predict(data))
-    assert np.array_equal(loaded.observations.response.sd, fit.observations.response.sd)
+    assert np.array_equal(*(result_of(each).observations.response.sd for each in (loaded, fit)))
 
 
 def test_a_loaded_fit_reports_the_same(tmp_path):
@@ -150,7 +152,8 @@ def test_a_loaded_fit_reports_the_same(tmp_path):
 def test_other_columns_do_not_leak(tmp_path):
     data = HOGG.assign(patient="Ann Secret", code=range(20)).set_axis(["Bo Secret"] * 20)
     fit = inlier.fit("y ~ x", data, yerr="sigma_y", label="code", **FEW)
-    assert set(reopened(fit, tmp_path).observations.table.names) == {"x", "y", "sigma_y", "code"}
+    table = result_of(reopened(fit, tmp_path)).observations.table
+    assert set(table.names) == {"x", "y", "sigma_y", "code"}
     for content in (tmp_path / "fit.inlier").read_bytes(), pickle.dumps(fit):
         assert b"Secret" not in content
         assert b"patient" not in content
@@ -205,9 +208,10 @@ def test_files_of_every_version_open(path):
     assert fit.warnings == expected["warnings"]
     predicted = fit.predict({"x": [100, 200], "kind": ["a", "b"]})
     assert predicted["mean"].tolist() == pytest.approx(expected["predicted"])
-    again = fit.classify(fit.observations.table, yerr=fit.spec.yerr)
+    result = result_of(fit)
+    again = fit.classify(result.observations.table, yerr=result.spec.yerr)
     assert again.p_outlier.to_numpy() == pytest.approx(fit.p_outlier, abs=0.05, nan_ok=True)
-    assert fit.spec.formula in str(fit)
+    assert result.spec.formula in str(fit)
 
 
 def test_the_current_version_has_files():
@@ -215,18 +219,20 @@ def test_the_current_version_has_files():
 
 
 def test_saved_choices_outlast_a_release_that_chooses_otherwise(tmp_path, monkeypatch):
-    from inlier.models import population, posterior
+    from inlier.model.predictors import population
+
+    choices = importlib.import_module("inlier.defaults.choose")
 
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(np.repeat([0, 8], 30)), 500)
     data = {"x": x, "y": 2 * x.clip(max=12) + rng.normal(size=61)}
     fit = inlier.fit("y ~ x", data, yerr=1.0, xerr=0.2, **FEW)
-    assert fit.posterior.population.size == 2
+    assert "2 Gaussians" in fit.describe()
     assert "far_outlier_fraction" in fit.draws
 
-    choose, find = population.choose_mixture, posterior.find_cloud
+    choose, find = population.choose_mixture, choices.find_ellipsoid
     monkeypatch.setattr(population, "choose_mixture", lambda x, errors: choose(x[:9], errors[:9]))
-    monkeypatch.setattr(posterior, "find_cloud", lambda x, columns: find(x, columns[:0]))
+    monkeypatch.setattr(choices, "find_ellipsoid", lambda x, columns: find(x, columns[:0]))
     fit.save(tmp_path / "fit")
     monkeypatch.setattr(storage, "__version__", "99.0")
     assert_same(fit, inlier.load(tmp_path / "fit"), data)
@@ -242,8 +248,8 @@ def test_a_changed_model_is_noticed(saved, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path):
-    newer = rewritten(saved, tmp_path, lambda d: d.update(version=2, novel={"$novel": 1}))
-    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
+    newer = rewritten(saved, tmp_path, lambda d: d.update(version=99, novel={"$novel": 1}))
+    with pytest.raises(InputError, match=r"format version 99.*upgrade"):
         inlier.load(newer)
 
 
@@ -286,7 +292,7 @@ def test_a_file_cannot_expand(saved, tmp_path):
         lambda d: d.update(p_outlier=d["kept"]),  # one member twice
         lambda d: d.update(p_outlier=[0.5]),
         lambda d: d["draws"].pop("x"),
-        lambda d: d["choices"].update(row_kinds=[99] * 20),
+        lambda d: d["choices"].pop("contamination"),
         lambda d: d["options"].update(draws=10**6),
         lambda d: d["options"].update(priors={"x": {"$scipy": ["describe", [], {}]}}),
     ],

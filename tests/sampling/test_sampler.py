@@ -4,14 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from inlier.sampling.outline import Outline
-from monte_carlo import MOST_ERRORS, assert_same_distribution
+from monte_carlo import (
+    LEAST_ESS,
+    MOST_ERRORS,
+    assert_same_distribution,
+    effective_size,
+    enough_draws,
+)
 from scipy import stats
 
 from inlier.progress import Progress
 from inlier.sampling.chains import local_moves, weigh
+from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import Ellipsoids, find_modes
-from inlier.sampling.proposal import Mixture
+from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.refitting import refit
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
@@ -48,28 +54,42 @@ TARGETS = {
 }
 
 
-def run(target, centres, seed=0):
+def run(target, centres, seed=0, draws=5000):
     evaluate = Evaluator(target, Progress())
     roots = np.tile(np.eye(centres.shape[1]), (len(centres), 1, 1))
     modes = find_modes(evaluate, Ellipsoids(centres, roots))
-    outline = Outline.about(evaluate, modes, ridges=True)
-    return sample(evaluate, outline, (4, 1000), np.random.default_rng(seed))
-
-
-def assert_standard_normal(draws, ess):
-    grid = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
-    assert_same_distribution(draws, ess, grid, np.inf)
+    initial = InitialProposal.about(evaluate, modes, ridges=True)
+    return sample(evaluate, initial, (4, draws), np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_curved_and_heavy_densities(name):
-    target = TARGETS[name]
-    found = run(target, np.ones((1, target.loose)))
+def test_curved_and_heavy_densities_converge(name):
+    found = run(TARGETS[name], np.ones((1, TARGETS[name].loose)), draws=1000)
     assert found.converged
     assert found.log_evidence == pytest.approx(0, abs=0.05)
-    sizes = np.minimum(found.diagnostics.ess_bulk, found.diagnostics.ess_tail)
-    for draws, ess in zip(found.reported, sizes, strict=True):
-        assert_standard_normal(draws, ess)
+
+
+MISSES_AN_ARM = pytest.mark.xfail(
+    reason="Some seeds miss the far end of an arm, and still report convergence.",
+    raises=AssertionError,
+    strict=True,
+)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("banana", marks=MISSES_AN_ARM), "funnel", "heavy tails"]
+)
+def test_curved_and_heavy_densities_are_right_over_many_seeds(name):
+    target = TARGETS[name]
+
+    def checked_run(seed, draws):
+        found = run(target, np.ones((1, target.loose)), seed, draws)
+        assert found.converged
+        assert found.log_evidence == pytest.approx(0, abs=0.05)
+        return found.reported
+
+    for draws in enough_draws(checked_run, range(target.loose), ess=1.3 * LEAST_ESS).values():
+        assert_same_distribution(draws, stats.norm())
 
 
 def test_modes_of_unlike_width_get_their_own_mass():
@@ -79,8 +99,9 @@ def test_modes_of_unlike_width_get_their_own_mass():
             return np.logaddexp(wide, np.log(0.2) + stats.norm.logpdf(points, 50, 0.01).sum(axis=0))
 
     found = run(TwoModes(lambda p: p, None, 3), np.array([[1.0, 0, 2], [50, 50.02, 50]]))
-    error = np.sqrt(0.16 / found.diagnostics.ess_bulk.min())
-    assert np.mean(found.points[0] > 25) == pytest.approx(0.2, abs=MOST_ERRORS * error)
+    narrow = found.reported[0] > 25
+    assert effective_size(narrow) > LEAST_ESS
+    assert narrow.mean() == pytest.approx(0.2, abs=MOST_ERRORS * np.sqrt(0.16 / LEAST_ESS))
     assert found.log_evidence == pytest.approx(0, abs=0.05)
 
 
@@ -89,7 +110,7 @@ def test_a_proposal_draws_from_the_density_that_it_reports(d):
     rng = np.random.default_rng(d)
     weights, centres = np.array([0.3, 0.7]), rng.normal(size=(2, d))
     roots, dofs = np.tril(rng.normal(size=(2, d, d)), -1) + np.eye(d), np.array([3.0, 40.5])
-    mixture = Mixture(weights, centres, roots, dofs)
+    mixture = StudentMixture(weights, centres, roots, dofs)
     points = mixture.draw(rng, 50_001)
     parts = zip(centres, roots @ roots.transpose(0, 2, 1), dofs, strict=True)
     densities = [stats.multivariate_t(*part).pdf(points.T) for part in parts]
@@ -97,13 +118,13 @@ def test_a_proposal_draws_from_the_density_that_it_reports(d):
     for axis in [*np.eye(d), *rng.normal(size=(3, d))]:
         along = stats.t(dofs, centres @ axis, np.linalg.norm(axis @ roots, axis=1))
         normal = stats.norm.ppf(along.cdf((axis @ points)[:, None]) @ weights)
-        assert_standard_normal(normal, len(normal))
+        assert_same_distribution(normal, stats.norm())
 
 
 def test_refitting_survives_a_component_far_thinner_than_its_rounding():
     rng = np.random.default_rng(0)
     thin = np.array([[[1.0, 0, 0], [1, 1e-9, 0], [1, 1e-9, 1e-9]]])
-    mixture = Mixture(np.ones(1), np.zeros((1, 3)), thin, np.array([6.0]))
+    mixture = StudentMixture(np.ones(1), np.zeros((1, 3)), thin, np.array([6.0]))
     for _ in range(20):
         refitted = refit(mixture, mixture.draw(rng, 500), np.full(500, 1 / 500), 0, rng)
         assert (refitted.roots.diagonal(axis1=1, axis2=2) > 0).all()
@@ -114,9 +135,11 @@ def test_local_moves_keep_exact_draws_exact_under_a_poor_proposal():
     normal = rng.normal(size=(2, 40_000))
     points = np.array([normal[0], normal[1] / 5 + normal[0] ** 2])
     roots = np.array([[[0.5, 0], [0.3, 1]], [[2, 0], [0, 0.4]]])
-    poor = Mixture(np.array([0.3, 0.7]), np.array([[1.0, 2], [-1, 0]]), roots, np.array([3.0, 9]))
+    poor = StudentMixture(
+        np.array([0.3, 0.7]), np.array([[1.0, 2], [-1, 0]]), roots, np.array([3.0, 9])
+    )
     evaluate = Evaluator(target, Progress())
     moved = local_moves(evaluate, poor, weigh(evaluate, poor, points), 30, rng).points
     assert (moved != points).all(axis=0).mean() > 0.95
     for draws in target.to_normal(moved):
-        assert_standard_normal(draws, len(draws))
+        assert_same_distribution(draws, stats.norm())

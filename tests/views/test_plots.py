@@ -7,6 +7,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from fit_warnings import (
+    BARS_TOO_SMALL,
+    LEFT_OUT,
+    MANY_OUTLIERS,
+    MINOR_SOLUTION,
+    SOLUTIONS,
+    may_warn,
+    warns,
+)
 from matplotlib import pyplot
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -16,10 +25,10 @@ from scipy import stats
 
 import inlier
 from inlier import plots
+from inlier.fits import result_of
 from inlier.views.plots import check_plot_suffix, save_fit_plot
 from inlier.views.plots.canvas import PROBABILITY
 
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 HOGG = inlier.datasets.hogg2010()
 
 
@@ -60,6 +69,7 @@ def test_own_axes_get_one_panel(hogg_fit):
 
 
 @pytest.mark.parametrize(("column", "marker"), [("x", ">"), ("y", "^")])
+@may_warn(MINOR_SOLUTION)
 def test_a_typo_goes_to_the_edge_with_its_value(column, marker):
     data = HOGG.copy()
     data.loc["p7", column] *= 1000
@@ -103,6 +113,7 @@ def test_limits_are_arrows_and_uneven_bars_stay_uneven():
     assert np.array(bars(ax)) == pytest.approx(np.array([[[2, 1.9], [2, 2.3]]]))
 
 
+@warns(LEFT_OUT)
 def test_partial_residuals_follow_each_coefficient():
     rng = np.random.default_rng(0)
     days, dose, group = np.arange(60), rng.uniform(1, 99, 60), rng.choice(["a", "b"], 60)
@@ -128,6 +139,8 @@ def test_a_mean_is_a_forest_plot():
     assert list(marks(ax)[:, 0]) == list(HOGG.y)
 
 
+@warns(SOLUTIONS)
+@may_warn(MANY_OUTLIERS)
 def test_solutions_are_drawn_apart():
     x = np.linspace(-3, 3, 16)
     y = 2 * x + np.random.default_rng(0).normal(0, 0.3, 16)
@@ -148,6 +161,7 @@ def test_a_function_is_drawn_between_the_rows_only_if_it_can_be(whole):
     assert line[:, 1] == pytest.approx(2 * np.sin(line[:, 0]), abs=0.05)
 
 
+@warns(BARS_TOO_SMALL)
 def test_several_models_over_the_data():
     options = {"yerr": "sigma_y", "scatter": False, "priors": "gelman"}
     fits = {m: inlier.fit("y ~ x", HOGG, model=m, **options) for m in ("normal", "hogg")}
@@ -186,7 +200,7 @@ def test_probability_survives_greyscale():
 
 def test_names_are_not_read_as_mathtext(hostile_fit, tmp_path):
     with pyplot.rc_context({"svg.fonttype": "none"}):
-        save_fit_plot(hostile_fit, tmp_path / "fit.svg")
+        save_fit_plot(result_of(hostile_fit), tmp_path / "fit.svg")
     picture = (tmp_path / "fit.svg").read_text(encoding="utf-8")
     assert r"$\nope$" in picture
     assert "$x_1^$ &lt;b&gt;" in picture
@@ -194,7 +208,8 @@ def test_names_are_not_read_as_mathtext(hostile_fit, tmp_path):
 
 def test_many_rows_keep_a_vector_file_small(tmp_path):
     x, noise = np.random.default_rng(0).normal(size=(2, 30_000))
-    save_fit_plot(inlier.fit_line(x, x + noise, model="normal", draws=100), tmp_path / "fit.pdf")
+    fit = inlier.fit_line(x, x + noise, model="normal", draws=100)
+    save_fit_plot(result_of(fit), tmp_path / "fit.pdf")
     assert (tmp_path / "fit.pdf").stat().st_size < 500_000
 
 

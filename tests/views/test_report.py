@@ -10,13 +10,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from fit_warnings import LEFT_OUT, warns
 
 import inlier
+from inlier.fits import result_of
 from inlier.views.latex import latex_table, latex_text
 from inlier.views.report import report_html
 from inlier.views.report.methods import methods
 
-pytestmark = pytest.mark.filterwarnings("ignore::inlier.FitWarning")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 # Runs beside one frame for each width, since a headless window cannot be as narrow as a phone.
@@ -42,7 +43,7 @@ addEventListener("load", () => {
 
 @pytest.fixture(scope="module")
 def page(hostile_fit):
-    return report_html(hostile_fit)
+    return report_html(result_of(hostile_fit))
 
 
 def test_names_stay_text(page, hostile_fit):
@@ -89,7 +90,7 @@ def test_many_rows_make_a_small_page_in_little_memory():
     noise[-1] = 1e5
     fit = inlier.fit_line(x, 2 * x + noise)
     tracemalloc.start()
-    page = report_html(fit)
+    page = report_html(result_of(fit))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(page.encode()) < 2_500_000
@@ -98,6 +99,7 @@ def test_many_rows_make_a_small_page_in_little_memory():
     assert "index 99999" in page
 
 
+@warns(LEFT_OUT)
 def test_a_model_without_flags_and_a_dropped_row(tmp_path):
     data = inlier.datasets.hogg2010()
     data.loc["p9", "x"] = np.nan
@@ -111,7 +113,7 @@ def test_a_model_without_flags_and_a_dropped_row(tmp_path):
 def test_methods_describe_this_fit():
     options = {"model": "hogg", "scatter": False, "priors": "gelman", "seed": 7, "chains": 2}
     fit = inlier.fit("y ~ x", inlier.datasets.hogg2010(), yerr="sigma_y", **options)
-    paragraph, references = methods(fit, 0.95)
+    paragraph, references = methods(result_of(fit), 0.95)
     for fact in "20 rows", inlier.__version__, "Uniform(0, 0.5)", "2 Markov", "seed 7", "3 rows":
         assert fact in paragraph
     assert "scatter" not in paragraph
@@ -120,7 +122,9 @@ def test_methods_describe_this_fit():
 
 def test_latex_keeps_names_as_text(hostile_fit):
     assert latex_text(r"\a_1 & 5% #{$}") == r"\textbackslash{}a\_1 \& 5\% \#\{\$\}"
-    rows = [line for line in latex_table(hostile_fit).splitlines() if line.endswith(r"\\")]
+    rows = [
+        line for line in latex_table(result_of(hostile_fit)).splitlines() if line.endswith(r"\\")
+    ]
     assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * (len(hostile_fit.draws) + 1)
     assert rows[2].startswith(r"\$x\_1\textasciicircum{}\$ \textless{}b\textgreater{} & $2.2")
 
@@ -128,4 +132,6 @@ def test_latex_keeps_names_as_text(hostile_fit):
 def test_latex_has_powers_of_ten():
     data = inlier.datasets.hogg2010()[4:]
     fit = inlier.fit_line(data.x, data.y * 1e-18, yerr=data.sigma_y * 1e-18, scatter=False)
-    assert re.search(r"x & \$\(2\.2\d \\pm 0\.1\d\) \\times 10\^\{-18\}\$", latex_table(fit))
+    assert re.search(
+        r"x & \$\(2\.2\d \\pm 0\.1\d\) \\times 10\^\{-18\}\$", latex_table(result_of(fit))
+    )
