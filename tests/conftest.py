@@ -8,20 +8,6 @@ import pytest
 import inlier
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
-# These do not yet name the warnings that they expect.
-IGNORING_FIT_WARNINGS = (
-    "tests/cli/",
-    "tests/groups/test_dask.py",
-    "tests/groups/test_workers.py",
-    "tests/model/",
-    "tests/test_sklearn.py",
-)
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.nodeid.startswith(IGNORING_FIT_WARNINGS):
-            item.add_marker(pytest.mark.filterwarnings("ignore::inlier.FitWarning"))
 
 
 @pytest.fixture

@@ -213,8 +213,7 @@ def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, na
         prior -= np.logaddexp(0, -points[:, :-1][:, bent]).sum(axis=1)
         return prior - len(y) * log_scatter - squares / np.exp(2 * log_scatter) / 2
 
-    walkers = 1000 if bent.any() else 400
-    start = np.r_[centres, 3.0] * (1 + 1e-3 * rng.normal(size=(walkers, len(centres) + 1)))
+    start = np.r_[centres, 3.0] * (1 + 1e-3 * rng.normal(size=(1000, len(centres) + 1)))
     chain = parameters(ensemble_sampler(log_density, start, 12_000, rng).T).T
     for parameter, draws in zip(entry["start2"], chain, strict=True):
         assert_same_distribution(found[parameter], draws)
