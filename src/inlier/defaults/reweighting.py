@@ -16,7 +16,7 @@ from inlier.data.measurements import Response
 from inlier.defaults.initial_fits import SearchSetting, rows_to_search
 from inlier.defaults.search import Search, inverse_root
 from inlier.errors import InputError
-from inlier.model.constants import LEAST_RELATIVE_SCATTER
+from inlier.model.constants import LEAST_RELATIVE_SCATTER, MISLABELLED_PRIOR_FACTOR
 from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import Fitter, InitialFits, RoughFit
 from inlier.model.links import LINKS, Link
@@ -63,7 +63,9 @@ def link_scaling(
     """Of a `working_response`. A log, logit or probit is a pure number, and keeps its unit."""
     if name == "identity":
         return response_scaling(response, response.sd, centred=centred, robust=robust)
-    return Scaling(float(median(response.y)) if centred and not distribution.two_valued else 0.0)
+    if distribution.two_valued:
+        return Scaling(0.0, MISLABELLED_PRIOR_FACTOR if robust else 1.0)
+    return Scaling(float(median(response.y)) if centred else 0.0)
 
 
 def with_natural_scaling(
@@ -71,6 +73,7 @@ def with_natural_scaling(
 ) -> Link:
     natural = working_response(response, distribution, Link(link.natural, link.natural))
     scaling = link_scaling(natural, distribution, link.natural, centred=True, robust=robust)
+    scaling = scaling if link.natural == "identity" else Scaling(scaling.centre)
     return replace(
         link, scaling=None if (link.name, of_link) == (link.natural, scaling) else scaling
     )

@@ -109,6 +109,13 @@ class Link(Part):
         with np.errstate(over="ignore"):
             return np.clip(LINKS[self.name].inverse(relation), *self.mean_range)
 
+    def average(self, means: Floats) -> Floats:
+        """Over draws, which are columns. Under the log link it is geometric, as the exponential
+        of a heavy tail has no mean."""
+        if self.name == "log":
+            return np.asarray(np.exp(np.log(self.inside(means)).mean(axis=1)))
+        return np.asarray(means.mean(axis=1))
+
     def inside(self, mean: Floats) -> Floats:
         """A mean, off the very ends of its range."""
         low, high = self.mean_range

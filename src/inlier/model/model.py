@@ -192,7 +192,8 @@ class Model:
             return f"P({response.name} = {response.outcomes[1]})"
         if self.distribution.two_valued:
             return f"P({response.name} = 1)"
-        return response.name if response.size is None else f"{response.name} / {response.size_name}"
+        name = response.name if self.link.name == "identity" else f"mean {response.name}"
+        return name if response.size is None else f"{name} / {response.size_name}"
 
     def sentences(self) -> Iterator[str]:
         """The likelihood: a row's density, what its symbols mean, and then the details."""

@@ -67,7 +67,9 @@ def bands(
             )
             mean, new = law.mean, quantiles(law.sample(levels), INTERVAL)
             new = np.rint(new) if model.distribution.discrete else new
-            return np.vstack([mean.mean(axis=1), quantiles(mean, INTERVAL), new]) / these.sizes
+            mean = mean / these.sizes[:, None]
+            ends = quantiles(mean, INTERVAL), new / these.sizes
+            return np.vstack([model.link.average(mean), *ends])
 
     floats = BLOCK_FLOATS // (1 if result.spec.function else 16)
     step = max(1, size if whole else floats // count)

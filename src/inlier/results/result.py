@@ -146,15 +146,17 @@ class Result:
         """The likeliest solution's posterior mean at rows of the design, for one trial or unit."""
         relation, draws = self.model.relation, self._of_solution(self.values.relation, 0)
         link = self.model.link
-        if relation.linear and link.name == "identity":
+        # As `Link.average` has it, only probabilities are averaged after the link is undone.
+        before, after = (np.asarray, link.mean) if link.name == "log" else (link.mean, np.asarray)
+        if relation.linear and link.name in ("identity", "log"):
             return link.mean(relation.predict(draws.mean(axis=1, keepdims=True), x))[:, 0]
         affordable = int(np.clip(1e6 / self.model.likelihood.cost, 64, 1000))
         draws = draws[:, evenly(min(affordable, draws.shape[1]), draws.shape[1])]
         step = max(1, BLOCK_FLOATS // len(x))
         blocks = (draws[:, at : at + step] for at in range(0, draws.shape[1], step))
-        sums = (link.mean(relation.predict(block, x)).sum(axis=1) for block in blocks)
+        sums = (before(relation.predict(block, x)).sum(axis=1) for block in blocks)
         total: Floats = sum(sums, np.zeros(len(x)))
-        return total / int(draws.shape[1])
+        return after(total / int(draws.shape[1]))
 
 
 def points_frame(

@@ -27,6 +27,7 @@ from inlier.model.priors import Normal, Prior, Student4
 from inlier.model.relations.base import OpenEnds, Relation
 from inlier.model.relations.linear_fitter import LinearFitter
 from inlier.model.relations.powers import CentredPowers
+from inlier.model.relations.separation import separating_direction
 from inlier.model.robust import INTERVAL, median, quantiles, spread_about
 from inlier.model.scaling import Scaling, root_mean_square
 from inlier.model.schema import floats, from_data, matrix, tuple_of
@@ -36,7 +37,6 @@ from inlier.text import printable
 
 _EPSILON = float(np.finfo(float).eps)
 _MOST_TERMS = 4  # in a printed equation
-_OPEN_WIDTH = 1.5  # in scales of the prior; one side of it alone gives an interval of 3.5
 _BLOCK = "coefficients"
 
 
@@ -78,6 +78,7 @@ class LinearRelation(Relation):
     rotation: Floats | None = None  # gamma = rotation @ values, under priors of the user's
     in_y_units: bool = True  # or in those of a link
     of_counts: bool = False
+    of_trials: bool = False
 
     linear = True
 
@@ -108,7 +109,10 @@ class LinearRelation(Relation):
     def bound_to(self, spec: Spec, observations: Observations) -> Self:
         of_counts = spec.of_counts or observations.response.outcomes is not None
         plain = not (of_counts or spec.family == "gamma") if spec.link is None else False
-        return replace(self, in_y_units=plain or spec.link == "identity", of_counts=of_counts)
+        in_y_units, of_trials = plain or spec.link == "identity", spec.family != "poisson"
+        # Under the identity, the ends of the mean's range are bounds that a fit can reach.
+        of_counts &= spec.link != "identity"
+        return replace(self, in_y_units=in_y_units, of_counts=of_counts, of_trials=of_trials)
 
     def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
         """Give each named coefficient a coordinate; the default covers the directions left."""
@@ -192,7 +196,7 @@ class LinearRelation(Relation):
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
         """Only limits, errors in x or separated counts can leave one open."""
         if self.of_counts and self.rotation is None:
-            yield from self._separated(draws)
+            yield from self._separated(draws, observations)
             return
         indirect = observations.x_errors or observations.response.side.any()
         if not indirect or self.rotation is not None:
@@ -204,14 +208,21 @@ class LinearRelation(Relation):
                 down, up = middle - lower, upper - middle
                 yield name, bool(2 * down > up), bool(2 * up > down)
 
-    def _separated(self, draws: Floats) -> Iterator[OpenEnds]:
-        """Those that run on into the prior's tail, as where a term parts ones from zeros."""
-        origin, steps = self._origin_and_steps()
-        scales = self.width * np.abs(steps).max(axis=1)
-        levels = (quantiles(draws, (0.5, *INTERVAL)) - origin) / scales
-        for name, (middle, lower, upper) in zip(self.names, levels.T.tolist(), strict=True):
-            if upper - lower > max(_OPEN_WIDTH, abs(middle)):
-                yield name, lower < -1, upper > 1
+    def _separated(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
+        response = observations.response
+        full = (response.y == response.sizes) & self.of_trials
+        ends = np.where(response.side, -response.side, full - 1.0 * (response.y == 0))
+        found = separating_direction(self.basis(observations.x), ends) if ends.any() else None
+        if found is None:
+            return
+        steps = self._origin_and_steps()[1]
+        moves = steps @ self.values_of_fits(found[0]) / np.linalg.norm(steps, axis=1)
+        intervals = quantiles(draws, INTERVAL).T.tolist()
+        for name, move, (lower, upper) in zip(self.names, moves.tolist(), intervals, strict=True):
+            if found[1] and len(moves) > 1:  # then a whole cone of directions parts the rows
+                yield name, lower < 0, upper > 0
+            elif abs(move) > 1e-3 * np.abs(moves).max():
+                yield name, move < 0, move > 0
 
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
         if len(self.names) > _MOST_TERMS:
