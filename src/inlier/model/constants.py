@@ -43,10 +43,10 @@ CLEAR_SHARE_OF_SPARE_ROWS = 0.6
 
 # Mislabelling is log-uniform from this share. Where few rows are certain, wrong labels cannot be
 # told from a gentler slope, so a prior that expected some would steepen every clean fit.
-LEAST_MISLABELLED = 1e-4
+LEAST_MISLABELLED = 1e-3
 # Once labels may be wrong, even a step has a fair likelihood, so the prior must rule out absurd
 # slopes. This factor on it is near the scale of Gelman, Jakulin, Pittau & Su (2008).
-MISLABELLED_PRIOR_FACTOR = 0.25
+MISLABELLED_PRIOR_FACTOR = 0.3
 # Added to an expected count, so that the noise of its logarithm stays finite as it goes to zero.
 HALF_COUNT = 0.5
 

@@ -52,6 +52,7 @@ class Likelihood:
             scatter.adds_variance,
             fixed,
             mean_and_scatter,
+            scatter.even_variance(),
         )
         self._link, self._link_scaling = parts.link, relation.scaling
         self._relation = relation.kernel_for(observations, predictors.x_scale)

@@ -96,9 +96,10 @@ class Interval(NamedTuple):
     def student4(self, offset: Lanes, variance: Lanes) -> Lanes:
         """The distribution function is a cubic in r = z / √(4 + z²), so its difference factors."""
         low, high, four = offset - self.below, offset + self.above, 4.0 * variance
-        per_low, per_high = 1.0 / sqrt(four + low * low), 1.0 / sqrt(four + high * high)
+        of_low, of_high = sqrt(four + low * low), sqrt(four + high * high)
+        both = 1.0 / (of_low * of_high)
+        per_low, per_high = both * of_high, both * of_low
         first, second = low * per_low, high * per_high
-        both = per_low * per_high
         of_squares = four * ((self.below + self.above) * both) * ((low + high) * both)
         rise = if_less(0.0, first * second, of_squares / (first + second), second - first)
         return rise * (

@@ -103,7 +103,7 @@ def stirling_error_from_one(x: Lanes) -> Lanes:
 
 @inline
 def stirling_error(x: Lanes) -> Lanes:
-    """log Γ(x) − (x − ½) log x + x − ½ log 2π, for any positive x."""
+    """log Γ(x) − (x − ½) log x + x − ½ log 2π, for any positive x. Good to 1e-8."""
     step = (x + 0.5) * log_ratio(x + 1.0, x, splat(1.0)) - 1.0
     return stirling_error_from_one(x + 1.0) + step
 

@@ -51,6 +51,7 @@ class RowSetting:
     fixed_variance: bool  # whether the error bars are all that there is, as they stand
     # At some rows: the mean, and the standardised variance that the scatter adds.
     mean_and_scatter: Callable[[Values, Ints], tuple[Floats, Floats]]
+    even_variance: Callable[[Values], Floats] | None  # that variance, where all rows share it
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -21,10 +22,11 @@ from inlier.model.distributions.counting import (
     poisson,
     require_counts,
 )
-from inlier.model.distributions.exponential_family import ExponentialFamily
+from inlier.model.distributions.exponential_family import Dispersion, ExponentialFamily
+from inlier.model.layout import Values
 from inlier.model.part import Naming, saved_part
-from inlier.model.readings import Interval
-from inlier.model.terms import Density
+from inlier.model.readings import Interval, Value
+from inlier.model.terms import Density, Spread, Term
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, at_least, at_most, splat, sqrt
 from inlier.simd.special import EXACT, exp, stirling_error, stirling_error_from_one
@@ -44,33 +46,42 @@ class BinomialLaw(NamedTuple):
     overdispersed: bool
 
     @method
-    def good_row(self, centre: Lanes, dispersion: Lanes, row: int) -> tuple[Density, Lanes]:
-        odds, count, trials = (
-            exp(at_least(at_most(centre, 230.0), -230.0), EXACT),
-            self.successes[row],
-            self.trials[row],
-        )
-        q = 1.0 / (1.0 + odds)
+    def good_row(self, centre: Lanes, dispersion: Dispersion, row: int) -> tuple[Density, Lanes]:
+        odds = exp(at_least(at_most(centre, 230.0), -230.0), EXACT)
+        count, trials, q = self.successes[row], self.trials[row], 1.0 / (1.0 + odds)
         p = odds * q
-        if trials == 1:
-            return (0.0 * p, p if count else q), splat(1.0)
         expected, others = trials * p, trials * q
-        variance = (trials + 2 * HALF_COUNT) / ((expected + HALF_COUNT) * (others + HALF_COUNT))
+        precision = (expected + HALF_COUNT) * (others + HALF_COUNT)
+        precision *= 1 / (trials + 2 * HALF_COUNT)
         if not self.overdispersed:
             exponent = poisson(count, expected) + poisson(trials - count, others)
-            return (exponent + self.log_peaks[row], splat(1.0)), variance
-        shape = 1.0 / dispersion
-        first = negative_binomial(count, expected, shape * p)
-        second = negative_binomial(trials - count, others, shape * q)
-        of_total = stirling_error_from_one(shape + trials) - stirling_error(shape)
-        inflation = 1.0 + trials * dispersion
+            return (exponent + self.log_peaks[row], splat(1.0)), sqrt(precision)
+        variance, shape, _, error = dispersion
+        a, b, inflation = shape * p, shape * q, 1.0 + trials * variance
+        first = negative_binomial(count, expected, a, stirling_error(a))
+        second = negative_binomial(trials - count, others, b, stirling_error(b))
+        of_total = stirling_error_from_one(shape + trials) - error
         exponent = first[0] + second[0] - of_total + self.log_peaks[row]
         density = exponent, first[1] * second[1] * sqrt(inflation)
-        return density, variance * inflation / (1.0 + dispersion)
+        return density, sqrt(precision * (1.0 + variance) / inflation)
 
     @method
     def reading(self, row: int) -> Interval:
         return Interval(self.intervals[row, 0], 0.0, self.intervals[row, 1], self.intervals[row, 2])
+
+
+class BernoulliRows(NamedTuple):
+    signs: Floats  # −1 for the event, and +1 for the other outcome
+    origin: float
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        """The probability is all in the factor, and nothing is measured on the natural scale."""
+        inlier = splat(0.0), 1.0 / (1.0 + exp(self.signs[row] * (centre + self.origin)))
+        term: Term = contamination.mix(Value(0.0, 0.0), inlier, inlier, spread[1], row, at)
+        return term
 
 
 @saved_part("binomial")
@@ -117,7 +128,7 @@ class Binomial(ExponentialFamily):
 
     def outlier_variance(self, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
         counting = 1 / (size * mean + HALF_COUNT) + 1 / (size * (1 - mean) + HALF_COUNT)
-        return np.where(size > 1, counting * _inflation(size, dispersion), 1.0)
+        return counting * _inflation(size, dispersion)
 
     def deviance(self, observed: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
         divergence = special.rel_entr(observed, mean) + special.rel_entr(1 - observed, 1 - mean)
@@ -162,7 +173,7 @@ class YesOrNo(Binomial):
 
     formula = "Bernoulli(mean)"
     summary = "a Bernoulli law for the outcomes"
-    cost = 1.0
+    cost = 0.5
     takes_scatter, two_valued = False, True
 
     @classmethod
@@ -179,6 +190,15 @@ class YesOrNo(Binomial):
         super().check(observations)
         several = observations.for_every_input_row(observations.response.sizes) > 1
         refuse_first(several, observations.table, "there are several trials, and the fit had one")
+
+    def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
+        self.check(rows.observations)
+        signs = 1 - 2 * np.rint(rows.observations.response.y)
+        kernel = BernoulliRows(signs, float(rows.scaling.centre))
+        return lambda values: kernel
+
+    def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        return np.where(y < 0, 0.0, np.where(y < 1, 1 - mean, 1.0))
 
     def row_formula(self, response: Response, *, has_scatter: bool) -> str:
         return self.formula

@@ -15,7 +15,7 @@ from inlier.data.observations import Observations
 from inlier.model.terms import Density
 from inlier.simd.jit import inline
 from inlier.simd.lanes import Lanes, splat, sqrt
-from inlier.simd.special import log_ratio, stirling_error, stirling_error_from_one
+from inlier.simd.special import log_ratio, stirling_error_from_one
 
 LARGEST_COUNT = 1e15  # floats hold every whole number up to here
 
@@ -36,14 +36,17 @@ def poisson(count: float, mean: Lanes) -> Lanes:
 
 
 @inline
-def negative_binomial(count: float, mean: Lanes, shape: Lanes) -> Density:
-    """The probability over exp(`log_peaks`). Its variance is mean + mean² / shape."""
+def negative_binomial(count: float, mean: Lanes, shape: Lanes, error: Lanes) -> Density:
+    """The probability over exp(`log_peaks`), given the shape's `stirling_error`.
+
+    Its variance is mean + mean² / shape.
+    """
     total, excess = shape + count, count - mean
     exponent = shape * log_ratio(total, shape + mean, excess)
     if count == 0:
         return exponent, splat(1.0)
     exponent -= count * log_ratio(count * (shape + mean), mean * total, shape * excess)
-    return exponent + stirling_error_from_one(total) - stirling_error(shape), sqrt(shape / total)
+    return exponent + stirling_error_from_one(total) - error, sqrt(shape / total)
 
 
 def require_counts(values: Floats, what: str, observations: Observations, advice: str = "") -> None:

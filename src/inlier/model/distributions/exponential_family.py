@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
@@ -26,8 +26,9 @@ from inlier.model.links import LINKS
 from inlier.model.part import Naming
 from inlier.model.readings import FAR, Interval
 from inlier.model.terms import Spread, Term
-from inlier.simd.jit import method
+from inlier.simd.jit import inline, method
 from inlier.simd.lanes import Lanes, as_lanes, at_least, load, splat, sqrt
+from inlier.simd.special import stirling_error
 
 # Below this a law is its limit without scatter, to all the digits that are kept.
 LEAST_VARIANCE = 1e-24
@@ -35,24 +36,44 @@ _EXACT_SCORES = 6.0  # beyond this, one minus a distribution function has too fe
 _JITTER_SEED = 1996, 236  # of the randomised residuals, and unlike any that made a user's data
 
 
+# scatter², and its inverse, which is a shape; that shape's root, and its `stirling_error`.
+Dispersion: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+@inline
+def _dispersion(variance: Lanes) -> Dispersion:
+    variance = at_least(variance, LEAST_VARIANCE)
+    shape = 1.0 / variance
+    return variance, shape, sqrt(shape), stirling_error(shape)
+
+
 class NaturalRows(NamedTuple):
     """Rows whose `law` has `good_row(centre, dispersion, row)`, and `reading(row)`.
 
-    The first gives the row's `Density`, and the variance by which outliers are scaled.
+    The first gives the row's `Density`, and the inverse of the sd by which outliers are scaled.
     """
 
     law: Any
     origin: float
+    even: Floats  # lane table of the `Dispersion`, if all rows have one; else empty
+
+    @method
+    def dispersion_at(self, spread: Spread, at: int) -> Dispersion:
+        table = self.even
+        if len(table) == 0:
+            return _dispersion(spread[0])
+        return load(table, 0, at), load(table, 1, at), load(table, 2, at), load(table, 3, at)
 
     @method
     def density_at(
         self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
     ) -> Term:
-        centre = centre + self.origin
-        inlier, variance = self.law.good_row(centre, at_least(spread[0], LEAST_VARIANCE), row)
-        reading = self.law.reading(row)
-        inverse_sd = 1.0 / sqrt(variance)
-        residual = (reading.y + self.origin - centre) * inverse_sd, inverse_sd
+        dispersion, reading = self.dispersion_at(spread, at), self.law.reading(row)
+        inlier, inverse_sd = self.law.good_row(centre + self.origin, dispersion, row)
+        residual, variance = (
+            ((reading.y - centre) * inverse_sd, inverse_sd),
+            1.0 / (inverse_sd * inverse_sd),
+        )
         term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
         return term
 
@@ -70,11 +91,11 @@ class NaturalRowsWithLimits(NamedTuple):
         place = self.place[row]
         if place < 0:
             return self.measured.density_at(contamination, centre, spread, row, at)
-        law, origin = self.measured
-        variance = law.good_row(centre + origin, at_least(spread[0], LEAST_VARIANCE), row)[1]
+        law, origin, _ = self.measured
+        inverse_sd = law.good_row(centre + origin, self.measured.dispersion_at(spread, at), row)[1]
         ends = self.intervals
         reading = Interval(ends[place, 0], 0.0, ends[place, 1], ends[place, 2])
-        inverse_sd = 1.0 / sqrt(variance)
+        variance = 1.0 / (inverse_sd * inverse_sd)
         residual = (reading.y - centre) * inverse_sd, inverse_sd
         inlier = load(self.log_tails, place, at) + 0.0 * centre, splat(1.0)
         term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
@@ -143,9 +164,17 @@ class ExponentialFamily(Distribution):
     def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
         self.check(rows.observations)
         response, origin = rows.observations.response, float(rows.scaling.centre)
-        measured, limits = NaturalRows(self.law_kernel(rows), origin), np.flatnonzero(response.side)
+        of_values, limits = self.law_kernel(rows), np.flatnonzero(response.side)
+
+        def measured(values: Values) -> NaturalRows:
+            if rows.even_variance is None:
+                return NaturalRows(of_values, origin, np.empty((0, 0)))
+            return NaturalRows(
+                of_values, origin, as_lanes(*_dispersion(rows.even_variance(values)))
+            )
+
         if not len(limits):
-            return lambda values: measured
+            return measured
         place = np.full(len(response.y), -1)
         place[limits] = np.arange(len(limits))
         intervals, side = self.intervals(response, origin)[limits], response.side[limits, None]
@@ -157,7 +186,7 @@ class ExponentialFamily(Distribution):
             mean, dispersion = rows.mean_and_scatter(values, limits)
             law = ExponentialFamilyLaw(self, mean, size, np.maximum(dispersion, LEAST_VARIANCE))
             tails = log_ndtr(side * law.scores(self.cdf(last_below, *law.arguments), last_below))
-            return NaturalRowsWithLimits(measured, place, as_lanes(tails), intervals)
+            return NaturalRowsWithLimits(measured(values), place, as_lanes(tails), intervals)
 
         return kernel
 

@@ -15,13 +15,13 @@ from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.errors import InputError
 from inlier.model.distributions.base import RowSetting
-from inlier.model.distributions.exponential_family import ExponentialFamily
+from inlier.model.distributions.exponential_family import Dispersion, ExponentialFamily
 from inlier.model.part import Naming, saved_part
 from inlier.model.readings import Value
 from inlier.model.terms import Density
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, absolute, if_less, polynomial, sqrt
-from inlier.simd.special import EXACT, exp, stirling_error
+from inlier.simd.lanes import Lanes, absolute, if_less, polynomial
+from inlier.simd.special import EXACT, exp
 from inlier.text import quoted
 
 _SERIES = 1 / 120, 1 / 24, 1 / 6, 1 / 2, 0.0, 0.0  # of exp(x) − 1 − x
@@ -34,12 +34,11 @@ class GammaLaw(NamedTuple):
     origin: float
 
     @method
-    def good_row(self, centre: Lanes, dispersion: Lanes, row: int) -> tuple[Density, Lanes]:
-        offset, shape = self.log_y[row] - centre, 1.0 / dispersion
+    def good_row(self, centre: Lanes, dispersion: Dispersion, row: int) -> tuple[Density, Lanes]:
+        offset, (_, shape, root, error) = self.log_y[row] - centre, dispersion
         excess = exp(offset, EXACT) - 1.0 - offset
         excess = if_less(absolute(offset), 0.003, polynomial(offset, _SERIES), excess)
-        density = -shape * excess - stirling_error(shape), sqrt(shape * (0.5 / math.pi))
-        return density, dispersion
+        return (-shape * excess - error, root * math.sqrt(0.5 / math.pi)), root
 
     @method
     def reading(self, row: int) -> Value:

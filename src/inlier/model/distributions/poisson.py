@@ -21,12 +21,12 @@ from inlier.model.distributions.counting import (
     poisson,
     require_counts,
 )
-from inlier.model.distributions.exponential_family import ExponentialFamily
+from inlier.model.distributions.exponential_family import Dispersion, ExponentialFamily
 from inlier.model.part import Naming, saved_part
 from inlier.model.readings import Interval
 from inlier.model.terms import Density
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, at_most, splat
+from inlier.simd.lanes import Lanes, at_most, splat, sqrt
 from inlier.simd.special import EXACT, exp
 from inlier.text import quoted
 
@@ -39,13 +39,15 @@ class PoissonLaw(NamedTuple):
     overdispersed: bool
 
     @method
-    def good_row(self, centre: Lanes, dispersion: Lanes, row: int) -> tuple[Density, Lanes]:
+    def good_row(self, centre: Lanes, dispersion: Dispersion, row: int) -> tuple[Density, Lanes]:
         mean = self.exposure[row] * exp(at_most(centre, 230.0), EXACT)
+        variance, shape, _, error = dispersion
         if self.overdispersed:
-            exponent, factor = negative_binomial(self.counts[row], mean, 1.0 / dispersion)
+            exponent, factor = negative_binomial(self.counts[row], mean, shape, error)
         else:
             exponent, factor = poisson(self.counts[row], mean), splat(1.0)
-        return (exponent + self.log_peaks[row], factor), dispersion + 1.0 / (mean + HALF_COUNT)
+        padded = mean + HALF_COUNT
+        return (exponent + self.log_peaks[row], factor), sqrt(padded / (1.0 + variance * padded))
 
     @method
     def reading(self, row: int) -> Interval:

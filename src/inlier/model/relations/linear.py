@@ -209,16 +209,19 @@ class LinearRelation(Relation):
                 yield name, bool(2 * down > up), bool(2 * up > down)
 
     def _separated(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
-        response = observations.response
+        response, steps = observations.response, self._origin_and_steps()[1]
+        intervals = quantiles(draws, INTERVAL).T
+        # Where the prior alone ends a coefficient, its interval is a good part of the prior's.
+        if (np.ptp(intervals, axis=1) < 0.1 * self.width * np.abs(steps).max(axis=1)).all():
+            return
         full = (response.y == response.sizes) & self.of_trials
         ends = np.where(response.side, -response.side, full - 1.0 * (response.y == 0))
         found = separating_direction(self.basis(observations.x), ends) if ends.any() else None
         if found is None:
             return
-        steps = self._origin_and_steps()[1]
         moves = steps @ self.values_of_fits(found[0]) / np.linalg.norm(steps, axis=1)
-        intervals = quantiles(draws, INTERVAL).T.tolist()
-        for name, move, (lower, upper) in zip(self.names, moves.tolist(), intervals, strict=True):
+        described = zip(self.names, moves.tolist(), intervals.tolist(), strict=True)
+        for name, move, (lower, upper) in described:
             if found[1] and len(moves) > 1:  # then a whole cone of directions parts the rows
                 yield name, lower < 0, upper > 0
             elif abs(move) > 1e-3 * np.abs(moves).max():

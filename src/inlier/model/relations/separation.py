@@ -28,4 +28,4 @@ def separating_direction(basis: Floats, ends: Floats) -> tuple[Floats, bool] | N
         gains = ends * (basis @ step)
         if gains.max() < _GAINING:
             return None
-    return step, bool((gains > _GAINING).all())
+    return np.asarray(step, float), bool((gains > _GAINING).all())

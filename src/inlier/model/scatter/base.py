@@ -44,6 +44,10 @@ class Scatter(Part, ABC):
         added, inflation = kernel.variance_at(centre, rows, vectors)
         return np.atleast_2d(added), np.atleast_2d(inflation)
 
+    def even_variance(self) -> Callable[[Values], Floats] | None:
+        """From values to the variance that it adds, if that is the same for all rows."""
+        return None
+
     def profile(self, observations: Observations, relation: Relation) -> Floats | None:
         """Each row's scatter over a typical row's, roughly, for the search; None if it is even."""
         return None

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from inlier.arrays import Floats
 from inlier.data.covariates import Covariates
 from inlier.data.observations import Observations
@@ -47,6 +49,9 @@ class EvenScatter(Scatter):
     ) -> Callable[[Values], EvenKernel]:
         return lambda values: EvenKernel(as_lanes(values.of("scatter") ** 2))
 
+    def even_variance(self) -> Callable[[Values], Floats]:
+        return lambda values: values.of("scatter") ** 2
+
 
 @saved_part("no scatter")
 @dataclass(frozen=True)
@@ -67,6 +72,9 @@ class NoScatter(Scatter):
         self, covariates: Covariates, relation: Relation
     ) -> Callable[[Values], EvenKernel]:
         return lambda values: EvenKernel(lane_table(1, values.size))
+
+    def even_variance(self) -> Callable[[Values], Floats]:
+        return lambda values: np.zeros(values.size)
 
     def variance_formula(self, of_y: list[str], of_x: list[str]) -> str:
         return " + ".join(of_y + of_x)
