@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import inlier
 from inlier.cli import main
-from inlier.sampling import sampler
+from inlier.sampling import tuning
 from inlier.views.numbers import plus_minus
 
 
@@ -69,8 +69,8 @@ def test_bad_input_gives_one_message_and_status_2(run, arguments, message):
 
 
 def test_no_convergence_gives_status_3_and_still_the_result(run, monkeypatch):
-    monkeypatch.setattr(sampler, "MAX_RHAT", 0.5)
-    monkeypatch.setattr(sampler, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(tuning, "MAX_RHAT", 0.5)
+    monkeypatch.setattr(tuning, "MAX_ROUNDS", 1)
     done = run("y ~ x", "--json")
     assert (done.exit_code, json.loads(done.stdout)["converged"]) == (3, False)
     assert "did not converge" in done.stderr

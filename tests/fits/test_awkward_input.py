@@ -17,7 +17,7 @@ from monte_carlo import assert_same_distribution, enough_draws
 from scipy import stats
 
 import inlier
-from inlier.sampling import sampler
+from inlier.sampling import tuning
 
 MODELS = ["mixture", "hogg", "student", "normal"]
 X = np.arange(1.0, 17.0)
@@ -159,8 +159,8 @@ def test_a_misspelt_option_is_not_ignored(hogg):
 
 
 def test_a_fit_that_does_not_converge_says_so(hogg, monkeypatch):
-    monkeypatch.setattr(sampler, "MAX_RHAT", 0.5)
-    monkeypatch.setattr(sampler, "MAX_ROUNDS", 2)
+    monkeypatch.setattr(tuning, "MAX_RHAT", 0.5)
+    monkeypatch.setattr(tuning, "MAX_ROUNDS", 2)
     with pytest.warns(inlier.FitWarning, match="did not converge"):
         fit = inlier.fit("y ~ x", hogg)
     assert not fit.converged

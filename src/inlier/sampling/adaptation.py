@@ -8,19 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from inlier.arrays import Floats
+from inlier.sampling import tuning
 from inlier.sampling.chains import WeightedPoints, local_moves, weigh
 from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.refitting import refit
-from inlier.sampling.target import CHEAP_NS, Evaluator
+from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import effective_size, efficiency_of, flattened, truncated
-
-_GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)  # efficiency, after so many pilots
-_MAX_PILOTS = 6
-_MAX_COMPONENTS = 48
-_POOLED_PILOTS = 3
-_MAX_SCOUTINGS = 16
-_FLATTENING = 0.6
 
 
 class Adapter:
@@ -32,35 +26,37 @@ class Adapter:
         self._evaluate, self._rng, self._ridges = evaluate, rng, initial.ridges
         self._fitted, self._safeguard = initial.body, initial.safeguard
         self._d = initial.body.centres.shape[1]
-        self._cheap = evaluate.target.cost < CHEAP_NS
-        self._caution = 0.1 if self._cheap else 0.01
+        self._cheap = evaluate.target.cost < tuning.CHEAP_NS
+        self._caution = tuning.SAFEGUARD_SHARES[not self._cheap]
         self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
     def run_pilots(self, draws: int) -> float:
         """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
-        size = 1536 if self._cheap else 128 + 64 * (self._d // 16)
-        worth = min(math.sqrt(draws / 3000), 1.0)  # a short run does not repay much adapting
+        size = tuning.CHEAP_PILOT if self._cheap else tuning.LEAST_PILOT + 64 * (self._d // 16)
+        worth = min(math.sqrt(draws / tuning.FULL_ADAPTATION_DRAWS), 1.0)
         pool: list[tuple[Floats, Floats]] = []
-        for pilot in range(_MAX_PILOTS + 1):
+        for pilot in range(tuning.MAX_PILOTS + 1):
             batch = weigh(self._evaluate, self.proposal, self.proposal.draw(self._rng, size))
             efficiency = efficiency_of(batch.log_weights)
-            if efficiency > worth * _GOOD_ENOUGH[min(pilot, 3)] or pilot == _MAX_PILOTS:
+            if efficiency > worth * tuning.GOOD_ENOUGH[min(pilot, 3)] or pilot == tuning.MAX_PILOTS:
                 break
-            if pilot == 0 and self._ridges and 0 < efficiency < 0.72:
+            if pilot == 0 and self._ridges and 0 < efficiency < tuning.GOOD_ENOUGH[0]:
                 self._scout(batch)
             if efficiency:
-                pool = [*pool[1 - _POOLED_PILOTS :], self._training_points(batch)]
+                pool = [*pool[1 - tuning.POOLED_PILOTS :], self._training_points(batch)]
                 points, weights = (
                     np.concatenate(part, axis=-1) for part in zip(*pool, strict=True)
                 )
-                # Moving the first components is often enough.
-                grow = efficiency < (0.55 if pilot or not self._cheap else 0.1)
-                self._refit(points, weights / weights.sum(), 2 * grow)
+                first = self._cheap and not pilot
+                below = tuning.FIRST_GROWTH_EFFICIENCY if first else tuning.GROWTH_EFFICIENCY
+                self._refit(points, weights / weights.sum(), 2 if efficiency < below else 0)
             else:  # nothing landed where the density is positive
                 self.proposal = replace(self.proposal, roots=self.proposal.roots / 3)
-            size = min(max(2 * size * (pilot > 0), 1024), 1024 + 96 * self._d)
+            size = min(
+                max(2 * size if pilot else 0, tuning.LATER_PILOT), tuning.LATER_PILOT + 96 * self._d
+            )
         return max(efficiency, 1e-3)
 
     def _scout(self, batch: WeightedPoints) -> None:
@@ -68,13 +64,15 @@ class Adapter:
         of ridges. Pilots alone can miss a tail that holds a few percent, with no sign of it."""
 
         def tempered(points: Floats) -> Floats:
-            return _FLATTENING * self._evaluate(points)
+            return tuning.SCOUT_TEMPERING * self._evaluate(points)
 
-        size = max(len(batch.log_weights), min(2048, int(2e7 / self._evaluate.target.cost)))
+        size = max(
+            len(batch.log_weights), min(2048, int(tuning.SCOUT_NS / self._evaluate.target.cost))
+        )
         chances = flattened(batch.log_weights, len(batch.log_weights) / 4)
         points = batch[self._rng.choice(len(chances), size, p=chances)].points
         scouted, spread = self._fitted, np.zeros(self._d)
-        for scouting in range(_MAX_SCOUTINGS):
+        for scouting in range(tuning.MAX_SCOUTINGS):
             guide = StudentMixture.join((0.7, scouted), (0.3, self._envelope(scouted)))
             walkers = weigh(tempered, guide, points)
             points = local_moves(tempered, guide, walkers, 4, self._rng).points
@@ -84,7 +82,7 @@ class Adapter:
             if scouting > 3 and (spread < 1.05 * before).all():
                 break
         self._safeguard = StudentMixture.join((0.2, self._safeguard), (0.8, scouted))
-        self._caution = 0.3
+        self._caution = tuning.SCOUTED_SAFEGUARD_SHARE
 
     def _training_points(self, batch: WeightedPoints) -> tuple[Floats, Floats]:
         """Points to fit to, with weights that add up to how many of them count."""
@@ -113,12 +111,14 @@ class Adapter:
 
     def _refit(self, points: Floats, weights: Floats, extra: int) -> None:
         affordable = int(effective_size(weights) / max(5 * self._d, self._d**2 / 4))
-        extra = max(0, min(extra, min(affordable, _MAX_COMPONENTS) - len(self._fitted.weights)))
+        extra = max(
+            0, min(extra, min(affordable, tuning.MAX_COMPONENTS) - len(self._fitted.weights))
+        )
         self._fitted = refit(self._fitted, points, weights, extra, self._rng)
         self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted),
             (self._caution * 0.7, self._safeguard),
-            (0.25 if self._cheap else 0.12, self._envelope(self._fitted)),
+            (tuning.ENVELOPE_SHARES[not self._cheap], self._envelope(self._fitted)),
         )
 
     def _envelope(self, fitted: StudentMixture) -> StudentMixture:

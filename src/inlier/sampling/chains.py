@@ -9,9 +9,9 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import LogDensity
+from inlier.sampling.tuning import LOCAL_ACCEPTANCE, WARM_UP
 from inlier.simd.jit import kernel
 
-WARM_UP = 8  # draws dropped from the start of each chain
 _BATCH_FLOATS = 2**21  # proposals are made this many numbers at a time, to bound memory
 
 
@@ -99,5 +99,5 @@ def local_moves(
         accepted = trial.log_weights + rng.standard_exponential(len(steps)) > log_weights
         np.copyto(points, trial.points, where=accepted)
         np.copyto(log_weights, trial.log_weights, where=accepted)
-        typical_step = min(typical_step * np.exp(2 * (accepted.mean() - 0.35)), 1.0)
+        typical_step = min(typical_step * np.exp(2 * (accepted.mean() - LOCAL_ACCEPTANCE)), 1.0)
     return WeightedPoints(points, log_weights)

@@ -1,4 +1,4 @@
-"""A first proposal, from the modes and the shelves and open ends beside them."""
+"""A first proposal, from the modes and any heavy tails and open ends beside them."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.sampling.modes import NEGLIGIBLE, Ellipsoids, Modes
+from inlier.sampling.modes import Ellipsoids, Modes
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import Evaluator
+from inlier.sampling.tuning import NEGLIGIBLE
 from inlier.sampling.weights import normalised
 
 _REACHES = np.array([2.2, 3.2, 4.5, 6.5, 9.0, 13.0, 19.0, 28.0])
@@ -34,10 +35,8 @@ class InitialProposal:
         """`plateaus` are wide, low regions to propose from beside the `modes`."""
         count, d = modes.centres.shape
         dof = max(6.0 if d <= 8 else 2.0 * d - 4, math.sqrt(evaluate.target.rows))
-        shelved = _with_shoulders(evaluate, modes)
-        body = StudentMixture.of(
-            normalised(shelved.masses / 2), shelved.centres, shelved.roots, dof
-        )
+        tailed = _with_heavy_tails(evaluate, modes)
+        body = StudentMixture.of(normalised(tailed.masses / 2), tailed.centres, tailed.roots, dof)
         # Heavy tails on every mode keep the weights bounded, and keep light modes from being lost.
         wide = body.roots[:count] * (1 + 3 / d)
         safeguard = StudentMixture(
@@ -50,10 +49,10 @@ class InitialProposal:
         return InitialProposal(body, safeguard, ridges)
 
 
-def _with_shoulders(evaluate: Evaluator, modes: Modes) -> Modes:
+def _with_heavy_tails(evaluate: Evaluator, modes: Modes) -> Modes:
     """Add an ellipsoid wherever the heaviest mode falls off much more slowly than a Gaussian.
 
-    A scatter that is barely detected has a sharp peak beside a long, low shelf down to zero.
+    A scatter that is barely detected has a sharp peak beside a long, low tail down to zero.
     """
     centre, root, loose = modes.centres[0], modes.roots[0], evaluate.target.loose
     sds = np.linalg.norm(root[:loose], axis=1)

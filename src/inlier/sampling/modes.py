@@ -8,11 +8,10 @@ from functools import cache
 import numpy as np
 
 from inlier.arrays import Floats, Mask
-from inlier.sampling.target import CHEAP_NS, Evaluator, LogDensity
+from inlier.sampling import tuning
+from inlier.sampling.target import Evaluator, LogDensity
+from inlier.sampling.tuning import NEGLIGIBLE, PROBE
 
-MAX_STEPS = 40
-NEGLIGIBLE = 16.0  # a mode with e^-16 of the mass changes no reported digit
-_PROBE = 0.35  # the finite-difference step, in standard deviations
 _STEP_LENGTHS = np.array([4.0, 2.0, 1.4, 1.0, 0.6, 0.3, 0.1, 0.02])
 
 
@@ -42,10 +41,10 @@ def find_modes(evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None 
     A climb ends at a gain below `tolerance`. By default that is only as fine as speed repays.
     """
     evaluate.progress.begin("Finding modes")
-    # Each pass over many rows is dear, so there the proposal repays a more exact mode.
     cost, d = evaluate.target.cost, starts.centres.shape[1]
     if tolerance is None:
-        tolerance = (2.5 if cost < CHEAP_NS else 1.2 if cost < 5000 else 0.1) + 0.03 * d
+        dearness = int(cost >= tuning.CHEAP_NS) + int(cost >= tuning.DEAR_NS)
+        tolerance = tuning.CLIMB_TOLERANCES[dearness] + tuning.CLIMB_TOLERANCE_FOR_A_DIMENSION * d
     with np.errstate(all="ignore"):
         return _climb(evaluate, starts, tolerance)
 
@@ -59,7 +58,7 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
     centres, roots = starts.centres.copy(), starts.roots.copy()
     heights = np.full(len(centres), -np.inf)
     climbing = np.ones(len(centres), dtype=bool)
-    for _ in range(MAX_STEPS):
+    for _ in range(tuning.MAX_NEWTON_STEPS):
         before, centres[climbing], roots[climbing], after, rescaled = _newton_step(
             log_density, centres[climbing], roots[climbing]
         )
@@ -69,7 +68,8 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
         climbing[climbing] = rescaled | (gains[climbing] > tolerance)
 
         masses = heights - volume(centres.T) + np.linalg.slogdet(roots)[1]
-        hopeful = masses + climbing * (10 + 20 * gains) >= masses.max() - NEGLIGIBLE
+        credit = tuning.CLIMB_CREDIT + tuning.CLIMB_CREDIT_FOR_A_GAIN * gains
+        hopeful = masses + climbing * credit >= masses.max() - NEGLIGIBLE
         keep = np.flatnonzero(hopeful & ~_overtaken(centres, roots, heights))
         keep = keep[np.argsort(-masses[keep], kind="stable")]
         centres, roots, heights = centres[keep], roots[keep], heights[keep]
@@ -95,10 +95,10 @@ def _newton_step(
     rise = values[:, 1:] - before[:, None]
     up, down, pairs = rise[:, :d], rise[:, d : 2 * d], rise[:, 2 * d :]
     # Beside a region of zero density a difference says nothing; keep the scale that it had.
-    gradient = _finite((up - down) / (2 * _PROBE), 0.0)
+    gradient = _finite((up - down) / (2 * PROBE), 0.0)
     curvature = np.zeros((count, d, d))
-    curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / _PROBE**2, 0.0)
-    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / _PROBE**2, 1.0)
+    curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / PROBE**2, 0.0)
+    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / PROBE**2, 1.0)
 
     strengths, axes = np.linalg.eigh(curvature)
     # Along a flat or convex axis, widen by at most a factor of three a step.
@@ -126,7 +126,7 @@ def _finite(values: Floats, otherwise: float) -> Floats:
 @cache
 def _stencil(d: int) -> tuple[Floats, np.ndarray, np.ndarray]:
     first, second = np.triu_indices(d, 1)
-    unit = _PROBE * np.eye(d)
+    unit = PROBE * np.eye(d)
     steps = np.hstack([np.zeros((d, 1)), unit, -unit, unit[:, first] + unit[:, second]])
     return steps, first, second
 

@@ -8,19 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats
+from inlier.sampling import tuning
 from inlier.sampling.adaptation import Adapter
-from inlier.sampling.chains import WARM_UP, independence_chains, local_moves
+from inlier.sampling.chains import independence_chains, local_moves
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.initial_proposal import InitialProposal
-from inlier.sampling.target import CHEAP_NS, Evaluator
+from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import efficiency_of
-
-MAX_RHAT = 1.01
-# Or a quarter of the draws, where that is fewer; 40% of it for the other parameters.
-MAIN_ESS = 1000
-MAX_ROUNDS = 7
-MAX_EVALUATIONS = 2_000_000  # no round starts after so many
 
 
 @dataclass(frozen=True)
@@ -42,10 +37,10 @@ def sample(
     """
     adapter = Adapter(evaluate, initial, rng)
     evaluate.progress.begin("Adapting")
-    size, evaluations = shape[0] * (shape[1] + WARM_UP), 0
+    size, evaluations = shape[0] * (shape[1] + tuning.WARM_UP), 0
     thin, sweeps = _effort(adapter.run_pilots(size), evaluate.target.cost, size, initial.ridges)
 
-    for round_number in range(1, MAX_ROUNDS + 1):
+    for round_number in range(1, tuning.MAX_ROUNDS + 1):
         evaluations += size * (thin + sweeps)
         evaluate.progress.begin(f"Sampling, round {round_number}", size * (thin + sweeps))
         proposal = adapter.proposal
@@ -58,11 +53,11 @@ def sample(
         diagnostics = diagnose(reported, evaluate.target.threads)
         missed = shortfall(diagnostics, main, shape[0] * shape[1])
         converged = not missed and _at_rest(before, draws.log_weights)
-        if converged or evaluations > MAX_EVALUATIONS:
+        if converged or evaluations > tuning.MAX_EVALUATIONS:
             break
         adapter.learn(draws, 1 if round_number == 1 else 2 * round_number)
-        hopeless = efficiency_of(proposed) < 0.02  # then only local moves can help
-        thin = min(2 * thin, 16 if hopeless else 64)
+        hopeless = efficiency_of(proposed) < tuning.HOPELESS_EFFICIENCY
+        thin = min(2 * thin, tuning.MAX_FIRST_THINNING if hopeless else tuning.MAX_THINNING)
         sweeps = max(2, (3 if hopeless else 2) * sweeps)
     evidence = bridge_log_evidence(proposed, draws.log_weights)
     return Sample(draws.points, reported, diagnostics, converged, evidence, evaluations)
@@ -70,11 +65,15 @@ def sample(
 
 def _effort(efficiency: float, cost: float, size: int, ridges: bool) -> tuple[int, int]:
     """Independent proposals and local moves for each of `size` draws."""
-    # Short chains must be all but independent to show an R-hat of 1.01.
-    wanted = max(2.2 if cost < CHEAP_NS else 0.72, 2.3 * (size < 2000))
-    thin = min(math.ceil(wanted / efficiency), 16)
-    sweeps = 0 if efficiency > 0.2 else min(math.ceil(0.5 / efficiency), 16)
-    return thin, max(sweeps, 4 * (ridges and efficiency < 0.72))
+    wanted = tuning.CHEAP_THINNING if cost < tuning.CHEAP_NS else tuning.DEAR_THINNING
+    if size < tuning.SHORT_RUN:
+        wanted = tuning.SHORT_RUN_THINNING
+    thin, sweeps = min(math.ceil(wanted / efficiency), tuning.MAX_FIRST_THINNING), 0
+    if efficiency <= tuning.LOCAL_MOVE_EFFICIENCY:
+        sweeps = min(math.ceil(0.5 / efficiency), tuning.MAX_FIRST_SWEEPS)
+    if ridges and efficiency < tuning.GOOD_ENOUGH[0]:
+        sweeps = max(sweeps, tuning.RIDGE_SWEEPS)
+    return thin, sweeps
 
 
 def _at_rest(before: Floats, after: Floats) -> bool:
@@ -90,10 +89,13 @@ def _at_rest(before: Floats, after: Floats) -> bool:
 
 def shortfall(diagnostics: Diagnostics, main: int, total: int) -> tuple[int, str] | None:
     """The quantity that misses a target by most, and how; None if all meet them."""
-    needed, is_main = min(MAIN_ESS, total / 4), np.arange(len(diagnostics.rhat)) < main
-    ess = np.where(is_main, needed, 0.4 * needed)
+    needed, is_main = (
+        min(tuning.MAIN_ESS, tuning.MAIN_ESS_SHARE * total),
+        np.arange(len(diagnostics.rhat)) < main,
+    )
+    ess = np.where(is_main, needed, tuning.OTHER_ESS_SHARE * needed)
     # R-hat is noisy in chains shorter than the default.
-    rhat = 1 + (MAX_RHAT - 1) * np.where(is_main, 1.0, MAIN_ESS / needed)
+    rhat = 1 + (tuning.MAX_RHAT - 1) * np.where(is_main, 1.0, tuning.MAIN_ESS / needed)
     if not (diagnostics.ess_bulk >= ess).all():
         j = int((diagnostics.ess_bulk / ess).argmin())
         return j, f"the bulk ESS is {diagnostics.ess_bulk[j]:.0f} and should be {ess[j]:.0f}"

@@ -13,7 +13,6 @@ from inlier.parallel import thread_map, tiles
 from inlier.progress import Progress
 
 LogDensity = Callable[[Floats], Floats]
-CHEAP_NS = 400  # below this cost a point, the run's fixed costs outweigh further proposals
 
 
 class Target(Protocol):

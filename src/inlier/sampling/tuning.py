@@ -1,0 +1,61 @@
+"""How hard the sampler works, and on what. None of these changes the posterior that it targets.
+
+Costs are estimates in nanoseconds, never timings, so that one seed gives one run.
+"""
+
+# Stopping
+
+MAX_RHAT = 1.01  # Vehtari et al. (2021)
+# The bulk ESS of the main quantities, or this share of the draws where that is fewer.
+MAIN_ESS, MAIN_ESS_SHARE = 1000, 0.25
+OTHER_ESS_SHARE = 0.4  # of that, for the other quantities
+MAX_ROUNDS = 7
+MAX_EVALUATIONS = 2_000_000  # no round starts after so many
+
+# Costs of one point
+
+CHEAP_NS = 400  # below this, the run's fixed costs outweigh further proposals
+DEAR_NS = 5000  # above this, a more exact mode repays its Newton steps
+
+# Modes
+
+MAX_NEWTON_STEPS = 40
+NEGLIGIBLE = 16.0  # a mode with e^-16 of the mass changes no reported digit
+# The gain in log density at which a climb ends, for cheap, middling and dear points, and what each
+# dimension adds to it.
+CLIMB_TOLERANCES, CLIMB_TOLERANCE_FOR_A_DIMENSION = (2.5, 1.2, 0.1), 0.03
+PROBE = 0.35  # the finite-difference step, in standard deviations
+# A climbing start is kept if it is within this of the heaviest, and so many times its last gain.
+CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
+
+# The proposal
+
+# Efficiency is the effective share of a batch of proposals. Adaptation ends at these, after so many
+# pilots; a first pilot below the first is scouted, if ridges are likely.
+GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)
+FULL_ADAPTATION_DRAWS = 3000  # a shorter run repays less adapting
+MAX_PILOTS, POOLED_PILOTS = 6, 3
+CHEAP_PILOT, LEAST_PILOT, LATER_PILOT = 1536, 128, 1024  # points
+MAX_COMPONENTS = 48
+# New components are added below this efficiency. At the first cheap pilot, moving the old ones is
+# enough above the second.
+GROWTH_EFFICIENCY, FIRST_GROWTH_EFFICIENCY = 0.55, 0.1
+# The shares of the proposal that go to heavy-tailed safeguards, and to one component over all the
+# others, where points are cheap and where they are not. Cheap points can afford more caution.
+SAFEGUARD_SHARES, ENVELOPE_SHARES = (0.1, 0.01), (0.25, 0.12)
+# Scouts walk on the target raised to this power, for at most so many rounds or nanoseconds.
+SCOUT_TEMPERING, MAX_SCOUTINGS, SCOUT_NS = 0.6, 16, 2e7
+SCOUTED_SAFEGUARD_SHARE = 0.3
+
+# Chains
+
+WARM_UP = 8  # draws dropped from the start of each chain
+# The effective proposals wanted for each draw: where points are cheap, where they are not, and in
+# a run of under so many draws, which must be all but independent to show an R-hat of 1.01.
+CHEAP_THINNING, DEAR_THINNING = 2.2, 0.72
+SHORT_RUN_THINNING, SHORT_RUN = 2.3, 2000
+MAX_FIRST_THINNING, MAX_THINNING = 16, 64
+LOCAL_MOVE_EFFICIENCY = 0.2  # below this, each draw also takes local moves
+HOPELESS_EFFICIENCY = 0.02  # below this, only local moves can help
+MAX_FIRST_SWEEPS, RIDGE_SWEEPS = 16, 4
+LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
