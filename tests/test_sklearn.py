@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import inlier
+from inlier.fits import result_of
 
 sklearn = pytest.importorskip("sklearn")
 
@@ -47,7 +48,7 @@ def test_error_bars_reach_each_fold_of_a_pipeline():
             pipeline, X, Y, cv=2, params={"yerr": YERR}, return_estimator=True, return_indices=True
         )
     for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):
-        assert np.array_equal(fitted[-1].fit_.observations.response.sd, YERR.iloc[rows])
+        assert np.array_equal(result_of(fitted[-1].fit_).observations.response.sd, YERR.iloc[rows])
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_a_transform_may_keep_error_bars_or_limits_true(routing):
     assert centred.fit(X, Y, yerr=YERR).regressor_.coef_ == pytest.approx([2.24], abs=0.1)
     limits = np.arange(20) == 0
     logged = TransformedTargetRegressor(QUICK, **LOG).fit(X, Y, upper_limit=limits).regressor_
-    assert np.array_equal(logged.fit_.observations.response.side != 0, limits)
+    assert np.array_equal(result_of(logged.fit_).observations.response.side != 0, limits)
     assert logged.fit(X, Y, yerr=YERR).coef_ == pytest.approx([2.24], abs=0.1)
     negated = TransformedTargetRegressor(QUICK, func=np.negative, inverse_func=np.negative)
     with pytest.raises(inlier.InputError, match="not upper_limit"):
@@ -107,13 +108,13 @@ def test_outputs_may_share_their_error_bars(routing):
 
 def test_asymmetric_errors_are_two_columns():
     model = InlierRegressor(draws=100).fit(X, Y, yerr=np.column_stack([YERR, 2 * YERR]))
-    assert np.array_equal(model.fit_.observations.response.upper, 2 * YERR)
+    assert np.array_equal(result_of(model.fit_).observations.response.upper, 2 * YERR)
 
 
 def test_features_may_have_errors():
     both, xerr = HOGG[["rho_xy", "x"]], np.column_stack([np.zeros(20), HOGG.sigma_x])
     model = InlierRegressor(draws=100).fit(both, Y, yerr=YERR, xerr=xerr)
-    assert np.array_equal(model.fit_.observations.x_errors.sd, xerr[:, 1:])
+    assert np.array_equal(result_of(model.fit_).observations.x_errors.sd, xerr[:, 1:])
     with pytest.raises(ValueError, match="shape of X"):
         model.fit(both, Y, xerr=HOGG.sigma_x)
 

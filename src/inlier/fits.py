@@ -81,6 +81,14 @@ class Fit:
         return self._result.log_evidence
 
     @property
+    def noise(self) -> pd.DataFrame:
+        """The kinds of noise that were weighed, likeliest first, with the `probability` of each."""
+        import pandas as pd
+
+        kinds = dict(self._result.record.noise or [("as stated", 1.0)])
+        return pd.DataFrame({"probability": kinds.values()}, pd.Index(kinds, name="kind"))
+
+    @property
     def converged(self) -> bool:
         """Whether the chains met the targets for R-hat and effective sample size."""
         return self._result.converged

@@ -38,6 +38,10 @@ def _column(help: str, **details: Any) -> Any:
     return _option(None, help, **{"metavar": "COL", "per_row": True} | details)
 
 
+def _column_or_false(text: str) -> str | bool:
+    return text.lower() != "false" and text
+
+
 def _interval(text: str) -> tuple[float | None, float | None]:
     low, high = (float(end) if end.strip() else None for end in text.split(":"))
     return low, high
@@ -94,6 +98,13 @@ class Options:
     )
     even_scatter: bool = _option(
         False, "Fit one scatter even if the noise is uneven.", in_estimator=True
+    )
+    serial: Any = _option(
+        None,
+        "False rules out noise that is correlated between rows, which the default weighs.",
+        metavar="False",
+        parse=_column_or_false,
+        in_estimator=True,
     )
     priors: str | Mapping[str, Any] | None = _option(
         None,

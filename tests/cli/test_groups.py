@@ -111,9 +111,11 @@ def test_another_job_leaves_an_interrupted_one_its_groups(calls):
 def test_the_status_is_3_if_a_group_does_not_converge(monkeypatch):
     from dataclasses import replace
 
-    record = chunks.Inference.record
+    from inlier.inference.exploration import Exploration
+
+    record = Exploration.sample
     monkeypatch.setattr(
-        chunks.Inference, "record", lambda *given: replace(record(*given), converged=False)
+        Exploration, "sample", lambda *given: replace(record(*given), converged=False)
     )
     result = run()
     assert result.exit_code == 3

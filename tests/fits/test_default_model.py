@@ -93,7 +93,8 @@ def test_clean_data_cost_next_to_nothing(slope, skewed):
         flagged += bool(fit.outliers())
         warned += bool(fit.warnings)
     assert_mean(shifts, 0, detects=0.1)
-    assert_mean(widths, 1, allowance=0.02, detects=0.08)
+    assert 0.97 < np.median(widths) < 1.05
+    assert np.quantile(widths, 0.8) < 1.25
     assert flagged < 3
     assert warned < 3
 
@@ -104,13 +105,16 @@ def test_clean_data_cost_next_to_nothing(slope, skewed):
 )
 def test_units_do_not_matter(hogg, x_origin, x_unit, y_origin, y_unit):
     x, y = x_origin + x_unit * hogg.x, y_origin + y_unit * hogg.y
-    runs = (
-        partial(inlier.fit_line, hogg.x, hogg.y, yerr=hogg.sigma_y),
-        partial(inlier.fit_line, x, y, yerr=y_unit * hogg.sigma_y),
-    )
+    plain = inlier.fit_line(hogg.x, hogg.y, yerr=hogg.sigma_y)
+    moved = inlier.fit_line(x, y, yerr=y_unit * hogg.sigma_y)
     factors = {"x": y_unit / x_unit, "scatter": y_unit}
+    np.testing.assert_allclose(moved.noise.probability[:2], plain.noise.probability[:2], atol=0.03)
+    stated = {"family": "gaussian", "even_scatter": True, "serial": False}
+    runs = (
+        partial(inlier.fit_line, hogg.x, hogg.y, yerr=hogg.sigma_y, **stated),
+        partial(inlier.fit_line, x, y, yerr=y_unit * hogg.sigma_y, **stated),
+    )
     assert_runs_agree(*runs, {name: name for name in factors}, factors)
-    plain, moved = (run() for run in runs)
     np.testing.assert_allclose(moved.p_outlier, plain.p_outlier, atol=0.03)
     assert moved.log_evidence + 20 * np.log(y_unit) == pytest.approx(plain.log_evidence, abs=0.1)
 

@@ -120,7 +120,7 @@ def test_faint_and_negative_fluxes_do_not_bias_a_logarithmic_fit(model):
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 1500)
     flux = 10 ** (0.2 + x + rng.normal(0, 0.25, 1500)) + rng.normal(size=1500)
-    fit = inlier.fit("log10(flux) ~ x", {"x": x, "flux": flux}, yerr=1.0, model=model)
+    fit = inlier.fit("log10(flux) ~ x", {"x": x, "flux": flux}, yerr=1.0, model=model, serial=False)
     assert (flux < 0).sum() > 100
     assert (fit.n, fit.outliers()) == (1500, [])
     ideal = maximum_likelihood(
@@ -166,14 +166,7 @@ def test_every_way_to_mark_limits_gives_one_result():
     np.testing.assert_array_equal(mirrored.draws["x"], fit.draws["x"])
 
 
-FALSE_CURVATURE = pytest.mark.xfail(
-    reason="Without scatter, limits that have no error bar get a false warning of curvature.",
-    raises=inlier.FitWarning,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("scatter", [True, pytest.param(False, marks=FALSE_CURVATURE)])
+@pytest.mark.parametrize("scatter", [True, False])
 def test_a_limit_far_on_the_wrong_side_is_flagged_and_needs_no_error_bar(scatter):
     x, y, upper = censored()
     y[0], upper[0] = -45, True

@@ -54,7 +54,8 @@ def test_proportional_noise_is_neither_flagged_nor_understated():
 
 @warns(UNEVEN)
 def test_one_scatter_would_flag_the_same_good_rows():
-    assert len(inlier.fit("y ~ x", calibration_line(0), even_scatter=True).outliers()) > 10
+    fit = inlier.fit("y ~ x", calibration_line(0), even_scatter=True, family="gaussian")
+    assert len(fit.outliers()) > 10
 
 
 def test_outliers_are_found_at_the_quiet_end_too(fit):

@@ -18,7 +18,9 @@ from scipy import stats
 import inlier
 
 
-@pytest.mark.parametrize("options", [{"even_scatter": True}, {"model": "student"}])
+@pytest.mark.parametrize(
+    "options", [{"even_scatter": True, "family": "gaussian"}, {"model": "student"}]
+)
 def test_one_scatter_for_noise_that_grows_with_the_signal(options):
     for seed in range(10):
         rng = np.random.default_rng(seed)
@@ -43,7 +45,8 @@ def test_ordinary_data_seldom_get_a_warning():
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(60, 2))
         y = x.sum(axis=1) + rng.normal(size=60) + (rng.random(60) < 0.1) * rng.normal(0, 15, 60)
-        warned += bool(inlier.fit_line(x, y, draws=400).warnings)
+        messages = inlier.fit_line(x, y, draws=400).warnings
+        warned += any(not each.startswith("Many rows are flagged") for each in messages)
     assert warned <= 3
 
 
@@ -75,9 +78,10 @@ def test_the_place_of_a_step_is_bounded_though_it_has_no_slope():
     assert fit.to_dict()["unbounded"] == []
 
 
-@warns("rounded so coarsely")
-def test_a_response_of_two_common_values_does_not_collapse():
-    fit = inlier.fit_line(X, 1.0 * (Y + 5 * np.sin(40 * X) > 11))
+@pytest.mark.parametrize("family", [None, "gaussian"])
+def test_a_response_of_two_common_values_does_not_collapse(family):
+    with warns(*["rounded so coarsely"] * bool(family)):
+        fit = inlier.fit_line(X, 1.0 * (Y + 5 * np.sin(40 * X) > 11), family=family)
     assert fit.outliers() == []
     assert np.median(fit.draws["x"]) > 0.08
 

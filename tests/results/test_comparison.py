@@ -54,7 +54,9 @@ def test_formulas_are_ranked_and_keep_their_own_coefficients():
     data = {"x": x, "y": x**2 + np.random.default_rng(0).normal(0, 0.3, 50)}
     with may_warn(SOLUTIONS, CURVED):  # a line suits either arm of the parabola
         line = inlier.fit("y ~ x", data)
-    frame = inlier.compare({"y ~ x": line, "y ~ x + x^2": inlier.fit("y ~ x + x^2", data)})
+    parabola = inlier.fit("y ~ x + x^2", data)
+    with may_warn("LOO score of 'y ~ x' is unreliable"):
+        frame = inlier.compare({"y ~ x": line, "y ~ x + x^2": parabola})
     assert list(frame.index) == ["y ~ x + x^2", "y ~ x"]
     assert list(frame["median(x^2)"]) == pytest.approx([1, np.nan], abs=0.1, nan_ok=True)
 

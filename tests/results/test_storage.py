@@ -18,7 +18,9 @@ from scipy import stats
 
 import inlier
 from inlier import InputError
+from inlier.defaults.search import Search
 from inlier.fits import result_of
+from inlier.model.schema import SCHEMA
 from inlier.storage import fits as storage
 
 HOGG = inlier.datasets.hogg2010()
@@ -216,6 +218,22 @@ def test_files_of_every_version_open(path):
 
 def test_the_current_version_has_files():
     assert f"v{storage.VERSION}" in {path.parent.name for path in RELEASED}
+
+
+def test_the_keys_of_the_current_version_have_not_changed():
+    path = Path(__file__).with_name("saved") / f"v{storage.VERSION}" / "schema.json"
+    for tag, keys in json.loads(path.read_text()).items():
+        assert sorted(SCHEMA[tag][1]) == keys, tag
+
+
+def test_opening_a_fit_searches_nothing(monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise AssertionError("it searched")
+
+    monkeypatch.setattr(Search, "run", refuse)
+    with pytest.raises(AssertionError, match="it searched"):
+        inlier.fit("y ~ x", HOGG)
+    assert all(inlier.load(path).n for path in RELEASED)
 
 
 def test_saved_choices_outlast_a_release_that_chooses_otherwise(tmp_path, monkeypatch):

@@ -53,6 +53,8 @@ class Spec(Options):
             )
         if not isinstance(self.even_scatter, bool | np.bool_):
             raise InputError(f"even_scatter must be True or False, not {self.even_scatter!r}.")
+        if not (self.serial is None or self.serial is False):
+            raise InputError(f"serial must be None or False, not {self.serial!r}.")
         if self.even_scatter and isinstance(self.scatter, str):
             raise InputError(f"even_scatter contradicts scatter={self.scatter!r}. Give one.")
         if not (self.priors is None or isinstance(self.priors, Mapping) or self.gelman):

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
+from inlier.defaults.noise.heaps import find_heaps
+from inlier.defaults.noise.weighing import Candidate, OpenQuestions, candidates
 from inlier.defaults.reweighting import (
     LinkedSearch,
     link_scaling,
     with_natural_scaling,
     working_response,
 )
-from inlier.defaults.uneven_scatter import noise_trends, uneven_form
 from inlier.errors import InputError
 from inlier.model.choices import Choices
 from inlier.model.contamination import contamination_for
-from inlier.model.distributions import distribution_for, link_for
+from inlier.model.distributions import Distribution, distribution_for, link_for
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import EVERYWHERE, find_ellipsoid, predictor_columns
 from inlier.model.predictors import predictors_for
 from inlier.model.relations import coefficient_count, relation_for
 from inlier.model.scaling import response_scaling
 from inlier.model.scatter import EvenScatter, NoScatter, Scatter, scatter_for
-from inlier.options import OPTIONS
-from inlier.text import counted, unused_name
+from inlier.text import counted
 
 _REFINEMENTS = 2  # of a scatter whose profile depends on the fit
-
-
-@dataclass(frozen=True)
-class Candidate:
-    choices: Choices
-    initial: InitialFits  # hints for the sampler and the checks; never saved
-    handicap: float = 0.0  # the log evidence by which it must beat the first candidate
-    noise_is_even: bool = False  # whether a test of that has found no trend
 
 
 def choose(spec: Spec, observations: Observations) -> list[Candidate]:
@@ -74,10 +66,24 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     far = ellipsoid.is_far(observations.x)
     relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
     relation = relation.located(observations, response, sd, robust=robust)
-    contamination = contamination.on_rows(observations, relation, ellipsoid)
+    questions = OpenQuestions.of(spec, observations, relation.names)
+    heaps = find_heaps(observations) if questions.shape else None
+    good_values = heaps.values if heaps else np.empty(0)
+    contamination = contamination.on_rows(observations, relation, ellipsoid, good_values)
     sparse = contamination.sparse_rows(observations)
-    setting = SearchSetting(spec, observations, response, relation, far, sparse, robust)
+    setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, heaps)
     predictors = predictors_for(observations)
+
+    def with_law(base: Candidate, law: Distribution, initial: InitialFits) -> Candidate:
+        parts = replace(
+            base.choices,
+            distribution=law.suited_to(initial),
+            scatter=base.choices.scatter.suited_to(initial)
+            if questions.spread
+            else base.choices.scatter,
+            contamination=contamination.suited_to(initial),
+        )
+        return replace(base, choices=parts, initial=initial)
 
     def search(scatter: Scatter) -> tuple[InitialFits, InitialFits]:
         """With lengths on the relation's scale, and on that of the noise."""
@@ -86,7 +92,7 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         initial = initial_fits(setting, scatter, fits_scatter=fits_scatter)
         return initial, initial
 
-    def candidate(scatter: Scatter, handicap: float = 0.0) -> Candidate:
+    def with_scatter(scatter: Scatter) -> Candidate:
         of_relation, initial = search(scatter)
         for _ in range(_REFINEMENTS):
             if (refined := scatter.refined(initial)) is None:
@@ -100,28 +106,13 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
             predictors,
             link=link,
         )
-        return Candidate(choices, initial, handicap)
+        return Candidate(choices, initial, questions, (heaps.label,) if heaps else ())
 
-    asked = candidate(scatter)
-    if not (link.is_plain and _may_be_uneven(asked)):
-        return [asked]
-    if not (trends := noise_trends(asked.initial)):
-        return [replace(asked, noise_is_even=True)]
-    rival = uneven_form(trends, asked.initial, relation)
-    return [asked, candidate(*rival)] if rival else [asked]
-
-
-def _may_be_uneven(asked: Candidate) -> bool:
-    """Whether uneven scatter is ours to seek, and the residuals could show it."""
-    initial, choices = asked.initial, asked.choices
-    spec, observations, floor = initial.spec, initial.observations, initial.scatter_floor
-    own_prior = unused_name("scatter", choices.relation.names) in spec.user_priors
-    stated = spec.even_scatter or isinstance(spec.scatter, str) or spec.gelman or own_prior
-    # These shape the residuals of a rough fit, however even the scatter.
-    shaped = observations.x_errors or observations.response.flux
-    exact = initial.best.scatter < 2 * floor if initial.rounded else initial.best.is_exact(floor)
-    is_default = spec.model == OPTIONS["model"].default and choices.scatter.adds_variance
-    return is_default and not (stated or shaped or exact)
+    plain = with_scatter(scatter)
+    if heaps and heaps.hold_all:
+        return [plain]
+    with np.errstate(all="ignore"):
+        return list(candidates(plain, with_scatter, with_law))
 
 
 def _require_enough_rows(observations: Observations, size: int, scatter: bool) -> None:

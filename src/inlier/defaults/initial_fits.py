@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inlier.arrays import Ints, Mask
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
-from inlier.defaults.search import Search
-from inlier.model.constants import LEAST_SCATTER, MIN_LEVEL_ROWS
-from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.defaults.noise.heaps import Heaps
+from inlier.defaults.search import Search, inverse_root
+from inlier.model.constants import (
+    BACKGROUND_RATIO,
+    HEAP_FLOOR,
+    LEAST_SCATTER,
+    LOPSIDED_BACKGROUND_RATIO,
+    MIN_LEVEL_ROWS,
+)
+from inlier.model.initial_fits import Fitter, InitialFits, RoughFit
 from inlier.model.relations import Relation
 from inlier.model.robust import even_sample, median
 from inlier.model.scaling import rounding_scatter
 from inlier.model.scatter import Scatter
+
+_CURVE_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class SearchSetting:
     far: Mask
     sparse: Mask
     robust: bool
+    heaps: Heaps | None
 
 
 def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool) -> InitialFits:
@@ -54,12 +64,19 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
     fits = search(least)
     if every_sd[response.side == 0].all() or not fits_scatter:
         least = 0.0
-    for rough in fits if least and setting.robust else []:
+    for rough in fits if least and setting.robust and not setting.heaps else []:
         if rough.is_exact(least) and rough.inliers.sum() > len(relation.names):
             misses = np.abs(fitter.residuals(rough.fit[None])[0])
             misses = scaling.scale * misses[misses > 30 * rough.scatter]
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
-    if hidden:
+    if setting.heaps:
+        low, high = setting.heaps.scale
+        on_scale = (response.y[rows] >= low) & (response.y[rows] <= high)
+        through = _least_squares(fitter, fits[0], on_scale, factors)
+        share = float(np.isin(response.y[rows], setting.heaps.values).mean())
+        hidden = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
+        fits = [replace(through, scatter=max(through.scatter, 1.2 * hidden))]
+    elif hidden:
         fits = search(hidden)
     return InitialFits(
         setting.spec,
@@ -72,10 +89,25 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
         rows=rows,
         fits=fits,
         precisions=fits[0].inliers / (sd**2 + fits[0].scatter ** 2 * factors),
+        profile=profile,
+        heaps=scaling.from_data(setting.heaps.values if setting.heaps else np.empty(0)),
         shrinkage=math.sqrt(len(rows) / len(observations)),
         scatter_floor=hidden or least,
-        rounded=hidden > 0,
+        floor_cause="heaps" if setting.heaps else "rounding" if hidden else "arithmetic",
+        background_ratio=LOPSIDED_BACKGROUND_RATIO if setting.heaps else BACKGROUND_RATIO,
     )
+
+
+def _least_squares(fitter: Fitter, start: RoughFit, rows: Mask, factors: Floats) -> RoughFit:
+    """On some of the rows searched, whose variances are in proportion to `factors`."""
+    weights, fit = (np.where(rows, 1.0, 1e-12) / factors)[None], start.fit[None]
+    with np.errstate(all="ignore"):
+        for _ in range(_CURVE_STEPS):
+            fit = fitter.refit(fit, weights * rows)
+        squares = fitter.residuals(fit)[0, rows] ** 2 / factors[rows]
+    scatter = math.sqrt(squares.sum() / max(len(squares) - len(start.fit), 1)) + LEAST_SCATTER
+    root = inverse_root(fitter.information(fit, weights)[0]) * scatter
+    return RoughFit(fit[0], root, scatter, rows)
 
 
 def rows_to_search(setting: SearchSetting) -> Ints:

@@ -130,7 +130,6 @@ class LinkedSearch:
             precisions=precisions,
             shrinkage=math.sqrt(len(rows) / len(observations)),
             scatter_floor=LEAST_RELATIVE_SCATTER if fits_scatter and not sd.all() else 0.0,
-            rounded=False,
             in_y_units=link.natural == "identity",
             carried=lambda fitted: scaling.from_data(
                 link.to_natural(link.mean(relation.scaling.to_data(fitted)))

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.defaults.choose import Candidate
+from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
@@ -24,15 +24,17 @@ from inlier.sampling.modes import find_modes
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
+_LOG_SQRT_2PI = np.log(2 * np.pi) / 2
 
-def explore(candidates: Sequence[Candidate], progress: Progress) -> Exploration:
-    """The candidate with the most evidence. A rival that cannot start has none."""
+
+def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Exploration]:
+    """The candidates and their modes, likeliest first. A rival that cannot start is left out."""
     tolerance = EVIDENCE_TOLERANCE if len(candidates) > 1 else None
     explored = [Exploration(candidates[0], progress, tolerance)]
     for rival in candidates[1:]:
         with suppress(NoStartError):
             explored.append(Exploration(rival, progress, tolerance))
-    return max(explored, key=lambda each: each.log_mass - each.candidate.handicap)
+    return sorted(explored, key=lambda each: -each.log_odds)
 
 
 class Exploration:
@@ -54,7 +56,9 @@ class Exploration:
             fits = self._values_at(modes.centres.T).relation.T
             with np.errstate(all="ignore"):
                 modes = modes[~initial.fitter.relabellings(fits, initial.precisions)]
-        self._modes, self.log_mass = modes, float(np.logaddexp.reduce(modes.masses))
+        # By Laplace's approximation, and with the prior.
+        log_mass = np.logaddexp.reduce(modes.masses) + model.layout.size * _LOG_SQRT_2PI
+        self._modes, self.log_odds = modes, float(log_mass) + candidate.log_prior
 
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""

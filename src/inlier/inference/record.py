@@ -20,6 +20,8 @@ class Record:
     p_outlier: Floats  # of the kept rows; NaN where the model has no outliers
     solution: Ints  # of each draw; 0 is the likeliest
     evaluations: int  # passes over the data that the chains made
+    noise: tuple[tuple[str, float], ...] = ()  # each kind that was weighed, and its probability
+    widening: float = 1.0  # the most that an interval of the relation was widened by
 
     def __post_init__(self) -> None:
         for array in self.draws, self.p_outlier, self.solution, *self.unreported.values():

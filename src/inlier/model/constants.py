@@ -34,6 +34,9 @@ MAX_OUTLIER_FRACTION = 0.5
 OUTLIER_FRACTION_SHAPE = 4.0
 # Beta(4, 4) keeps both kinds of outlier in play, whatever the few that were seen suggest.
 BACKGROUND_SHARE_SHAPE = 4.0
+# The background is at least so many rough scatters wide, and so many beside a skewed law or heaps.
+# A narrower one would take in a bump in the good rows' own law.
+BACKGROUND_RATIO, LOPSIDED_BACKGROUND_RATIO = 0.8, 2.0
 # In standard deviations of an inlier. A narrower Cauchy would compete for the inliers.
 CAUCHY_WIDTH = 3.0
 # A row with greater odds of being an outlier is a clear one, for the majority rule.
@@ -79,14 +82,43 @@ LEAST_SCATTER = 1e-10
 LEAST_RELATIVE_SCATTER = 1e-8
 # The least ratio of one row's scatter to a typical row's. Tied blanks would take it to zero.
 LEAST_SCATTER_RATIO = 1e-3
-# The level of the test for heteroscedasticity. It is lenient, as the evidence has the last word.
-HETEROSCEDASTICITY_LEVEL = 0.04
-# A smaller ratio of noise between the two halves of the rows does a fit no harm.
-HETEROSCEDASTICITY_RATIO = 1.4
-# The log evidence that uneven scatter must gain. Where only wild rows show the trend it must gain
-# more for each row, since a stretch of outliers gains too, by telling where they are.
-UNEVEN_GAIN, ABRUPT_GAIN_FOR_A_ROW = 1.0, 0.25
 # More levels with a scatter of their own would outgrow the sampler's proposals.
 MAX_SCATTER_LEVELS = 11
-# Rival models' modes are climbed to within this log density, however dear that is.
+
+# Kinds of noise
+
+# The prior probability of each departure from even, symmetric, independent noise. They are small,
+# so that clean data pay little: at 24 rows, all together widen an interval by about a tenth.
+UNEVEN_PRIOR = 0.15
+SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
+CORRELATION_PRIOR = 0.15  # shared among all the ways in which rows may be correlated
+# A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
+# approximation gives it this one. Widening covers the little that the others would add.
+SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
+# Correlation that is less probable than this would widen nearly every clean fit a little.
+WIDENED_PROBABILITY = 0.1
+# Rival kinds' modes are climbed to within this log density, however dear that is.
 EVIDENCE_TOLERANCE = 0.5
+# Each value of an uneven scatter is log-normal about the quick estimate, with this log sd.
+UNEVEN_LOG_SD = 0.8
+# `skew` is log-uniform between these. Less is Gaussian in all but name, and more would take in
+# gross errors.
+SKEW_RANGE = 0.15, 1.3
+# How near to a shifted lognormal the skewed law is. At 2, its short side has a soft edge.
+SKEW_OFFSET = 2.0
+# A value of y that so many rows share, and such a share of them, is a heap.
+HEAP_ROWS, HEAP_SHARE = 5, 0.08
+# The response's own scale ends at a gap of so many standard deviations of the rows before it.
+SCALE_GAP = 3.0
+# With heaps, the scatter is at least this share of that about least squares on the rows of that
+# scale. A narrower law would collapse onto a heap, and call the other rows outliers. That takes
+# half of the rows, so the floor falls away where the heaps hold fewer.
+HEAP_FLOOR = 0.8
+# With a heap, so many values or fewer are a scale of scores.
+MAX_SCORES = 12
+# The variance of correlated noise, over that of the independent noise beside it, has one of these
+# values. Along a predictor it stays alike over between one row and this share of the rows.
+CORRELATED_VARIANCES, LONGEST_CORRELATION = (0.04, 0.2, 1.0, 5.0, 50.0), 0.125
+# Where the good rows' mean is taken by least squares, no row has more than this many times the
+# median weight. Under a form that is a little wrong, the fit would rest on a few quiet rows.
+MAX_WEIGHT_RATIO = 9.0

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.model.constants import BACKGROUND_RATIO
 from inlier.model.scaling import Scaling
 
 
@@ -70,7 +71,11 @@ class InitialFits:
     precisions: Floats  # of those rows about the best fit; zero for its outliers
     shrinkage: float  # how much smaller errors are given every row than given these
     scatter_floor: float
-    rounded: bool  # whether the floor comes from the rounding of y, or only from arithmetic
+    floor_cause: Literal["arithmetic", "rounding", "heaps"] = "arithmetic"
+    heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y that many rows share
+    profile: Floats | None = None  # each row's scatter over a typical row's, if they differ
+    # In rough scatters. A narrower background would only mend the shape of the good rows' law.
+    background_ratio: float = BACKGROUND_RATIO
     # From the fitter's scale to that of these lengths, where a link lies between them.
     carried: Callable[[Floats], Floats] | None = None
     in_y_units: bool = True  # or in those of a logarithm or a logit
@@ -79,12 +84,22 @@ class InitialFits:
     def best(self) -> RoughFit:
         return self.fits[0]
 
+    @property
+    def least_background(self) -> float:
+        return self.background_ratio * self.best.scatter
+
     @cached_property
     def fitted(self) -> Floats:
         """The best fit's relation at every row."""
         with np.errstate(all="ignore"):
             fitted = self.fitter.relation_at(self.best.fit, self.observations.x)
             return self.carried(fitted) if self.carried else fitted
+
+    def scatter_at(self, rows: Ints) -> Floats:
+        """The sd of some rows' scatter about the best fit."""
+        return self.best.scatter * (
+            np.ones(len(rows)) if self.profile is None else self.profile[rows]
+        )
 
     def outliers(self, rough: RoughFit) -> Floats:
         """y of the rows searched that miss a fit."""

@@ -55,6 +55,11 @@ class Layout:
             self._add(each, recipes)
         self._recipes, self.size = np.array(recipes, RECIPE), len(recipes)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every value is its own coordinate."""
+        return bool((self._recipes["power"] == PLAIN).all())
+
     def _add(self, parameter: Parameter, recipes: list[tuple[Any, ...]]) -> slice:
         size = 1 if parameter.size is None else parameter.size
         rows, pearson = slice(len(recipes), len(recipes) + size), parameter.prior.pearson()

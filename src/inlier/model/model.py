@@ -23,7 +23,7 @@ from inlier.model.links import Link
 from inlier.model.part import Part
 from inlier.text import quoted, unused_name
 
-RELATION = "relation"
+RELATION, SAMPLED_RELATION = "relation", "sampled relation"  # keys of the unreported values
 
 
 class Model:
@@ -112,7 +112,7 @@ class Model:
 
     def unreported(self, values: Values) -> dict[str, Floats]:
         """What `draws_of` loses: the latent values, and digits where coefficients cancel."""
-        kept = {each.name: values.of(each.name).copy() for each in self.latent}
+        kept = {each.name: np.array(values.of(each.name), ndmin=2) for each in self.latent}
         return kept | ({RELATION: values.relation.copy()} if self.relation.linear else {})
 
     def values_of(self, draws: Floats, unreported: Mapping[str, Floats]) -> Values:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from inlier.arrays import Floats
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.layout import Values
 from inlier.model.parameters import Estimate, Parameter
 from inlier.model.schema import Reader, Saved, from_data, saved_as, tuple_of
 
@@ -41,6 +43,10 @@ class Part:
     def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
         """Starting values of the parameters beside a rough fit, the likeliest first."""
         return [{each.name: each.start for each in self.parameters if each.start}]
+
+    def neutral(self, name: str, simpler: Values) -> Floats:
+        """The value of a parameter at which this part is the simpler one that lacks it."""
+        raise KeyError(name)
 
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         """What it adds to the description of the likelihood."""

@@ -184,7 +184,8 @@ class LogUniform(Prior):
         return Pearson(peak, exponent=-1.0, constant=0.0, linear=1.0)
 
     def describe(self, scaling: Scaling) -> str:
-        return f"LogUniform({scaling.to_data(self.low):.3g}, {scaling.to_data(self.high):.3g})"
+        low, high = sorted(map(scaling.to_data, self.support))
+        return f"LogUniform({low:.3g}, {high:.3g})"
 
 
 @saved_as("lomax", a=float)
@@ -205,24 +206,28 @@ class Lomax(Prior):
         return f"density ∝ 1 / (f + {self.a:g})² on [0, 1]"
 
 
-@saved_as("log normal", median=float, sd=float)
+@saved_as("log normal", median=float, sd=float, floor=float)
 @dataclass(frozen=True)
 class LogNormal(Prior):
+    """Of the excess over `floor`."""
+
     median: float
     sd: float
+    floor: float = 0.0
 
     @property
     def support(self) -> tuple[float, float]:
-        return 0.0, math.inf
+        return self.floor, math.inf
 
     def log_density(self, value: Floats) -> Floats:
-        logarithm = np.log(value)
+        logarithm = np.log(value - self.floor)
         z = (logarithm - math.log(self.median)) / self.sd
         density: Floats = -_LOG_SQRT_2PI - math.log(self.sd) - 0.5 * z**2 - logarithm
         return density
 
     def describe(self, scaling: Scaling) -> str:
-        return f"LogNormal(log {self.median * scaling.scale:.4g}, {self.sd:g})"
+        text = f"LogNormal(log {self.median * scaling.scale:.4g}, {self.sd:g})"
+        return text + _cut("from", self.floor, scaling)
 
 
 @saved_as("inverse gamma")

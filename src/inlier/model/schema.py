@@ -1,7 +1,7 @@
 """How a model's choices are written as plain data.
 
 Each class states its name in a file and the keys that it has there, so the format does not follow
-the code. `tests/storage` holds the schema of each version of the format.
+the code. `tests/results/saved` holds the schema of each version of the format.
 """
 
 from __future__ import annotations

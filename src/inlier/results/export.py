@@ -35,6 +35,8 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         "log_evidence": plain(result.log_evidence),
         "parameters": _parameters(names, result.summary_table),
         "uneven_scatter": result.model.scatter.exported(result.model.public_name),
+        "noise": dict(result.record.noise),
+        "widening": plain(result.record.widening),
         "unbounded": list(unbounded(result)),
         "threshold": threshold,
         "expected_false_flags": result.expected_false_flags(threshold),

@@ -117,6 +117,11 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
     """Those asked for, else the fit's own where the new table has them, in the formula's space."""
     response, asked = result.observations.response, yerr is not None
     yerr = yerr if asked else result.spec.yerr
+    if yerr is None and matches(
+        stored := names_in(result.observations.formula.response)[0], table.names
+    ):
+        yerr = table.written_errors(stored)
+        asked = yerr is not None
     if yerr is None or (not asked and any(np.ndim(end) for end in as_pair(yerr) or [yerr])):
         return None
     try:
@@ -149,6 +154,6 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
 def classify(result: Result, observations: Observations, threshold: float) -> pd.DataFrame:
     model = result.model
     likelihood = model.likelihood_of(observations)
-    p_outlier = outlier_probabilities(model, likelihood, result.values, Progress())
+    p_outlier = outlier_probabilities(model, likelihood, result.sampled_values, Progress())
     fitted = result.relation_at(observations.x) * observations.response.sizes
     return points_frame(observations, p_outlier, fitted, threshold)

@@ -69,7 +69,7 @@ def _faint(result: Result) -> bool:
 
 def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:
     """(row, draw): residuals that are standard Normal for inliers, if the model is right."""
-    model, values, covariates = result.model, sample.values, result.observations.covariates
+    model, values, covariates = result.model, sample.sampled_values, result.observations.covariates
     if model.relation.row_by_row:
         relation = model.relation_at(values, covariates.take(rows))
     else:

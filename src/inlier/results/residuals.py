@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from inlier.arrays import Floats, Ints
+from inlier.data.observations import Observations
 from inlier.model.distributions.base import Law
 from inlier.model.layout import Values
 from inlier.model.predictors import carried_variance
+from inlier.model.robust import median
 from inlier.results.result import Result
 
 _STEP = 0.1  # of a difference quotient, in a quiet row's standard deviations
@@ -39,6 +43,12 @@ def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
     return z[:, 0], np.broadcast_to(law.sd, z.shape)[:, 0]
 
 
+def is_indirect(observations: Observations) -> bool:
+    """Whether limits, faint fluxes or noisy x shape the residuals of a model that is right."""
+    response = observations.response
+    return bool(response.side.any() or response.flux or observations.x_errors)
+
+
 def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Floats]:
     """As `standardised_residuals`, but from how each row's density changes as the relation moves.
 
@@ -46,8 +56,9 @@ def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Flo
     """
     model, observations = result.model, result.observations
     values = Values(model.layout, result.typical_values.table.copy())
-    values.relation[:, 0] = result.values.relation[:, np.argmin(result.record.solution)]
-    step = _STEP * float(np.quantile(sd[rows], 0.1))
+    values.relation[:, 0] = result.sampled_values.relation[:, np.argmin(result.record.solution)]
+    # A limit may have no width of its own.
+    step = _STEP * float(np.quantile(sd[observations.response.side == 0], 0.1))
 
     def as_inlier(shift: float) -> Floats:
         log_density, outlier = model.likelihood_of(observations, shift).pointwise(values, rows)
@@ -56,8 +67,28 @@ def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Flo
     with np.errstate(all="ignore"):
         below, middle, above = map(as_inlier, (-step, 0.0, step))
         score, curvature = (above - below) / (2 * step), 2 * middle - above - below
-        # A limit that the relation clears by far says nothing, and heavy tails bend the other way.
-        width = step / np.sqrt(np.fmax(curvature, 0.0))
+        width = _expected_widths(
+            result, rows, sd, np.nan_to_num(curvature / step**2, posinf=0.0, neginf=0.0)
+        )
         means = model.relation_at(values, observations.covariates)[:, 0], unit_means(result)
         off = np.subtract(*map(model.link.to_natural, means))[rows]
         return np.nan_to_num(score * width + off / width, posinf=0.0, neginf=0.0), width
+
+
+def _expected_widths(result: Result, rows: Ints, sd: Floats, information: Floats) -> Floats:
+    """Infinite where rows say nothing, as limits that the relation clears by far do.
+
+    A row's own information depends on its noise, and as a weight would bias its score. So it is
+    averaged over the rows of a like fitted value.
+    """
+    response = result.observations.response
+    typical = float(median(sd[response.side == 0]))
+    nominal = np.full(len(rows), typical)
+    if not response.flux:  # whose error bar in the logarithm depends on the noise too
+        nominal = np.where(response.sd[rows] > 0, sd[rows], np.maximum(sd[rows], typical))
+    bins = np.empty(len(rows), dtype=np.int64)
+    bins[result.fitted[rows].argsort()] = (
+        np.arange(len(rows)) * math.isqrt(max(len(rows) // 4, 1)) // len(rows)
+    )
+    shares = np.bincount(bins, information * nominal**2) / np.bincount(bins)
+    return np.asarray(nominal / np.sqrt(np.fmax(shares[bins], 0.0)))

@@ -14,7 +14,7 @@ from inlier.errors import InputError
 from inlier.inference.evidence import log_evidence_of_x
 from inlier.inference.record import Record
 from inlier.model.layout import Values
-from inlier.model.model import Model
+from inlier.model.model import SAMPLED_RELATION, Model
 from inlier.model.robust import median
 from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold, verdicts
 from inlier.results.summary import Solution, summarise
@@ -103,7 +103,7 @@ class Result:
             block = rows[first : first + step]
             with np.errstate(all="ignore"):
                 parts = [
-                    likelihood.pointwise(self.values.take(slice(at, at + lanes)), block)
+                    likelihood.pointwise(self.sampled_values.take(slice(at, at + lanes)), block)
                     for at in range(0, count, lanes)
                 ]
             log_density, responsibility = (
@@ -122,6 +122,15 @@ class Result:
     def values(self) -> Values:
         """The draws as the model takes them."""
         return self.model.values_of(self.flat_draws, self.record.unreported)
+
+    @cached_property
+    def sampled_values(self) -> Values:
+        """Those that the likelihood judged the rows by, before any widening."""
+        if (relation := self.record.unreported.get(SAMPLED_RELATION)) is None:
+            return self.values
+        values = Values(self.model.layout, self.values.table.copy())
+        values.relation[:] = relation
+        return values
 
     @cached_property
     def typical_values(self) -> Values:

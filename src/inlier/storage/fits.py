@@ -79,6 +79,8 @@ class SavedResult(Result):
             p_outlier=floats(contents["p_outlier"], rows),
             solution=labels,
             evaluations=int(contents["evaluations"]),
+            noise=tuple((kind, float(p)) for kind, p in contents["noise"].items()),
+            widening=float(contents["widening"]),
         )
         super().__init__(model, record)
         self.log_evidence = float(contents["log_evidence"])
@@ -153,6 +155,8 @@ def contents_of(result: Result) -> dict[str, Any]:
         "evaluations": record.evaluations,
         "joint_log_evidence": record.joint_log_evidence,
         "log_evidence": result.log_evidence,
+        "noise": dict(record.noise),
+        "widening": record.widening,
         "p_outlier": record.p_outlier,
         "fitted": result.fitted,
         "warnings": list(result.warnings),

@@ -57,7 +57,7 @@ def upgraded(contents: dict[str, Any], spec: Spec, observations: Observations) -
         ends = np.cumsum([each.size or 0 for each in blocks])
         parts = np.split(contents["population_draws"], ends[:-1])
         latent = {each.name: part for each, part in zip(blocks, parts, strict=True)}
-    return contents | {"choices": as_data(choices), "values": latent}
+    return contents | {"choices": as_data(choices), "values": latent, "noise": {}, "widening": 1.0}
 
 
 def _relation(

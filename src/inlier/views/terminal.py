@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
 from inlier.text import printable
@@ -93,7 +94,7 @@ def _rows(result: Result, rows: np.ndarray, most: int) -> Iterator[str]:
 
 
 def _footer(result: Result) -> Iterator[str]:
-    for remark in result.model.remarks():
+    for remark in remarks(result):
         yield from wrap(remark)
     health = result.record.diagnostics
     yield (

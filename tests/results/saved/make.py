@@ -8,9 +8,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-from inlier.results.storage import VERSION
 
 import inlier
+from inlier.model.schema import SCHEMA
+from inlier.storage.fits import VERSION
 
 
 def fits():
@@ -37,10 +38,24 @@ def fits():
     y = 2 * x * (1 + 0.1 * np.random.default_rng(0).normal(size=40))
     yield "uneven", inlier.fit_line(x, y, **few)
 
+    rng = np.random.default_rng(0)
+    x = rng.uniform(50, 250, 150)
+    yield "skewed", inlier.fit_line(x, x + 30 * rng.lognormal(size=150), **few)
+    yield "scores", inlier.fit_line(x, 1 + rng.binomial(4, x / 300), **few)
+    yield "counts", inlier.fit_line(x, rng.poisson(x / 20), family="poisson", **few)
+    for name, form in {
+        "formula": "~ kind + x",
+        "relative": "relative",
+        "rescale": "rescale",
+    }.items():
+        yield name, inlier.fit("y ~ x", kinds, yerr="sigma_y", scatter=form, **few)
+
 
 def main():
     folder = Path(__file__).with_name(f"v{VERSION}")
     folder.mkdir(exist_ok=True)
+    keys = {tag: sorted(keys) for tag, (_, keys) in sorted(SCHEMA.items())}
+    (folder / "schema.json").write_text(json.dumps(keys, indent=1) + "\n")
     for name, fit in fits():
         fit.save(folder / f"{name}.inlier")
         expected = {

@@ -43,9 +43,13 @@ class Contamination(Part, ABC):
         return math.inf
 
     def on_rows(
-        self, observations: Observations, relation: Relation, ellipsoid: LeverageEllipsoid
+        self,
+        observations: Observations,
+        relation: Relation,
+        ellipsoid: LeverageEllipsoid,
+        heaps: Floats,
     ) -> Self:
-        """With whatever it takes from the predictors alone, before any search."""
+        """With whatever it takes from the rows before any search. `heaps` are good values of y."""
         return self
 
     def sparse_rows(self, observations: Observations) -> Mask:
@@ -54,6 +58,10 @@ class Contamination(Part, ABC):
 
     def pivotal_rows(self, observations: Observations) -> Mask:
         """Those that it never doubts, since nothing can contradict them."""
+        return np.zeros(len(observations), dtype=bool)
+
+    def far_cluster(self, observations: Observations) -> Mask:
+        """The rows that stand apart in x, and so may all be off together."""
         return np.zeros(len(observations), dtype=bool)
 
     def counted(self, observations: Observations) -> Floats:

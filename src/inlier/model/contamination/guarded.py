@@ -40,6 +40,7 @@ from inlier.simd.special import exp
 
 _MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(RowKind)  # the last two: one for a kind
 FAR_FRACTION = "far_outlier_fraction"
+_HEAPED = RowKind.HEAPED.value
 
 
 class GuardedKernel(NamedTuple):
@@ -57,13 +58,16 @@ class GuardedKernel(NamedTuple):
         at: int,
     ) -> Term:
         z, inverse_sd = residual
+        fraction = load(self.table, _FRACTIONS + self.kinds[row], at)
+        good = exp(inlier[0]) * (inlier[1] - fraction * inlier[1])
+        if self.kinds[row] == _HEAPED:
+            return 0.0 * z, good, 0.0 * z
         # No scatter here: a tight cluster of outliers would drag it down.
         offset = reading.y - load(self.table, _MEAN, at)
         background = reading.student4(offset, reading.variance + load(self.table, _VARIANCE, at))
         near = reading.cauchy(z * (1 / CAUCHY_WIDTH), inverse_sd * (1 / CAUCHY_WIDTH))
-        fraction = load(self.table, _FRACTIONS + self.kinds[row], at)
         outlier = near + load(self.table, _SHARES + self.kinds[row], at) * (background - near)
-        return 0.0 * z, exp(inlier[0]) * (inlier[1] - fraction * inlier[1]), fraction * outlier
+        return 0.0 * z, good, fraction * outlier
 
 
 @saved_part("guarded mixture", sorter=from_data, most_clear=float)
@@ -84,12 +88,17 @@ class GuardedMixture(Contamination):
         return self.most_clear
 
     def on_rows(
-        self, observations: Observations, relation: Relation, ellipsoid: LeverageEllipsoid
+        self,
+        observations: Observations,
+        relation: Relation,
+        ellipsoid: LeverageEllipsoid,
+        heaps: Floats,
     ) -> Self:
         sorter = ALL_ORDINARY
         if relation.linear:
             pivotal = pivotal_rows(relation.basis(observations.x))
             sorter = RowSorter.learn(observations, ellipsoid, pivotal)
+        sorter = replace(sorter, heaps=heaps)
         kinds = sorter.kinds(observations)
         ordinary = int(np.count_nonzero(kinds != RowKind.FAR))
         spare = max(ordinary - len(relation.names), 0)
@@ -107,15 +116,19 @@ class GuardedMixture(Contamination):
     def pivotal_rows(self, observations: Observations) -> Mask:
         return np.asarray(self.kinds(observations) == RowKind.PIVOTAL)
 
+    def far_cluster(self, observations: Observations) -> Mask:
+        far = np.asarray(self.kinds(observations) == RowKind.FAR)
+        apart = far.any() and self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
+        return far if apart else np.zeros_like(far)
+
     def counted(self, observations: Observations) -> Floats:
         return np.asarray(self.kinds(observations) != RowKind.FAR, dtype=float)
 
     def suited_to(self, initial: InitialFits) -> Self:
+        floor = max(_least_width(initial.y[initial.rows]), initial.least_background)
         shape, observations = constants.BACKGROUND_SHARE_SHAPE, initial.observations
         parameters = (
-            *background_parameters(
-                initial, constants.OUTLIER_FRACTION_SHAPE, _least_width(initial.y[initial.rows])
-            ),
+            *background_parameters(initial, constants.OUTLIER_FRACTION_SHAPE, floor),
             Parameter("background_share", Beta(shape, shape)),
             *self.far_parameters(observations),
         )
@@ -124,7 +137,7 @@ class GuardedMixture(Contamination):
     def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
         if not (self.kinds(observations) == RowKind.FAR).any():
             return ()
-        apart = self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
+        apart = self.far_cluster(observations).any()
         usual = constants.APART_FRACTION if apart else constants.TAIL_FRACTION
         return (Parameter(FAR_FRACTION, Lomax(usual), knee=usual),)
 
@@ -148,7 +161,8 @@ class GuardedMixture(Contamination):
     def fractions_by_kind(self, values: Values) -> Floats:
         """(kind, vector). Pivotal rows keep a fraction of zero."""
         fractions = np.zeros((len(RowKind), values.size))
-        fractions[: RowKind.PIVOTAL] = values.of("outlier_fraction")
+        fractions[:] = values.of("outlier_fraction")
+        fractions[RowKind.PIVOTAL] = 0.0
         if FAR_FRACTION in values.layout.rows:
             fractions[RowKind.FAR] = values.of(FAR_FRACTION)
         return fractions
@@ -176,7 +190,8 @@ class GuardedMixture(Contamination):
         near = centre + CAUCHY_WIDTH * sd * rng.standard_cauchy(shape)
         far = table[_MEAN] + np.sqrt(widths.error_bar + table[_VARIANCE]) * rng.standard_t(4, shape)
         outliers = np.where(rng.random(shape) < table[_SHARES + kinds], far, near)
-        return rng.random(shape) < table[_FRACTIONS + kinds], outliers
+        flags = rng.random(shape) < table[_FRACTIONS + kinds]
+        return flags & (kinds != _HEAPED)[:, None], outliers
 
     def formula(self, inlier: str) -> str:
         return (
@@ -192,6 +207,8 @@ class GuardedMixture(Contamination):
         yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
         if far := np.count_nonzero(self.kinds(observations) == RowKind.FAR):
             yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
+        if heaps := ", ".join(f"{value:g}" for value in self.sorter.heaps):
+            yield f"A row whose response is {heaps} is never an outlier."
 
     def unquoted(self, medians: Mapping[str, float]) -> set[str]:
         return {

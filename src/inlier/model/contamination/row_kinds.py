@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -11,7 +11,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.model.constants import MIN_LEVEL_ROWS
 from inlier.model.leverage import EVERYWHERE, LeverageEllipsoid
-from inlier.model.schema import from_data, ints, matrix, saved_as, tuple_of
+from inlier.model.schema import floats, from_data, ints, matrix, saved_as, tuple_of
 
 
 class RowKind(IntEnum):
@@ -19,6 +19,7 @@ class RowKind(IntEnum):
     FAR = 1  # far out in x: these have an outlier fraction of their own
     SPARSE = 2  # in a small category, which must not be lost whole to the background
     PIVOTAL = 3  # alone in setting a coefficient, so nothing can contradict it
+    HEAPED = 4  # its y is a score, or a value that many rows share, and so is no outlier
 
 
 @saved_as(
@@ -27,6 +28,7 @@ class RowKind(IntEnum):
     rare_columns=ints,
     rare_references=tuple_of(str),
     pivots=matrix,
+    heaps=floats,
 )
 @dataclass(frozen=True)
 class RowSorter:
@@ -35,6 +37,7 @@ class RowSorter:
     rare_references: tuple[str, ...]  # the categories whose reference level few rows have
     # [y, x] of each pivotal row. Another measurement at its x can contradict it, so is not pivotal.
     pivots: Floats
+    heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y
 
     @staticmethod
     def learn(observations: Observations, ellipsoid: LeverageEllipsoid, pivotal: Mask) -> RowSorter:
@@ -55,6 +58,8 @@ class RowSorter:
             kinds[x[:, column] != 0] = RowKind.SPARSE
         for name in self.rare_references:
             kinds[_in_reference_level(observations, name)] = RowKind.SPARSE
+        if len(self.heaps):
+            kinds[np.isin(y, self.heaps)] = RowKind.HEAPED
         for pivot in self.pivots:
             same = np.flatnonzero(y == pivot[0])
             kinds[same[(x[same] == pivot[1:]).all(axis=1)]] = RowKind.PIVOTAL

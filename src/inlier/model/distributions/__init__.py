@@ -15,12 +15,13 @@ from inlier.model.distributions.custom import CustomDistribution
 from inlier.model.distributions.gamma import Gamma
 from inlier.model.distributions.gaussian import Gaussian
 from inlier.model.distributions.poisson import Poisson
+from inlier.model.distributions.skewed import Skewed
 from inlier.model.distributions.student import Student
 from inlier.model.links import LINKS, Link
 from inlier.options import MODELS
 from inlier.text import listing, quoted
 
-__all__ = ["FAMILIES", "Distribution", "distribution_for", "link_for", "models_for"]
+__all__ = ["FAMILIES", "Distribution", "Skewed", "distribution_for", "link_for", "models_for"]
 
 FAMILIES: dict[str, Callable[[Spec, Observations], Distribution]] = {
     "gaussian": Gaussian.asked_for,

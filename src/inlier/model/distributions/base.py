@@ -60,6 +60,7 @@ class Distribution(Part, ABC):
     cost: ClassVar[float]  # rough nanoseconds for a row and a parameter vector
     family_name: ClassVar[str] = ""  # for a heading, where it is not the usual one
     heavy_tails: ClassVar[bool] = False  # whether good rows may lie far from the relation
+    symmetric: ClassVar[bool] = True
     takes_scatter: ClassVar[bool] = True  # or sets its own width
     has_quantiles: ClassVar[bool] = True
     natural: ClassVar[str] = "identity"  # the link to the scale of its scatter and outliers

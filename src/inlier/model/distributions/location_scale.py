@@ -60,7 +60,7 @@ class CensoredRows(NamedTuple):
 
 @dataclass(frozen=True)
 class LocationScale(Distribution):
-    """A symmetric shape. Error bars, limits and errors in x come with this class."""
+    """One shape. Error bars, limits and errors in x come with this class."""
 
     @abstractmethod
     def shape(self, values: Values) -> Any:
@@ -115,6 +115,4 @@ class _LocationScaleLaw:
 
     def normal_scores(self, y: Floats) -> Floats:
         z = self.residuals(y)
-        tail = self.distribution.unit_cdf(self.values, -np.abs(z))
-        scores: Floats = -np.sign(z) * ndtri(tail.clip(1e-300))
-        return scores
+        return np.asarray(ndtri(self.distribution.unit_cdf(self.values, z).clip(1e-15, 1 - 1e-15)))

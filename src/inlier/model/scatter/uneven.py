@@ -13,11 +13,11 @@ from inlier.arrays import Floats, Ints
 from inlier.data.covariates import Covariates
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
-from inlier.model.constants import LEAST_SCATTER_RATIO, MAX_SCATTER_LEVELS
+from inlier.model.constants import LEAST_SCATTER_RATIO, MAX_SCATTER_LEVELS, UNEVEN_LOG_SD
 from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Values
 from inlier.model.part import Guess, Naming, saved_part
-from inlier.model.priors import HalfCauchy
+from inlier.model.priors import LogNormal
 from inlier.model.relations import Relation
 from inlier.model.relations.linear import LinearKernel
 from inlier.model.scaling import grid_step
@@ -63,12 +63,20 @@ class UnevenScatter(Scatter):
     def suited_to(self, initial: InitialFits) -> Self:
         rough, floor = initial.best.scatter, initial.scatter_floor
         step = grid_step(initial.observations.response.y[initial.rows]) / initial.scaling.scale
-        floor = max(LEAST_SCATTER_RATIO * rough, step / math.sqrt(12)) if floor else 0.0
-        near = HalfCauchy(
-            initial.spec.prior_scale * math.hypot(rough, initial.typical_error), floor
+        least = max(LEAST_SCATTER_RATIO * rough, step / math.sqrt(12)) if floor else 0.0
+        sd = UNEVEN_LOG_SD * initial.spec.prior_scale
+        priors = (
+            LogNormal(max(ratio * rough, least), sd, max(least, ratio * floor / 2))
+            for ratio in self.ratios[1:].tolist()
         )
-        others = (scatter_parameter(name, initial, near) for name in self.names[1:])
+        others = (
+            replace(scatter_parameter(name, initial, prior), knee=0.0)
+            for name, prior in zip(self.names[1:], priors, strict=True)
+        )
         return replace(self, parameters=(scatter_parameter("scatter", initial), *others))
+
+    def neutral(self, name: str, simpler: Values) -> Floats:
+        return simpler.of("scatter")
 
     def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
         pairs = zip(self.names, self.ratios, strict=True)
@@ -95,13 +103,18 @@ class UnevenScatter(Scatter):
                 else relation.predict(relation.values_of_fits(self.rough_relation[:, None]), x)
             )
         along, order = along[:, 0], self.knots.argsort()
-        hats = np.eye(len(order))[:, order]
-        weights = np.column_stack([np.interp(along, self.knots[order], hat) for hat in hats])
+        weights = self.interpolation(along)
         # Beyond the last knot it goes on rising, but does not go on falling.
         for end, inner in order[[[0, 1], [-1, -2]]]:
             beyond = (along - self.knots[end]) / (self.knots[end] - self.knots[inner])
             weights[:, end] += beyond.clip(0) * max(1 - self.ratios[inner] / self.ratios[end], 0)
         return weights
+
+    def interpolation(self, along: Floats) -> Floats:
+        """(row, parameter), at places along the driver; level beyond the last knots."""
+        order = self.knots.argsort()
+        hats = np.eye(len(order))[:, order]
+        return np.column_stack([np.interp(along, self.knots[order], hat) for hat in hats])
 
     def follows(self, category: str) -> bool:
         return category == self.driver and len(self.names) <= MAX_SCATTER_LEVELS
@@ -109,8 +122,8 @@ class UnevenScatter(Scatter):
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         yield self._sentence(name)
 
-    def remark(self, spec: Spec, name: Naming) -> str:
-        return self._sentence(name)
+    def remark(self, spec: Spec, name: Naming) -> str | None:
+        return None if self.parameters[-1].latent else self._sentence(name)
 
     def _sentence(self, name: Naming) -> str:
         if not len(self.knots):
@@ -124,7 +137,9 @@ class UnevenScatter(Scatter):
             f"{', '.join(places[:-1])} and {places[-1]}."
         )
 
-    def exported(self, name: Naming) -> dict[str, Any]:
+    def exported(self, name: Naming) -> dict[str, Any] | None:
+        if self.parameters[-1].latent:
+            return None
         places = self.knots.tolist() or [None] * len(self.names)
         at = dict(zip(map(name, self.names), places, strict=True))
         return {"follows": self.driver or None, "at": at}

@@ -1,7 +1,8 @@
 """Plain words for when a fit should not be taken at face value."""
 
-from inlier.defaults.choose import Candidate
+from inlier.defaults.noise.weighing import Candidate
 from inlier.results.checks.draws import concerns_of_draws
+from inlier.results.checks.flags import concerns_of_flags
 from inlier.results.checks.patterns import concerns_of_residuals
 from inlier.results.checks.priors import concerns_of_priors, unbounded
 from inlier.results.result import Result
@@ -14,5 +15,6 @@ def concerns(result: Result, candidate: Candidate) -> list[str]:
         *result.observations.notes,
         *concerns_of_draws(result, candidate.initial),
         *concerns_of_priors(result, candidate.initial),
-        *concerns_of_residuals(result, noise_is_even=candidate.noise_is_even),
+        *concerns_of_flags(result, candidate.initial),
+        *concerns_of_residuals(result, candidate.questions),
     ]

@@ -39,14 +39,16 @@ def concerns_of_draws(result: Result, initial: InitialFits) -> Iterator[str]:
 
 
 def _scatter_at_floor(result: Result, initial: InitialFits) -> Iterator[str]:
-    floor, margin = initial.scatter_floor, 1.2 if initial.rounded else 30
-    if not floor or not (scales := result.model.choices.scatter.parameters):
+    floor, margin = initial.scatter_floor, 1.2 if initial.floor_cause == "rounding" else 30
+    if not floor or initial.floor_cause == "heaps":
+        return
+    if not (scales := result.model.choices.scatter.parameters):
         return
     least, typical = scales[0].prior.support[0], result.typical_values
     if any(typical.of(each.name) > margin * least for each in scales if each.prior.support[0] > 0):
         return
     floor *= initial.scaling.scale
-    if initial.rounded:
+    if initial.floor_cause == "rounding":
         yield (
             "The response is rounded so coarsely that the scatter cannot be measured. It is held "
             f"at {floor:.2g} or more; give error bars if you know better."

@@ -9,15 +9,22 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from inlier.arrays import Floats, Ints
-from inlier.defaults.heteroscedasticity import TESTED_ROWS, heteroscedasticity_test
+from inlier.defaults.noise.weighing import OpenQuestions
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, ranks
+from inlier.results.checks.heteroscedasticity import TESTED_ROWS, heteroscedasticity_test
 from inlier.results.outliers import OUTLIER
-from inlier.results.residuals import score_residuals, standardised_residuals, unit_means
+from inlier.results.residuals import (
+    is_indirect,
+    score_residuals,
+    standardised_residuals,
+    unit_means,
+)
 from inlier.results.result import Result
 from inlier.text import counted
 
 _FALSE_ALARM = 1e-3
+_BEND_BEYOND_WIDENING = 0.15  # of the residuals' variance; wider intervals allow for a lesser one
 _BEND_FROM_X_ERRORS = 0.3  # in a row's sd, where the errors in x are as large as x's spread
 
 
@@ -29,8 +36,7 @@ class _Residuals:
     inverse_sd: Floats
 
 
-def concerns_of_residuals(result: Result, *, noise_is_even: bool) -> Iterator[str]:
-    """`noise_is_even` if a test before the fit has found that already."""
+def concerns_of_residuals(result: Result, questions: OpenQuestions) -> Iterator[str]:
     model, response = result.model, result.observations.response
     size, has_scatter = len(model.relation.names), bool(model.scatter.parameters)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
@@ -51,10 +57,10 @@ def concerns_of_residuals(result: Result, *, noise_is_even: bool) -> Iterator[st
     at_floor = has_scatter and not response.sd.any() and z[rows] @ z[rows] < 0.1 * len(rows)
     if len(rows) < size + 4 or at_floor or not model.distribution.has_quantiles:
         return
-    yield from _curve(residuals)
+    yield from _curve(residuals, _BEND_BEYOND_WIDENING if questions.correlation else 0.0)
     if not (response.side.any() or response.flux):
         # With fewer rows, the fit ties the residuals to each other.
-        if len(rows) > 3 * size and not (noise_is_even or model.distribution.two_valued):
+        if len(rows) > 3 * size and not (questions.spread or model.distribution.two_valued):
             yield from _uneven_noise(residuals)
         yield from _error_bars_too_small(residuals)
 
@@ -82,16 +88,16 @@ def _hangs_on_one_row(residuals: _Residuals) -> Iterator[str]:
         )
 
 
-def _curve(residuals: _Residuals) -> Iterator[str]:
-    """An F test, on each predictor, of the next two powers."""
-    result, response = residuals.result, residuals.result.observations.response
+def _curve(residuals: _Residuals, least_share: float) -> Iterator[str]:
+    """An F test, on each predictor, of the next two powers, if they explain such a share."""
+    result = residuals.result
     observations, relation = result.observations, result.model.relation
     uses, size = predictor_columns(observations.design), len(relation.names)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER))
     rows = rows[even_sample(result.fitted[rows], TESTED_ROWS)]
     z, weights = residuals.z[rows], residuals.inverse_sd[rows, None]
     # Against a noisy x that is not Gaussian, or among limits, even a line's residuals bend.
-    indirect = bool(response.side.any() or response.flux or observations.x_errors)
+    indirect = is_indirect(observations)
     if indirect and uses:
         scale = result.model.scaling.scale
         slope = result.model.link.natural_slope(unit_means(result))
@@ -116,7 +122,8 @@ def _curve(residuals: _Residuals) -> Iterator[str]:
         # Limits that the relation clears have next to no residual, which must not lower this.
         noise = max((float(z @ z) - explained) / freedom, 1.0 if indirect else 1e-6)
         ratio = max(explained**0.5 - excused, 0.0) ** 2 / max(len(added), 1) / noise
-        if len(added) and fdtrc(len(added), freedom, ratio) < _FALSE_ALARM / len(uses):
+        large = len(added) and explained > least_share * float(z @ z)
+        if large and fdtrc(len(added), freedom, ratio) < _FALSE_ALARM / len(uses):
             yield (
                 f"The residuals curve along '{observations.design.names[positions[0]]}', so the "
                 "relation may have the wrong form. Flags and intervals are not reliable until it "

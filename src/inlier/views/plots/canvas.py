@@ -55,7 +55,8 @@ def plain(text: object, width: int = 70) -> str:
 
 
 def with_unit(name: str, unit: str | None) -> str:
-    return plain(f"{name} [{unit}]" if unit else name)
+    stated = not unit or name.rstrip(")] ").endswith((f"({unit}", f"[{unit}"))
+    return plain(name if stated else f"{name} [{unit}]")
 
 
 def blank_figure() -> Figure:

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from inlier._version import __version__
+from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold
 from inlier.results.predictive_check import predictive_check
 from inlier.results.result import Result
@@ -43,6 +44,7 @@ def _answer(result: Result, threshold: float) -> dict[str, Any]:
     return {
         "result": result,
         "title": result.model.title,
+        "remarks": remarks(result),
         "dropped": result.dropped,
         "solutions": tables.solutions(result),
         "threshold": threshold,

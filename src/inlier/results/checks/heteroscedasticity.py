@@ -11,11 +11,11 @@ from scipy.special import stdtr
 
 from inlier.arrays import Floats, Ints
 from inlier.data.observations import Observations
-from inlier.model.constants import HETEROSCEDASTICITY_RATIO
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, median, ranks
 
 TESTED_ROWS = 600
+_LEAST_RATIO = 1.4  # between the noisier rows and the rest; less does a fit no harm
 _FITTED = None, None, None
 _WILD = 3.0  # standard deviations
 _TELLING_ROWS = 200  # so many that are not wild would show any gradual trend
@@ -50,7 +50,7 @@ class NoiseTrend:
     def matters(self) -> bool:
         upper = self._centred() > 0
         low, high = sorted(float(median(np.abs(self.noise[half]))) for half in (upper, ~upper))
-        return high > HETEROSCEDASTICITY_RATIO * low
+        return high > _LEAST_RATIO * low
 
     def is_hinted(self) -> bool:
         return self.chance() < 3 / max(len(self.rows), 20) and self.matters()

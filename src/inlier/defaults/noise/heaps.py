@@ -1,0 +1,66 @@
+"""Yes or no, scores, and heaps of one value such as zero. None of these is an outlier."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.data.observations import Observations
+from inlier.model.constants import HEAP_ROWS, HEAP_SHARE, MAX_SCORES, SCALE_GAP
+
+
+class Heaps(NamedTuple):
+    values: Floats
+    scale: tuple[float, float]  # the response's own range, which leaves out stand-ins and typos
+    label: str
+    hold_all: bool  # of the rows on that scale, whose law then has nothing to decide
+
+
+def find_heaps(observations: Observations) -> Heaps | None:
+    response = observations.response
+    if response.sd.any():  # error bars say how far off a value may be
+        return None
+    y = response.y[response.side == 0]
+    values, counts = np.unique(y, return_counts=True)
+    least = max(HEAP_ROWS, HEAP_SHARE * len(y))
+    if counts.max() < least:
+        return None
+    kept = _own_scale(values, counts)
+    values, common = values[kept], counts[kept] >= least
+    if not common.any() or len(values) < 2:
+        return None
+    scale = values[0], values[-1]
+    if len(values) > MAX_SCORES:
+        return Heaps(values[common], scale, "heaps of one value", False)
+    return Heaps(values, scale, "yes or no" if len(values) == 2 else "scores", True)
+
+
+def _own_scale(values: Floats, counts: Ints) -> slice:
+    """The distinct values that no wide gap parts from the median."""
+    low, high = 0, len(values)
+    middle = int(counts.cumsum().searchsorted(counts.sum() / 2))
+    # Wild values on one side hide a gap on the other, so each side is looked at twice.
+    for _ in range(2):
+        high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
+        downwards = -values[low:high][::-1], counts[low:high][::-1]
+        low = high - _before_a_gap(*downwards, high - 1 - middle)
+    return slice(low, high)
+
+
+def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
+    """How many of the rising values come before the first wide gap above the middle one."""
+    if len(values) < 3:
+        return len(values)
+    with np.errstate(all="ignore"):
+        offsets, rows = values - values[middle], counts.cumsum()
+        means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
+        spread = np.sqrt(np.fmax(squares - means**2, 0.0))
+    gaps, span = np.diff(values), values - values[0]
+    # The more rows lie beyond a gap, the wider it must be to disown them.
+    spans = np.minimum(0.25 + 10 * (1 - rows / rows[-1]), 2.0)
+    wide = gaps > np.maximum(SCALE_GAP * spread, spans * span)[:-1]
+    wide &= gaps > 1.02 * np.minimum.accumulate(gaps)  # or it is the next step of the scale
+    wide[:middle] = False
+    return int(wide.argmax()) + 1 if wide.any() else len(values)

@@ -1,0 +1,62 @@
+"""The residuals of a rough fit, on which a kind of noise can be scored in closed form."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.model.constants import CAUCHY_WIDTH
+from inlier.model.initial_fits import InitialFits
+from inlier.model.predictors import carried_variance
+from inlier.model.relations import Relation
+from inlier.model.robust import even_sample
+
+_MOST_ROWS = 1200
+_MOST_REFITTED = 12  # coefficients; with more, the residuals are taken as they are
+_OUTLIER_SHARE = 0.07
+
+
+@dataclass(frozen=True)
+class RoughResiduals:
+    """Of a sample of the measured rows, standardised."""
+
+    rows: Ints
+    residuals: Floats
+    errors: Floats  # the variance from error bars
+    tangent: Floats  # (row, k): how the relation can move
+
+    @staticmethod
+    def of(initial: InitialFits, relation: Relation) -> RoughResiduals:
+        observations, best, fitted = initial.observations, initial.best, initial.fitted
+        rows = np.flatnonzero((observations.response.side == 0) & np.isfinite(fitted))
+        if len(rows) > _MOST_ROWS:
+            rows = rows[even_sample(fitted[rows], _MOST_ROWS)]
+        errors = carried_variance(
+            observations, initial.sd, lambda x: initial.fitter.relation_at(best.fit, x)
+        )
+        tangent = np.empty((len(rows), 0))
+        if relation.linear and len(best.fit) <= _MOST_REFITTED:
+            tangent = relation.basis(observations.x[rows])
+        elif len(best.fit) <= _MOST_REFITTED:
+            steps = np.minimum(0.01 * np.linalg.norm(best.root, axis=1), 1e-4 * np.abs(best.fit))
+            fits = best.fit[:, None] + np.c_[np.zeros(len(steps)), np.diag(steps)]
+            curves = relation.predict(relation.values_of_fits(fits), observations.x)[rows]
+            slopes = np.nan_to_num(curves[:, 1:] - curves[:, :1], posinf=0, neginf=0)
+            slopes /= np.abs(slopes).max(axis=0).clip(1e-300)
+            axes, lengths, _ = np.linalg.svd(slopes, full_matrices=False)
+            tangent = axes[:, lengths > 1e-5 * lengths[0]]
+        residuals = (initial.y - fitted)[rows].clip(-1e30, 1e30)
+        return RoughResiduals(rows, residuals, errors[rows], tangent)
+
+
+def with_outliers(density: Floats, z: Floats) -> Floats:
+    """The log of a good row's density of z, mixed with that of a typical outlier's."""
+    outlier = CAUCHY_WIDTH / (math.pi * (CAUCHY_WIDTH**2 + z * z))
+    return np.log((1 - _OUTLIER_SHARE) * density + _OUTLIER_SHARE * outlier)
+
+
+def normal_density(z: Floats) -> Floats:
+    return np.exp(-0.5 * np.minimum(z * z, 1000.0)) / math.sqrt(2 * math.pi)

@@ -1,0 +1,91 @@
+"""Noise with one long tail."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from inlier.arrays import Floats
+from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
+from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
+from inlier.model.distributions import Skewed
+from inlier.model.distributions.skewed import SkewedShape
+from inlier.model.initial_fits import InitialFits, RoughFit
+
+_SKEWS = np.array([0.0, 0.25, 0.45, 0.8, 1.15])  # the first is the Gaussian, to compare with
+_MATCHED = 0.1, 0.85  # the quantiles that set a law's place and width, from its short side
+_TAME = 8.0  # in the rough fit's standard deviations
+_WILD = 3.7  # as a Normal score
+
+
+@dataclass(frozen=True)
+class SkewedNoise:
+    distribution: Skewed
+    log_prior_odds: float  # against symmetric noise
+    log_odds: float  # by the quick estimate
+    mean: float  # of the residuals, in the rough fit's standard deviations
+    sd: float
+
+    def restarted(self, initial: InitialFits) -> InitialFits:
+        """With a rough fit through the mean of the good rows, and not their mode."""
+        best, fitter, side = initial.best, initial.fitter, self.distribution.side
+        shape = SkewedShape.of(np.array([self.distribution.first_skew]), side)
+        noise = np.hypot(initial.sd[initial.rows], initial.scatter_at(initial.rows))
+        z = (fitter.residuals(best.fit[None])[0] / noise - self.mean) / self.sd
+        low, high = shape.from_score(np.array([[-_WILD], [_WILD]]), 1)[:, 0]
+        good = (z > min(low, -3)) & (z < max(high, 3))
+        weights = (np.where(good, 1.0, 1e-9) / noise**2)[None]
+        fit = fitter.refit(fitter.refit(best.fit[None], weights), weights)[0]
+        rough = RoughFit(fit, best.root * self.sd, best.scatter * self.sd, good)
+        return replace(
+            initial,
+            fits=[rough],
+            precisions=weights[0] / self.sd**2,
+            background_ratio=LOPSIDED_BACKGROUND_RATIO,
+        )
+
+
+def screen_skew(sample: RoughResiduals, initial: InitialFits) -> SkewedNoise:
+    """The likelier side."""
+    scatter = initial.scatter_at(sample.rows)
+    least_sd = max(1.05 * initial.scatter_floor / initial.best.scatter, 1e-6)
+    z = np.sort(sample.residuals / np.sqrt(sample.errors + scatter**2))
+    # The tails may hold outliers, and the shoulders ties, so each may point the wrong way.
+    leans = (z[k] + z[-1 - k] - 2 * z[len(z) // 2] for k in (len(z) // 25, len(z) // 7))
+    sides = sorted({1.0 if lean >= 0 else -1.0 for lean in leans})
+    return max((_on_side(z, side, least_sd) for side in sides), key=lambda each: each.log_odds)
+
+
+def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:
+    z = z if side > 0 else -z[::-1]
+    shape, matched, quantiles = _quantiles(len(z))
+    centred = quantiles - quantiles.mean(axis=0)
+    sds = z[matched] @ centred / (centred**2).sum(axis=0)
+    means = z[matched].mean() - sds * quantiles.mean(axis=0)
+    # Quantiles suit a smooth law. Where values are heaped, moments do better.
+    tame = z.clip(-_TAME, _TAME)
+    sds = np.array([sds, np.full_like(sds, tame.std())]).clip(least_sd)
+    means = np.array([means, np.full_like(means, tame.mean())])
+    standard = (z[:, None, None] - means) / sds
+    score, slope = shape.normalised((standard, 1.0), np.arange(len(_SKEWS)))  # type: ignore[arg-type]
+    scores = with_outliers(normal_density(score) * slope, standard).sum(axis=0) - len(z) * np.log(
+        sds
+    )
+    better = scores.argmax(axis=0), np.arange(len(_SKEWS))
+    scores, means, sds = scores[better], means[better], sds[better]
+    prior = math.log(SKEW_PRIORS[side] / (1 - sum(SKEW_PRIORS.values())))
+    gain = float(np.logaddexp.reduce(scores[1:] - scores[0])) - math.log(len(_SKEWS) - 1)
+    best = 1 + int(scores[1:].argmax())
+    law = Skewed(side, first_skew=float(_SKEWS[best]))
+    return SkewedNoise(law, prior, prior + gain, side * float(means[best]), float(sds[best]))
+
+
+@lru_cache(maxsize=64)
+def _quantiles(count: int) -> tuple[SkewedShape, slice, Floats]:
+    matched = slice(int(_MATCHED[0] * count), math.ceil(_MATCHED[1] * count))
+    levels, shape = (np.arange(count) + 0.5)[matched, None] / count, SkewedShape.of(_SKEWS, 1.0)
+    return shape, matched, shape.from_score(ndtri(levels), len(_SKEWS))

@@ -1,0 +1,212 @@
+"""Scatter that grows with the signal or a predictor, or that differs by category."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln
+
+from inlier.arrays import Floats, Mask
+from inlier.data.observations import Observations
+from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
+from inlier.model.constants import (
+    LEAST_SCATTER_RATIO,
+    MAX_SCATTER_LEVELS,
+    MIN_LEVEL_ROWS,
+    UNEVEN_PRIOR,
+)
+from inlier.model.initial_fits import InitialFits
+from inlier.model.leverage import predictor_columns
+from inlier.model.relations import Relation
+from inlier.model.robust import median
+from inlier.model.scatter import UnevenScatter
+
+_MOST_DRIVERS = 8  # predictors, and as many categories
+_STEPS = 5
+_WILD, _MOST_IN_A_STRETCH = 4.0, 0.28  # in standard deviations; a share of the rows
+_RUN_LENGTH = 12.0  # a stretch of outliers has few good rows in it, unlike a noisy one
+_LEVEL_PENALTY = 0.5  # in log evidence, for a scatter that is estimated from the same rows
+# Shapes to try, as the scatter at a driver's least, median and greatest value.
+_SHAPES = np.array(
+    [[0.6, 1, 1.8], [0.25, 1, 4], [1.8, 1, 0.6], [4, 1, 0.25], [2.5, 1, 2.5], [0.4, 1, 0.4]]
+)
+_POWERS = np.array([1.0, 0.5])  # of a driver of one sign: relative noise, and that of counts
+_POWER_SHARE = 0.6  # of that driver's prior
+_SIGNAL_SHARE = 3  # noise follows the signal so many times as often as another driver
+
+
+class Driver(NamedTuple):
+    form: UnevenScatter
+    along: Floats  # each row's place
+    profiles: Floats  # (shape, row): the scatter over the median row's
+    ratios: Floats  # (shape, parameter)
+    log_priors: Floats
+
+
+@dataclass(frozen=True)
+class UnevenNoise:
+    scatter: UnevenScatter
+    log_prior_odds: float  # against even noise
+    log_odds: float  # by the quick estimate
+
+
+def screen_uneven(
+    initial: InitialFits, relation: Relation, sample: RoughResiduals
+) -> UnevenNoise | None:
+    """The likeliest form. It stands for all that were tried, so it has their odds."""
+    drivers = [*_ramps(initial, sample), *_levels(initial, relation, sample)]
+    if not drivers:
+        return None
+    profiles = np.vstack([np.ones(len(sample.rows)), *(each.profiles for each in drivers)])
+    scores = _scores(sample, profiles, initial)
+    shares = np.array([1 + (_SIGNAL_SHARE - 1) * (not each.form.driver) for each in drivers])
+    shares = shares / shares.sum() * UNEVEN_PRIOR / (1 - UNEVEN_PRIOR)
+    log_priors = np.concatenate(
+        [np.log(s) + d.log_priors for s, d in zip(shares, drivers, strict=True)]
+    )
+    log_odds = np.nan_to_num(log_priors + scores[1:] - scores[0], nan=-np.inf)
+    best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
+    driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
+    prior = float(log_priors[best] + total - log_odds[best])
+    if len(driver.form.knots):
+        prior -= max(_gain_of_a_stretch(driver.along, each) for each in _missed(initial, sample))
+    else:  # the levels' priors take the place of the quick estimate's penalty
+        prior += _LEVEL_PENALTY * (len(ratios) - 1)
+    return UnevenNoise(replace(driver.form, ratios=ratios), prior, total)
+
+
+def _scores(sample: RoughResiduals, profiles: Floats, initial: InitialFits) -> Floats:
+    """The rough log evidence of each profile, after a few robust steps to its own fit."""
+    tangent, errors, (rows, size) = sample.tangent, sample.errors, sample.tangent.shape
+    outer = (tangent[:, :, None] * tangent[:, None, :]).reshape(rows, -1)
+    squares, ridge = profiles**2, 1e-10 * np.eye(size)
+    residuals = np.broadcast_to(sample.residuals, profiles.shape)
+    least = (initial.best.scatter * LEAST_SCATTER_RATIO) ** 2 + initial.scatter_floor**2
+    scales = np.fmax(
+        (1.48 * median((np.abs(residuals) / profiles).T)) ** 2 - median(errors),
+        initial.best.scatter**2 / 9,
+    )
+    freedom = rows / (rows - len(initial.best.fit))
+    for _ in range(_STEPS):
+        variances = errors + scales[:, None] * squares
+        weights = 1.25 / (variances + residuals**2 / 4)  # those of Student's t with 4 degrees
+        information = (weights @ outer).reshape(len(profiles), size, size)
+        information += ridge * information.trace(axis1=1, axis2=2)[:, None, None]
+        moves = np.linalg.solve(information, ((weights * residuals) @ tangent)[:, :, None])
+        residuals = residuals - moves[:, :, 0] @ tangent.T
+        pull = squares / variances
+        excess = np.vecdot(pull, 1.25 * residuals**2 / (variances + residuals**2 / 4))
+        scales = np.fmax(scales * (1.15 * freedom * excess / pull.sum(axis=1)) ** 1.5, least)
+    variances = errors + scales[:, None] * squares
+    z = residuals / np.sqrt(variances)
+    densities = with_outliers(normal_density(z), z) - np.log(variances) / 2
+    volume = np.linalg.slogdet((1 / variances @ outer).reshape(information.shape) + ridge)[1]
+    return np.asarray(densities.sum(axis=1) - volume / 2)
+
+
+def _ramps(initial: InitialFits, sample: RoughResiduals) -> Iterator[Driver]:
+    observations = initial.observations
+    design, rows = observations.design, sample.rows
+    columns = [[uses[0]] for uses in predictor_columns(design)[:_MOST_DRIVERS]]
+    if len(design.columns) > 1 + design.intercept or observations.is_curve:
+        columns.append([])
+    fitted = initial.scaling.to_data(initial.fitted[rows])
+    for column in columns:
+        along = observations.x[rows, column[0]] if column else fitted
+        ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
+        at = along.argsort()[ends]
+        knots, ratios = along[at], _SHAPES
+        if knots[0] == knots[2]:
+            continue
+        # A lone predictor stands for the signal too.
+        signals = [each[at] for each in ([along, fitted] if len(columns) == 1 else [along])]
+        signals = [
+            np.abs(each) / abs(each[1])
+            for each in signals
+            if each[1] and each.min() * each.max() > -0.02 * each[1] ** 2
+        ]
+        log_priors = np.full(len(ratios), -math.log(len(ratios)))
+        if signals:
+            powers = np.vstack(
+                [each.clip(0.01 * (each.min() < 1e-3)) ** _POWERS[:, None] for each in signals]
+            )
+            ratios = np.vstack([ratios, powers])
+            of_powers = np.full(len(powers), math.log(_POWER_SHARE / len(powers)))
+            log_priors = np.r_[log_priors + math.log(1 - _POWER_SHARE), of_powers]
+        order, names = [1, 0, 2], ["scatter", "scatter_low", "scatter_high"]
+        if knots[1] in (knots[0], knots[2]):
+            order, names = [0, 2], ["scatter", "scatter_high"]
+        ratios = ratios[:, order] / ratios[:, order[:1]]
+        form = UnevenScatter(
+            tuple(names),
+            design.names[column[0]] if column else "",
+            np.array(column, dtype=np.int64),
+            initial.best.fit,
+            knots[order],
+            np.ones(len(order)),
+        )
+        yield Driver(form, along, ratios @ form.interpolation(along).T, ratios, log_priors)
+
+
+def _levels(initial: InitialFits, relation: Relation, sample: RoughResiduals) -> Iterator[Driver]:
+    observations = initial.observations
+    for category in list(observations.design.categories)[:_MOST_DRIVERS]:
+        form = _by_level(observations, category)
+        members = form.weights(observations.x[sample.rows], relation).T > 0
+        counts = members.sum(axis=1)
+        if len(counts) > 1 and counts.min() > 1:
+            sizes = np.array(
+                [np.quantile(np.abs(sample.residuals[each]), 0.65) for each in members]
+            )
+            sizes = sizes.clip(sizes.max() / 100 + initial.scatter_floor + 1e-300)
+            ratios = (sizes / sizes[0])[None]
+            penalty = np.log(counts[1:] / 2).sum() / 2 + _LEVEL_PENALTY * (len(counts) - 1)
+            yield Driver(form, np.empty(0), ratios @ members, ratios, -np.array([penalty]))
+
+
+def _by_level(observations: Observations, category: str) -> UnevenScatter:
+    """`scatter` is that of the reference level and of the small ones."""
+    counts = np.count_nonzero(observations.x, axis=0)
+    columns = {
+        level: position
+        for position, column in enumerate(observations.design.columns)
+        for name, level in column.levels
+        if name == category and len(column.levels) == 1 and not column.numeric
+        if counts[position] >= MIN_LEVEL_ROWS
+    }
+    levels = sorted(columns, key=lambda level: -counts[columns[level]])[:MAX_SCATTER_LEVELS]
+    if len(observations) - sum(counts[columns[level]] for level in levels) < MIN_LEVEL_ROWS:
+        levels = levels[:-1]
+    levels.sort(key=columns.__getitem__)
+    names = ("scatter", *(f"scatter[{level}]" for level in levels))
+    positions, none = np.array([columns[level] for level in levels], np.int64), np.empty(0)
+    return UnevenScatter(names, category, positions, none, none, np.ones(len(names)))
+
+
+def _missed(initial: InitialFits, sample: RoughResiduals) -> Iterator[Mask]:
+    """The wild rows on each side, and on both. Many on both sides are noise, wherever they lie."""
+    z = sample.residuals / np.sqrt(sample.errors + initial.best.scatter**2)
+    yield z > _WILD
+    yield z < -_WILD
+    if np.mean(np.abs(z) > _WILD) < _MOST_IN_A_STRETCH:
+        yield np.abs(z) > _WILD
+
+
+def _gain_of_a_stretch(along: Floats, missed: Mask) -> float:
+    """The log evidence that even noise would gain if outliers were expected to come in runs.
+
+    Uneven scatter gains by telling where the wild rows are, which a stretch of outliers also does.
+    """
+    flags = missed[along.argsort(kind="stable")]
+
+    def log_chance(some: Mask, wild_before: float = 0.5) -> float:  # under a Beta prior
+        wild = int(some.sum())
+        return float(betaln(wild + wild_before, len(some) - wild + 0.5) - betaln(wild_before, 0.5))
+
+    after_wild, after_tame = flags[1:][flags[:-1]], flags[1:][~flags[:-1]]
+    in_runs = log_chance(after_wild, _RUN_LENGTH) + log_chance(after_tame)
+    return max(in_runs - log_chance(flags[1:]), 0.0)

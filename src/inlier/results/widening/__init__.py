@@ -1,0 +1,88 @@
+"""Widening the default's intervals where the rows show that its likelihood is too sure.
+
+The likelihood takes rows as independent, with the variance that it gives each. The residuals can
+show otherwise. Each way in which they may be correlated is weighed by its evidence, and implies a
+sandwich variance for the fitted parameters; so do the residuals' own sizes. What those add to the
+model's variance is added to the draws.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.record import Record
+from inlier.model.constants import WIDENED_PROBABILITY
+from inlier.model.layout import Values
+from inlier.model.model import SAMPLED_RELATION
+from inlier.model.robust import INTERVAL, quantiles
+from inlier.results.result import Result
+from inlier.results.widening.correlation import weigh_correlations
+from inlier.results.widening.linearised import Linearised
+
+_LEAST_SPARE_ROWS = 3
+_MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its noise
+
+
+def widened(result: Result, candidate: Candidate) -> Record:
+    """The record, with `noise` holding the kinds of correlation."""
+    model, spec, record = result.model, result.spec, result.record
+    if not any(questions := candidate.questions):
+        return record
+    # The mean of the good rows is what the formula means, whatever the shape of their law.
+    by_least_squares = not model.distribution.symmetric or candidate.initial.floor_cause == "heaps"
+    with np.errstate(all="ignore"):
+        problem = Linearised.of(result, by_least_squares=by_least_squares)
+    if problem is None or problem.spare_rows < _LEAST_SPARE_ROWS:
+        return record
+    rng, count = np.random.default_rng([spec.seed, 4]), result.values.size
+    size = problem.basis.shape[1]
+    excess = np.zeros((size, count))
+    if questions.spread:
+        excess += _root_of_excess(_jackknife(problem), problem) @ rng.standard_normal((size, count))
+    correlations = weigh_correlations(problem, result) if questions.correlation else None
+    if correlations and correlations.probabilities.sum() >= WIDENED_PROBABILITY:
+        chosen = correlations.draw(rng, count)
+        some = np.flatnonzero(chosen >= 0)
+        used, which = np.unique(chosen[some], return_inverse=True)
+        roots = _root_of_excess(correlations.score_variances(used), problem)
+        for position, root in enumerate(roots):
+            these = some[which == position]
+            excess[:, these] += root @ rng.standard_normal((size, len(these)))
+    if problem.recentred:
+        excess += problem.model_variance**0.5 * rng.standard_normal((size, count))
+    record = replace(record, noise=correlations.kinds if correlations else ())
+    if not excess.any():
+        return record
+    excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
+    values = Values(model.layout, result.values.table.copy())
+    values.relation[:] = problem.moved(excess)
+    draws, size = model.draws_of(values), len(model.relation.names)
+    before, after = (
+        np.ptp(quantiles(each[:size], INTERVAL), axis=0) for each in (result.flat_draws, draws)
+    )
+    return replace(
+        record,
+        draws=draws.reshape(record.draws.shape),
+        unreported=model.unreported(values) | {SAMPLED_RELATION: result.values.relation.copy()},
+        widening=float(np.max(after / np.fmax(before, np.finfo(float).tiny))),
+    )
+
+
+def _jackknife(problem: Linearised) -> Floats:
+    """The variance of the score by HC3 (MacKinnon & White 1985), less what chance would add."""
+    basis = problem.basis
+    leverage = np.minimum(np.vecdot(basis, basis), _MOST_LEVERAGE)
+    scores = basis * (problem.residuals / (1 - leverage))[:, None]
+    # Some direction always looks noisy by chance, and the more so the more there are.
+    chance = ((basis.shape[1] - 1) / len(basis)) ** 0.5
+    return np.asarray(scores.T @ scores - chance * problem.model_variance * np.eye(basis.shape[1]))
+
+
+def _root_of_excess(variances: Floats, problem: Linearised) -> Floats:
+    """A square root of what each variance of the score has over the model's."""
+    strengths, axes = np.linalg.eigh(variances)
+    return np.asarray(axes * np.sqrt((strengths - problem.model_variance).clip(0))[..., None, :])

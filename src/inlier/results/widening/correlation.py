@@ -1,0 +1,155 @@
+"""Weighing the ways in which residuals may be correlated, in closed form.
+
+Each adds variance along orthonormal patterns of the rows, so its restricted likelihood needs only
+the projections on those patterns.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+
+from inlier.arrays import Floats, Ints
+from inlier.model.constants import CORRELATED_VARIANCES, CORRELATION_PRIOR, LONGEST_CORRELATION
+from inlier.model.leverage import predictor_columns
+from inlier.results.result import Result
+from inlier.results.widening.linearised import Linearised
+
+INDEPENDENT = "independent"
+_VARIANCES = np.array(CORRELATED_VARIANCES)
+# With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
+_SHARED_VARIANCES = np.geomspace(_VARIANCES[0], _VARIANCES[-1], 4 * len(_VARIANCES))
+_MOST_PREDICTORS = 8
+_MOST_BANDS, _LENGTHS = 48, 5
+_LEAST_SPARE_GROUPS = 2
+
+
+class Patterns(NamedTuple):
+    """Patterns come in bands, within which each has the same added variance."""
+
+    label: str
+    projections: Floats  # (pattern, column)
+    starts: Ints  # of the bands
+    added: Floats  # (hypothesis, band), over the independent variance
+
+
+@dataclass(frozen=True)
+class Correlations:
+    kinds: tuple[tuple[str, float], ...]
+    probabilities: Floats  # of each hypothesis; what is left is that of independence
+    variances: Floats  # (hypothesis, k, k) of the score
+
+    def draw(self, rng: np.random.Generator, count: int) -> Ints:
+        """A hypothesis for each draw; −1 is independence."""
+        levels = (rng.permutation(count) + 0.5) / count
+        chosen = self.probabilities.cumsum().searchsorted(levels)
+        return np.where(chosen < len(self.probabilities), chosen, -1)
+
+    def score_variances(self, hypotheses: Ints) -> Floats:
+        return self.variances[hypotheses]
+
+
+def weigh_correlations(problem: Linearised, result: Result) -> Correlations | None:
+    # A long tail must not pass for a pattern, nor hide one.
+    spread = math.sqrt(problem.residuals @ problem.residuals / problem.spare_rows)
+    if spread < 1e-3:
+        return None
+    residuals = (problem.residuals / spread).clip(-4, 4)
+    residuals -= problem.basis @ (problem.basis.T @ residuals)
+    columns = np.column_stack([problem.basis, residuals])
+    found = [
+        *_along_predictors(result, problem.rows, columns),
+        *_in_groups(result, problem.rows, columns),
+    ]
+    if not found:
+        return None
+    size, total = problem.basis.shape[1], float(residuals @ residuals)
+    whole = np.diag(np.r_[np.ones(size), total])
+    log_odds, variances = [], []
+    for _, projections, starts, added in found:
+        products = _band_products(projections, starts)
+        gram = whole - (added / (1 + added) @ products).reshape(-1, size + 1, size + 1)
+        roots = np.linalg.cholesky(gram + 1e-10 * whole).diagonal(axis1=1, axis2=2)
+        left = roots[:, -1] ** 2 / total
+        volume = np.log1p(added) @ np.diff(starts, append=len(projections)) / 2
+        volume += np.log(roots[:, :-1]).sum(axis=1)
+        log_odds.append(-volume - problem.spare_rows / 2 * np.log(left) - math.log(len(added)))
+        extra = (added @ products).reshape(gram.shape)[:, :-1, :-1]
+        variances.append((np.eye(size) + extra) * (left * spread**2)[:, None, None])
+    prior = math.log(CORRELATION_PRIOR / (1 - CORRELATION_PRIOR) / len(found))
+    logs = np.r_[np.concatenate(log_odds) + prior, 0.0]
+    probabilities = np.exp(logs - np.logaddexp.reduce(logs))
+    by_kind = np.add.reduceat(probabilities, np.cumsum([0, *map(len, log_odds)]))
+    kinds = zip([*(each.label for each in found), INDEPENDENT], by_kind.tolist(), strict=True)
+    return Correlations(tuple(kinds), probabilities[:-1], np.concatenate(variances))
+
+
+def _band_products(projections: Floats, starts: Ints) -> Floats:
+    """(band, column × column)"""
+    if projections.size * projections.shape[1] < 100_000:
+        outer = projections[:, :, None] * projections[:, None, :]
+        return np.add.reduceat(outer.reshape(len(outer), -1), starts)
+    return np.array([(band.T @ band).ravel() for band in np.split(projections, starts[1:])])
+
+
+def _along_predictors(result: Result, rows: Ints, columns: Floats) -> Iterator[Patterns]:
+    """Serial noise, or a form that is a little wrong. Cosines are its patterns, in rank order."""
+    design, x = result.observations.design, result.observations.x
+    drivers = {
+        design.names[j]: x[rows, j] for j, *_ in predictor_columns(design)[:_MOST_PREDICTORS]
+    }
+    if len(design.variables) > 1 and drivers:
+        drivers["the fitted value"] = result.fitted[rows]
+    # Rows that tie go in an order that owes nothing to the table's own, which may be y's.
+    shuffle = _shuffle(len(rows))
+    for name, along in drivers.items():
+        order = shuffle[along[shuffle].argsort(kind="stable")]
+        if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
+            projections = dct(columns[order], norm="ortho", axis=0)
+            yield Patterns(f"correlated along {name}", projections, *_spectra(len(rows)))
+
+
+@lru_cache(maxsize=16)
+def _shuffle(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count)
+
+
+@lru_cache(maxsize=64)
+def _spectra(count: int) -> tuple[Ints, Floats]:
+    """Bands of frequency, and the variance in each of first-order autoregressions."""
+    starts = np.unique(np.r_[0, np.geomspace(1, count, _MOST_BANDS)[:-1].astype(np.int64)])
+    sizes = np.diff(starts, append=count)
+    frequencies = np.pi * (starts + (sizes - 1) / 2) / count
+    rho = np.exp(-1 / np.geomspace(1, max(LONGEST_CORRELATION * count, 5), _LENGTHS))[:, None]
+    spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
+    return starts, (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
+
+
+def _in_groups(result: Result, rows: Ints, columns: Floats) -> Iterator[Patterns]:
+    """An error that the replicates at one x share, or that a far cluster does."""
+    observations, size = result.observations, columns.shape[1] - 1
+    x = observations.x[rows]
+    key = (x / np.abs(x).max(axis=0).clip(1e-300)) @ np.sqrt(np.arange(2, 2 + x.shape[1]))
+    _, groups, counts = np.unique(key, return_inverse=True, return_counts=True)
+    if size + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
+        yield _shared("shared among replicates", columns, groups, counts)
+    far = result.model.contamination.far_cluster(observations)[rows]
+    if (count := int(far.sum())) > 1:
+        yield _shared(
+            "shared by the far rows", columns[far], np.zeros(count, int), np.array([count])
+        )
+
+
+def _shared(label: str, columns: Floats, groups: Ints, counts: Ints) -> Patterns:
+    order = counts.argsort(kind="stable")
+    sums = np.column_stack([np.bincount(groups, column) for column in columns.T])
+    sizes, starts = np.unique(counts[order], return_index=True)
+    return Patterns(
+        label, (sums / np.sqrt(counts)[:, None])[order], starts, _SHARED_VARIANCES[:, None] * sizes
+    )

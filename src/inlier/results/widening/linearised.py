@@ -1,0 +1,105 @@
+"""A fit as weighted least squares on its good rows, near its likeliest solution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.model.constants import MAX_WEIGHT_RATIO
+from inlier.model.layout import Layout
+from inlier.model.robust import median
+from inlier.results.residuals import is_indirect, score_residuals, standardised_residuals
+from inlier.results.result import Result
+
+_PROBABLE_OUTLIER = 0.7
+_LEAST_SHARPNESS = 0.3  # of a row among limits, beside a measured one
+_STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
+_LEAST_LENGTH = 1e-7
+_GAUSS_NEWTON_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Linearised:
+    rows: Ints  # that are probably good
+    basis: Floats  # (row, k): orthonormal columns that span the weighted Jacobian
+    residuals: Floats  # weighted, and clear of the basis
+    response: Floats  # (parameter, k): how the estimate moves with the score along each column
+    layout: Layout  # of the relation; its coordinates keep a moved draw within its bounds
+    coordinates: Floats  # of the draws, or (parameter, 1) if they are to be made afresh
+    recentred: bool
+
+    @staticmethod
+    def of(result: Result, *, by_least_squares: bool) -> Linearised | None:
+        """With `by_least_squares` it is centred on that estimate, where the rows allow one."""
+        observations, relation = result.observations, result.model.relation
+        rows = np.flatnonzero(result.record.p_outlier < _PROBABLE_OUTLIER)
+        z, sd = standardised_residuals(result)
+        if indirect := is_indirect(observations):
+            scored, width = score_residuals(result, rows, sd)
+            telling = np.isfinite(width) & (
+                _LEAST_SHARPNESS * width < np.maximum(sd[rows], median(sd))
+            )
+            rows, z, sd = rows[telling], scored[telling], width[telling]
+        else:
+            z, sd = z[rows], sd[rows]
+        if len(rows) <= len(relation.names):
+            return None
+        recentred = by_least_squares and not indirect
+        if recentred:
+            sd = np.maximum(sd, median(sd) / MAX_WEIGHT_RATIO**0.5)
+
+        layout = Layout((), relation.parameters)
+        draws = layout.coordinates_of(result.values.relation)
+        own = draws[:, result.record.solution == 0]
+        centre = own[:, :512].mean(axis=1) if relation.linear else _central(own)
+        steps = np.diag(own[:, :512].std(axis=1) * (1.0 if layout.is_plain else _STEP))
+        for _ in range(_GAUSS_NEWTON_STEPS if recentred and not relation.linear else 1):
+            points = centre[:, None] + np.c_[np.zeros(len(steps)), steps, -steps]
+            values, log_prior = layout.values_at(points)
+            at = values.relation[:, : len(steps) + 1]
+            curves = relation.predict(at, observations.x)[rows]
+            jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
+            if not (np.isfinite(jacobian).all() and jacobian.any()):
+                return None
+            basis, lengths, axes = np.linalg.svd(jacobian, full_matrices=False)
+            felt = lengths > _LEAST_LENGTH * lengths[0]  # a level may have lost all of its rows
+            basis, lengths, axes = basis[:, felt], lengths[felt], axes[felt]
+            up, down = np.split(log_prior[1:], 2)
+            # Where the prior or a bound holds a parameter, the rows cannot move it.
+            held = np.nan_to_num(2 * log_prior[0] - up - down).clip(0)
+            held += 1e-2 * (1.0 if layout.is_plain else _STEP) ** 2 * (not relation.linear)
+            pull = axes.T * lengths
+            response = steps @ np.linalg.pinv(pull @ pull.T + np.diag(held), hermitian=True) @ pull
+            if recentred:
+                z = (observations.response.y[rows] - curves[:, 0]) / sd
+                centre = centre + response @ (basis.T @ z)
+        recentred &= bool(felt.all())
+        # The far end of a long tail is always a little in doubt, and yet counts in its mean.
+        residuals = z if recentred else z * np.sqrt(1 - result.record.p_outlier[rows])
+        residuals -= basis @ (basis.T @ residuals)
+        coordinates = centre[:, None] if recentred else draws
+        return Linearised(rows, basis, residuals, response, layout, coordinates, recentred)
+
+    @property
+    def spare_rows(self) -> int:
+        return len(self.rows) - int(self.basis.shape[1])
+
+    @cached_property
+    def model_variance(self) -> float:
+        """Of the score along each column, as the draws already have it."""
+        found = float(self.residuals @ self.residuals) / self.spare_rows
+        return found if self.recentred else max(found, 1.0)
+
+    def moved(self, scores: Floats) -> Floats:
+        """The relation's values (parameter, draw), given what each draw adds to the score."""
+        return self.layout.values_at(self.coordinates + self.response @ scores)[0].relation
+
+
+def _central(draws: Floats) -> Floats:
+    """A draw near the middle. On a bent ridge, the mean of the draws fits nothing."""
+    draws = draws[:, :512]
+    offsets = np.abs(draws - median(draws.T)[:, None])
+    return draws[:, (offsets / (median(offsets.T)[:, None] + 1e-300)).sum(axis=0).argmin()]

@@ -1,0 +1,197 @@
+"""The default on noise that is skewed, discrete or correlated, against least squares' theory."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from fit_warnings import any_warning, warns
+from monte_carlo import assert_near
+from oracles import least_squares
+from scipy import linalg, stats
+
+import inlier
+from inlier.fits import result_of
+
+
+def probability(fit, text):
+    return fit.noise.probability[fit.noise.index.str.contains(text)].sum()
+
+
+def with_robust_errors(x, y):
+    """Least squares with HC3 errors."""
+    design = np.column_stack([np.ones(len(y)), x])
+    influence = np.linalg.pinv(design)
+    residuals = (y - design @ influence @ y) / (1 - np.einsum("ij,ji->i", design, influence))
+    errors = np.linalg.norm(influence * residuals, axis=1)
+    return dict(zip(["Intercept", "x"], zip(influence @ y, errors, strict=True), strict=True))
+
+
+def responses(kind, x, rng):
+    return {
+        "skewed upwards": lambda: 1 + x + rng.lognormal(0, 0.9, len(x)),
+        "skewed downwards": lambda: 1 + x - rng.gamma(1.5, 1, len(x)),
+        "yes or no": lambda: 1.0 * (rng.random(len(x)) < 0.02 + 0.06 * x),
+        "scores": lambda: 1.0 + rng.binomial(5, 0.05 + 0.1 * x),
+        "heaps": lambda: (rng.random(len(x)) < 0.4) * rng.normal(20 + 5 * x, 5),
+    }[kind]()
+
+
+@pytest.mark.parametrize(
+    "kind", ["skewed upwards", "skewed downwards", "yes or no", "scores", "heaps"]
+)
+def test_clean_rows_keep_their_mean_and_gross_errors_are_flagged(kind):
+    rng = np.random.default_rng(0)
+    x = rng.random(600)
+    y = responses(kind, x, rng)
+    spoilt = np.r_[y.max() + y.std() * np.array([25, 30, 35]), -999, y[4:]]
+    fit = inlier.fit_line(x, spoilt)
+    assert fit.outliers() == [0, 1, 2, 3]
+    assert probability(fit, kind) > 0.95
+    assert fit.noise.probability.sum() == pytest.approx(1)
+    assert_near(fit, with_robust_errors(x[4:], y[4:]), widths=(0.9, 1.3))
+    assert kind in str(fit)
+
+
+@pytest.mark.parametrize("kind", ["skewed upwards", "yes or no"])
+def test_a_stated_gaussian_family_flags_those_clean_rows(kind):
+    rng = np.random.default_rng(0)
+    x = rng.random(600)
+    with any_warning():
+        fit = inlier.fit_line(x, responses(kind, x, rng), family="gaussian")
+    assert len(fit.outliers()) > 10
+    assert probability(fit, kind) == 0
+
+
+def test_the_skewed_law_is_johnsons():
+    rng = np.random.default_rng(0)
+    y = rng.lognormal(0, 0.7, 400)
+    fit = inlier.fit("y ~ 1", {"y": y})
+    result = result_of(fit)
+    first = result.sampled_values.take(slice(1))
+    value = dict(zip(result.model.names, result.model.draws_of(first)[:, 0], strict=True))
+    unit = stats.johnsonsu(-2 / value["skew"], 1 / value["skew"])
+    z = unit.mean() + unit.std() * (y - value["Intercept"]) / value["scatter"]
+    expected = unit.logpdf(z) + np.log(
+        unit.std() / value["scatter"] * (1 - value["outlier_fraction"])
+    )
+    log_density, responsibility = result.model.likelihood.pointwise(first, np.arange(400))
+    np.testing.assert_allclose((log_density + np.log1p(-responsibility))[:, 0], expected, atol=1e-6)
+    new = fit.predict({"y": [0.0]}).iloc[0]
+    ends = np.exp(0.7 * stats.norm.ppf([0.025, 0.975]))
+    np.testing.assert_allclose(
+        [new.predictive_lower, new.predictive_upper], ends, atol=0.15, rtol=0.15
+    )
+
+
+@pytest.mark.parametrize("kind", ["correlated along x", "shared among replicates"])
+def test_correlated_noise_is_covered(kind):
+    x = np.arange(120.0)
+    covariance = linalg.toeplitz(0.6**x)
+    if kind == "shared among replicates":
+        x = np.repeat(np.random.default_rng(0).normal(size=30), 4)
+        covariance = (x[:, None] == x) + 0.5 * np.eye(120)
+    influence = np.linalg.pinv(np.column_stack([np.ones(120), x]))[1]
+    sets = np.random.default_rng(1).multivariate_normal(np.zeros(120), covariance, 60)
+    error = np.sqrt(influence @ covariance @ influence)
+
+    def coverage(**options):
+        with any_warning():
+            fits = [
+                inlier.fit_line(x, y, draws=250, family="gaussian", even_scatter=True, **options)
+                for y in sets
+            ]
+        ends = np.array([np.quantile(fit.draws["x"], [0.025, 0.975]) for fit in fits])
+        chances = np.diff(stats.norm.cdf(ends, (sets @ influence)[:, None], error))
+        return chances.mean(), np.median([probability(fit, kind) for fit in fits])
+
+    covered, found = coverage()
+    assert 0.92 < covered < 0.985
+    assert found > 0.8
+    assert coverage(serial=False)[0] < 0.8
+
+
+def test_a_far_cluster_does_not_settle_a_weak_slope():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 400))
+    y = 0.3 * x + noise
+    x[:40] = rng.normal(9, 0.3, 40)
+    with any_warning():
+        fit = inlier.fit_line(x, y)
+    assert fit.summary().loc["x", "upper"] > least_squares(x[40:], y[40:])["x"][0]
+
+
+@pytest.mark.parametrize("measured", ["x errors", "limits", "logarithm"])
+def test_uneven_noise_is_found_however_the_rows_were_measured(measured):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.3, 10, 300)
+    y = 2 * x + 0.25 * x * rng.normal(size=300)
+    formula, table, options = "y ~ x", {"x": x, "y": y}, {}
+    if measured == "x errors":
+        table["x"], options = x + 0.05 * rng.normal(size=300), {"xerr": 0.05}
+    elif measured == "limits":
+        table["y"], options = y.clip(2), {"upper_limit": y < 2}
+    else:
+        flux = np.exp(y / 10)
+        formula, table["y"] = "10 * log(y) ~ x", flux * (1 + 0.005 * rng.normal(size=300))
+        options = {"yerr": 0.005 * flux}
+    fit = inlier.fit(formula, table, **options)
+    assert probability(fit, "uneven along x") > 0.99
+    assert fit.outliers() == []
+    assert_near(fit, {"x": least_squares(x, y, 0.25 * x)["x"]}, shift=1.5, widths=(0.8, 1.7))
+
+
+def test_an_average_of_kinds_is_one_fit_that_saves_whole(tmp_path):
+    x = np.linspace(1, 10, 30)
+    noise = stats.norm.ppf((np.random.default_rng(0).permutation(30) + 0.5) / 30)
+    fits = (inlier.fit_line(x, x + x**power * noise) for power in np.linspace(0.3, 1.2, 19))
+    with any_warning():
+        fit = next(each for each in fits if 0.5 < probability(each, "uneven") < 0.85)
+    same = fit.draws["scatter_high"] == fit.draws["scatter"]
+    assert same.mean() == pytest.approx(1 - probability(fit, "uneven"), abs=0.05)
+    np.testing.assert_allclose(
+        fit.classify({"x": x, "y": result_of(fit).observations.response.y}).p_outlier,
+        fit.p_outlier,
+        atol=0.02,
+    )
+    fit.save(tmp_path / "fit.inlier")
+    opened = inlier.load(tmp_path / "fit.inlier")
+    assert str(opened) == str(fit)
+    pd.testing.assert_frame_equal(opened.noise, fit.noise)
+    pd.testing.assert_frame_equal(opened.predict({"x": [3]}), fit.predict({"x": [3]}))
+    assert json.loads(json.dumps(fit.to_dict()))["noise"] == fit.noise.probability.to_dict()
+
+
+def test_widening_keeps_a_curves_parameters_within_their_bounds():
+    x = np.linspace(0, 5, 150)
+    y = (
+        3 * np.exp(-x)
+        + 0.01
+        + 0.05 * np.sin(4 * x)
+        + 0.03 * np.random.default_rng(0).normal(size=150)
+    )
+    options = {"start": {"a": 3, "k": 1, "c": 0.01}, "bounds": {"c": (0, None)}}
+    with any_warning():
+        fit, exact = (
+            inlier.fit("y ~ a * exp(-k * x) + c", {"x": x, "y": y}, serial=serial, **options)
+            for serial in (None, False)
+        )
+    assert fit.draws["c"].min() > 0
+    assert fit.draws["k"].std() > 2 * exact.draws["k"].std()
+    assert "widen the intervals" in " ".join(str(fit).split())
+
+
+def test_many_flags_are_explained():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    y = np.where(np.arange(100) < 15, -99, x + rng.normal(size=100))
+    slope = np.polyfit(x, y, 1)[0]
+    with warns(rf"15 of 100. Most of them have the value -99\b.*x = {str(slope)[:4]}"):
+        inlier.fit_line(x, y)
+
+
+def test_flags_that_are_neighbours_are_told_of():
+    x = np.arange(100.0)
+    y = x + np.random.default_rng(0).normal(size=100) + 20 * ((x >= 50) & (x < 55))
+    with warns("neighbours: they lie between 5[01] and 5[34] in 'x'"):
+        assert len(inlier.fit_line(x, y).outliers()) == 5
