@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import inlier
+from inlier.fits import result_of
 
 TINY = 1e-300
 
@@ -24,10 +25,10 @@ class Case:
 
 
 def _noise_coordinates(fit):
-    values = fit.posterior.split(fit.values).noise
-    fraction = values["outlier_fraction"]
-    logs = np.log([values["scatter"], values["outlier_sd"], fraction / (0.5 - fraction)])
-    return np.vstack([logs, values["outlier_mean"]])
+    value = result_of(fit).values.of
+    fraction = value("outlier_fraction")
+    logs = np.log([value("scatter"), value("outlier_sd"), fraction / (0.5 - fraction)])
+    return np.vstack([logs, value("outlier_mean")])
 
 
 def _noise(xp, theta):
@@ -126,7 +127,7 @@ def limits(rows):
         return below + _mixture(xp, theta, y[k:], variance[k:], centre[k:])
 
     first = fit(0)
-    reference = np.vstack([_noise_coordinates(first), first.relation_draws()])
+    reference = np.vstack([_noise_coordinates(first), result_of(first).relation_draws()])
     return Case(fit, (x[order], y[order], sd[order] ** 2), _gelman_prior, log_rows, reference)
 
 
@@ -151,7 +152,8 @@ def curve(rows, *, expression):
         return inlier.fit(formula, {"x": x, "y": y}, start=start, **options)
 
     first = fit(0)
-    unit, priors = first.posterior.y_unit, [each.prior for each in first.posterior.relation]
+    model = result_of(first).model
+    unit, priors = model.scaling, [each.prior for each in model.relation.parameters]
 
     def log_prior(xp, theta):
         scatter, spread, mean, _ = _noise(xp, theta)
@@ -164,5 +166,5 @@ def curve(rows, *, expression):
     def log_rows(xp, theta, x, y, variance):
         return _mixture(xp, theta, y, variance, unit.from_data(logistic(x, *theta[4:], xp=xp)))
 
-    reference = np.vstack([_noise_coordinates(first), first.relation_draws()])
+    reference = np.vstack([_noise_coordinates(first), result_of(first).relation_draws()])
     return Case(fit, (x, unit.from_data(y), (sd / unit.scale) ** 2), log_prior, log_rows, reference)

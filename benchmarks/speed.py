@@ -17,6 +17,8 @@ from arviz_stats.base import array_stats
 import inlier
 from benchmarks import extended, extended_peers
 from benchmarks.tables import print_table
+from inlier.fits import result_of
+from inlier.model.model import RELATION
 
 HEADER = ["inlier, ms", "inlier, ESS/s", "Peer, ms", "Peer, ESS/s", "Ratio"]
 
@@ -33,8 +35,12 @@ def time_ours(fit, seed):
     result = fit(seed)
     seconds = time.perf_counter() - began
     assert result.converged
-    latent = result.record.latent.reshape(-1, *result.record.draws.shape[1:])
-    return seconds, least_ess([*result.record.draws, *latent]) / seconds
+    record = result_of(result).record
+    latent = [
+        each for name, block in record.unreported.items() if name != RELATION for each in block
+    ]
+    draws = [*record.draws, *np.reshape(latent, (-1, *record.draws.shape[1:]))]
+    return seconds, least_ess(draws) / seconds
 
 
 def race(fit, peer, seeds):
@@ -108,7 +114,7 @@ def default_model(seeds):
     print_table(["Problem", "`mixture`, ms", "Over `hogg`", "`hogg`, two threads over one"], rows())
 
 
-def _race_cases(cases, seeds):
+def race_cases(cases, seeds):
     def rows():
         for name, make, peer in cases:
             for size in make[1]:
@@ -128,7 +134,7 @@ def _race_cases(cases, seeds):
 
 def measurements(seeds):
     sizes, peer = (50, 10_000), extended_peers.numpyro
-    _race_cases(
+    race_cases(
         [
             ("x errors", (extended.x_errors, sizes), peer),
             ("40% limits", (extended.limits, sizes), peer),
@@ -151,7 +157,7 @@ def curves(seeds):
             extended_peers.numpyro,
         ),
     ]
-    _race_cases(cases, seeds)
+    race_cases(cases, seeds)
 
 
 def main():

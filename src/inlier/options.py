@@ -122,7 +122,7 @@ class Options:
     )
     start: Mapping[str, float] | None = _option(
         None,
-        "A rough value for each parameter of a curve.",
+        "A hint of a curve's parameter. The fit needs none.",
         python="It is `{parameter: value}`.",
         metavar="NAME=NUMBER",
         parse=float,
@@ -134,6 +134,14 @@ class Options:
         python="It is `{parameter: (low, high)}`, with `None` for an open end.",
         metavar="NAME=LOW:HIGH",
         parse=_interval,
+        keyed=True,
+    )
+    fixed: Mapping[str, float] | None = _option(
+        None,
+        "The value at which to hold a curve's parameter.",
+        python="It is `{parameter: value}`.",
+        metavar="NAME=NUMBER",
+        parse=float,
         keyed=True,
     )
     label: Any = _column("The column that names the rows.")

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_equal
 
 from inlier.data.design import Design
 from inlier.data.expression import evaluate, names_in, to_text
-from inlier.data.formula import parse_curve, parse_formula
+from inlier.data.formula import parse_formula
+from inlier.data.relation import parse_relation
+from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.errors import InputError
 
@@ -127,13 +129,17 @@ def test_too_many_levels():
     ],
 )
 def test_arithmetic_and_its_text(text, value):
-    _, curve = parse_curve(f"y ~ {text}", TABLE, ["k"])
+    curve = curve_of(f"y ~ {text}", ["k"])
     assert_allclose(evaluate(curve, {"k": 2}), value)
-    assert parse_curve(f"y ~ {to_text(curve)}", TABLE, ["k"])[1] == curve
+    assert curve_of(f"y ~ {to_text(curve)}", ["k"]) == curve
+
+
+def curve_of(formula, parameters=()):
+    return parse_relation(Spec(formula, start=dict.fromkeys(parameters, 1)), TABLE)[1]
 
 
 def test_curve_names():
-    assert names_in(parse_curve("y ~ A*exp(-X/tau)", TABLE, ["tau", "A"])[1]) == ("A", "x", "tau")
+    assert names_in(curve_of("y ~ A*exp(-X/tau)", ["tau", "A"])) == ("A", "x", "tau")
     for parameters, message in [([], "start"), (["k", "j"], "start names 'j'"), (["x"], "both")]:
         with pytest.raises(InputError, match=message):
-            parse_curve("y ~ k*x", TABLE, parameters)
+            curve_of("y ~ k*x", parameters)

@@ -158,7 +158,7 @@ NIST = {
     "Eckerle4": [UNEVEN],
     "Gauss1": [],
     "Thurber": [],
-    "Rat43": ["do not bound 'b2' from above"],
+    "Rat43": ["do not bound 'b[24]' from above"],
 }
 
 

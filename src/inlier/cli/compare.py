@@ -93,14 +93,17 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dic
     """Named by whichever of the formula and the model varies."""
     from inlier.data.expression import IDENTIFIER
     from inlier.data.observations import observe
+    from inlier.data.named_curves import NAMED_CURVES
     from inlier.data.spec import Spec
     from inlier.model.distributions import models_for
 
     formulas = tuple(dict.fromkeys(formulas))
     asked = [name.strip() for text in given.pop("model") for name in text.split(",")]
     options = common.fit_options(given)
-    by_parameter = {key: options.pop(key, {}) for key in ("start", "bounds")}
+    by_parameter = {key: options.pop(key, {}) for key in ("start", "bounds", "fixed")}
     mentioned = {formula: set(IDENTIFIER.findall(formula)) for formula in formulas}
+    for names in mentioned.values():
+        names.update(*(NAMED_CURVES[name].parameters for name in names & NAMED_CURVES.keys()))
     for key, values in by_parameter.items():
         if unused := set(values).difference(*mentioned.values()):
             raise InputError(f"--{key} is given for {quoted(min(unused))}, which no formula has.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,6 +105,21 @@ def names_in(expression: Expression) -> tuple[str, ...]:
     if isinstance(expression, Call):
         return tuple({name: None for part in expression.arguments for name in names_in(part)})
     return (expression.name,) if isinstance(expression, Name) else ()
+
+
+def calls_in(expression: Expression) -> Iterator[Call]:
+    if isinstance(expression, Call):
+        yield expression
+        for part in expression.arguments:
+            yield from calls_in(part)
+
+
+def substituted(expression: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    """With some names replaced."""
+    if isinstance(expression, Call):
+        arguments = tuple(substituted(part, meanings) for part in expression.arguments)
+        return Call(expression.function, arguments)
+    return meanings.get(expression.name, expression) if isinstance(expression, Name) else expression
 
 
 def to_text(expression: Expression) -> str:

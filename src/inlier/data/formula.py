@@ -1,18 +1,19 @@
-"""What a formula means: its response, and its terms or its curve."""
+"""What a formula means: its response and its terms."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from inlier.data.expression import Call, Expression, Name, Number, names_in, to_text
+from inlier.data.expression import Call, Expression, Name, Number, calls_in, names_in, to_text
 from inlier.data.limits import MAX_COEFFICIENTS, check_limit
+from inlier.data.named_curves import NAMED_CURVES
 from inlier.data.names import resolve
 from inlier.data.syntax import GROUP, parse_sides
 from inlier.data.table import Table
 from inlier.errors import InputError
-from inlier.text import listing, printable, quoted
+from inlier.text import printable, quoted
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Category:
 Factor = Expression | Category
 Term = tuple[Factor, ...]
 
-_START_ADVICE = " If it is a parameter of a curve, give it a value in start (--start)."
+START_ADVICE = " If it is a parameter of a curve, give it a value in start (--start)."
 
 
 @dataclass(frozen=True)
@@ -58,29 +59,6 @@ def parse_scatter(terms: str | None, formula: Formula, table: Table) -> Formula:
     return replace(parsed, intercept=True)
 
 
-def parse_curve(
-    text: str, table: Table, parameters: Sequence[str]
-) -> tuple[Expression, Expression]:
-    """Read ``response ~ curve``, where the curve is arithmetic in columns and parameters."""
-    for name in parameters:
-        if name in table.names:
-            raise InputError(
-                f"{quoted(name)} is both a column and a parameter in start. Rename the parameter."
-            )
-
-    def find(name: str) -> str:
-        return name if name in parameters else resolve(name, table.names, _START_ADVICE)
-
-    left, right = parse_sides(_checked_text(text), (*table.names, *parameters))
-    response, curve = _arithmetic(_renamed(left, find)), _arithmetic(_renamed(right, find))
-    if misplaced := [name for name in names_in(response) if name in parameters]:
-        raise InputError(f"The response cannot use {listing(misplaced)}, which start names.")
-    if unused := [name for name in parameters if name not in names_in(curve)]:
-        raise InputError(f"start names {listing(unused)}, which the formula does not use.")
-    _check_response(response, [curve], names_in(curve))
-    return response, curve
-
-
 def _checked_text(text: object) -> str:
     if not isinstance(text, str):
         raise InputError(f"The formula must be text such as 'y ~ x', not {type(text).__name__}.")
@@ -88,12 +66,13 @@ def _checked_text(text: object) -> str:
 
 
 @lru_cache(maxsize=128)
-def _parse_formula(text: str, names: tuple[str, ...], advice: str = _START_ADVICE) -> Formula:
+def _parse_formula(text: str, names: tuple[str, ...], advice: str = START_ADVICE) -> Formula:
     left, right = parse_sides(text, names)
-    response = _arithmetic(_renamed(left, lambda name: resolve(name, names)))
-    right = _renamed(right, lambda name: resolve(name, names, advice))
+    refuse_named_curves(left, right)
+    response = arithmetic(renamed(left, lambda name: resolve(name, names)))
+    right = renamed(right, lambda name: resolve(name, names, advice))
     intercept, parts = True, []
-    for added, part in _summands(right):
+    for added, part in summands(right):
         if part in (Number(0), Number(1)):
             intercept = added == (part == Number(1))
         else:
@@ -103,11 +82,17 @@ def _parse_formula(text: str, names: tuple[str, ...], advice: str = _START_ADVIC
         raise InputError(f"The formula {quoted(text)} has nothing to fit. For a mean, use '~ 1'.")
     check_limit(len(terms) + intercept, MAX_COEFFICIENTS, "The formula", "terms")
     formula = Formula(text, response, tuple(terms), intercept)
-    _check_response(response, [factor for term in terms for factor in term], formula.variables)
+    check_response(response, [factor for term in terms for factor in term], formula.variables)
     return formula
 
 
-def _check_response(response: Expression, factors: list[Factor], used: tuple[str, ...]) -> None:
+def refuse_named_curves(*trees: Expression) -> None:
+    for call in (call for tree in trees for call in calls_in(tree)):
+        if call.function in NAMED_CURVES:
+            raise InputError(f"{call.function}() belongs on the right side of the fit's formula.")
+
+
+def check_response(response: Expression, factors: list[Factor], used: tuple[str, ...]) -> None:
     names = names_in(response)
     if not names:
         raise InputError(f"The response {quoted(to_text(response))} uses no column.")
@@ -116,32 +101,32 @@ def _check_response(response: Expression, factors: list[Factor], used: tuple[str
         raise InputError(f"The response {quoted(to_text(response))} is on both sides of '~'.")
 
 
-def _renamed(tree: Expression, find: Callable[[str], str]) -> Expression:
+def renamed(tree: Expression, find: Callable[[str], str]) -> Expression:
     if isinstance(tree, Call):
-        return Call(tree.function, tuple([_renamed(part, find) for part in tree.arguments]))
+        return Call(tree.function, tuple([renamed(part, find) for part in tree.arguments]))
     return Name(find(tree.name)) if isinstance(tree, Name) else tree
 
 
-def _arithmetic(tree: Expression) -> Expression:
+def arithmetic(tree: Expression) -> Expression:
     """The tree as pure arithmetic."""
     if not isinstance(tree, Call):
         return tree
     if tree.function in (GROUP, "I"):
-        return _arithmetic(tree.arguments[0])
+        return arithmetic(tree.arguments[0])
     if tree.function in (":", "C"):
         raise InputError(
             f"{quoted(to_text(tree))} cannot be part of arithmetic. ':' and C() only make terms "
             "of a linear formula; write a product with '*'."
         )
-    return Call(tree.function, tuple([_arithmetic(part) for part in tree.arguments]))
+    return Call(tree.function, tuple([arithmetic(part) for part in tree.arguments]))
 
 
-def _summands(tree: Expression) -> list[tuple[bool, Expression]]:
+def summands(tree: Expression) -> list[tuple[bool, Expression]]:
     """The parts of a sum, each with whether it is added."""
     match tree:
         case Call("+" | "-" as sign, (left, right)):
-            rest = [(added == (sign == "+"), part) for added, part in _summands(right)]
-            return _summands(left) + rest
+            rest = [(added == (sign == "+"), part) for added, part in summands(right)]
+            return summands(left) + rest
         case Call("neg", (part,)):
             return [(False, part)]
     return [(True, tree)]
@@ -185,17 +170,17 @@ def _terms(tree: Expression) -> list[Term]:
                 f"{quoted(to_text(tree))} is ambiguous. For the power of the sum, write "
                 f"I({printable(to_text(tree))}); for interactions, join the terms with '*'."
             )
-    return [(_arithmetic(tree),)]
+    return [(arithmetic(tree),)]
 
 
 def _is_sum_of_terms(tree: Expression) -> bool:
-    parts = _summands(tree)
+    parts = summands(tree)
     return len(parts) > 1 and all(added and names_in(part) for added, part in parts)
 
 
 def _grouped(inner: Expression) -> list[Term]:
     """Parentheses gather terms, as in (a + b):c, or shift one, as in (x - 5) and (b - v)."""
-    parts = _summands(inner)
+    parts = summands(inner)
     if all(added and names_in(part) for added, part in parts):
         return _sum(parts)
     # R reads (x - 1) as no intercept, and (a*b - a) as a removal.
@@ -208,7 +193,7 @@ def _grouped(inner: Expression) -> list[Term]:
             f"'({text})' is ambiguous. For arithmetic, write I({text}); "
             "to add or remove terms, leave out the parentheses."
         )
-    return [(_arithmetic(inner),)]
+    return [(arithmetic(inner),)]
 
 
 def _crossed(tree: Expression, left: list[Term], right: list[Term], with_parts: bool) -> list[Term]:

@@ -21,6 +21,7 @@ MAX_DRAWS = 10_000_000  # chains × draws
 class Spec(Options):
     formula: str
     function: Callable[..., Any] | None = None  # a curve, in place of the formula's right side
+    axis_titles: Mapping[str, str] | None = None  # by column, for arrays that had names
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):
@@ -63,13 +64,6 @@ class Spec(Options):
             )
         if not (isinstance(self.prior_scale, numbers.Real) and 1e-3 <= self.prior_scale <= 1e3):
             raise InputError("prior_scale must be a number between 0.001 and 1000.")
-        if self.bounds and not self.start:
-            raise InputError(
-                "bounds are for curves. To bound a coefficient of a formula, give it a prior "
-                "such as priors={'x': scipy.stats.uniform(0, 5)}."
-            )
-        if self.start and self.gelman:
-            raise InputError("The 'gelman' priors are for linear formulas, not for curves.")
 
     @property
     def gelman(self) -> bool:

@@ -1,7 +1,7 @@
 """From a formula's text to a tree.
 
-The tree is an `Expression` that may also hold what only formulas have: ``:``, ``I``, ``C``, and
-`GROUP` for parentheses, which tell ``x - 1`` from ``(x - 1)``.
+The tree is an `Expression` that may also hold what only formulas have: ``:``, ``I``, ``C``, named
+curves, and `GROUP` for parentheses, which tell ``x - 1`` from ``(x - 1)``.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn
 from inlier.data import limits
 from inlier.data.expression import FUNCTIONS, IDENTIFIER, Call, Expression, Name, Number, arity
 from inlier.data.limits import check_limit
+from inlier.data.named_curves import MAX_HARMONICS, NAMED_CURVES
 from inlier.data.names import fold, matches
 from inlier.errors import InputError
 from inlier.text import quoted
@@ -23,7 +24,7 @@ GROUP = ""
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER})|(?P<word>{IDENTIFIER.pattern})|`(?P<name>[^`]+)`"
-    r"|(?P<symbol>\*\*|[-+*/^:~(),−×·])"
+    r"|(?P<symbol>\*\*|[-+*/^:~(),=−×·])"
 )
 _SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
 _MODULE = re.compile(r"^(?:np|numpy|math)\.")
@@ -199,11 +200,27 @@ class _Parser:
                 return Call("^", (Name(name[:-1]), Number(_POWERS[name[-1]])))
         return Name(name)
 
+    def _named_curve(self, name: str) -> Call:
+        arguments = [self._nested(self.sum)]
+        if name == "sinusoid" and self._accept(","):
+            if self.tokens[-1].text == "harmonics":
+                self.tokens.pop()
+                self.expect("=")
+            count = self.tokens.pop()
+            if not (count.text.isdecimal() and 1 <= int(count.text) <= MAX_HARMONICS):
+                self._fail(count, f"harmonics=N, with N from 1 to {MAX_HARMONICS}")
+            arguments.append(Number(float(count.text)))
+        self.expect(")")
+        return Call(name, tuple(arguments))
+
     def _call(self, function: str) -> Call:
+        if function in NAMED_CURVES:
+            return self._named_curve(function)
         if function not in FUNCTIONS and function not in ("I", "C"):
             raise InputError(
                 f"A formula has no function {quoted(function)}. Its functions are "
-                f"{', '.join(sorted(FUNCTIONS))}, I and C. Write a power as x^2, "
+                f"{', '.join(sorted(FUNCTIONS))}, I and C, and its curves are "
+                f"{', '.join(NAMED_CURVES)}. Write a power as x^2, "
                 "and put backticks around a column's name that has parentheses."
             )
         arguments = [self._nested(self.sum)]

@@ -113,11 +113,23 @@ def _in_coordinates(
     roots[:, relation, relation] *= initial.shrinkage
 
     errors = np.linalg.norm(roots, axis=2)
+    if not model.relation.linear:
+        values[:, relation] = _off_bounds(model, values[:, relation], errors[:, relation])
     both = layout.coordinates_of(np.vstack([values, values + errors / 8]).T).T
     centres, nudged = both[: len(pairs)], both[len(pairs) :]
     steps = np.minimum(8 * np.abs(nudged - centres), 1.0)
     steps[steps == 0] = 0.5  # outside the prior's support
     return Ellipsoids(centres, roots * (steps / errors)[:, :, None])
+
+
+def _off_bounds(model: Model, values: Floats, errors: Floats) -> Floats:
+    """A curve's best fit may lie on a bound, which its coordinate puts infinitely far away."""
+    parameters = model.relation.parameters
+    low, high = np.array([each.prior.support for each in parameters]).T
+    usual = np.minimum([each.log_beyond or np.inf for each in parameters], (high - low) / 10)
+    margins = 0.1 * np.fmin(errors, usual)
+    inside: Floats = values.clip(low + margins, high - margins)
+    return inside
 
 
 def _no_start(model: Model) -> str:

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats
 from inlier.inference.posterior import Posterior
 from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Layout
+from inlier.model.relations.base import LinearPart
 from inlier.sampling.modes import Ellipsoids
 
 _BENT = 5.0  # a Gaussian's log density falls by 2 at two standard deviations
@@ -37,22 +38,23 @@ def is_bent(posterior: Posterior, centre: Floats, root: Floats) -> bool:
 class Straightened:
     """A target for the sampler, like `Posterior`."""
 
-    def __init__(self, posterior: Posterior, initial: InitialFits, linear: Ints) -> None:
-        relation = posterior.model.relation
-        self._posterior, self._fitter, self._linear = posterior, initial.fitter, linear
+    def __init__(self, posterior: Posterior, part: LinearPart, rows_solved: int) -> None:
+        relation, linear = posterior.model.relation, part.positions
+        self._posterior, self._solve = posterior, part.solve
         self._relation = Layout((), relation.parameters)
         self._first = posterior.model.layout.relation.start
-        self._sizes = np.array([relation.parameters[j].log_beyond for j in linear])[:, None]
-        self._inverse_sd = np.sqrt(initial.precisions) / initial.shrinkage
-        self.cost = posterior.cost + (len(linear) + 1) * len(self._inverse_sd) * relation.cost
+        self._rows, self._step = self._first + linear, max(32, 2**16 // rows_solved // 32 * 32)
+        self._anchors = np.array([relation.parameters[j].anchor for j in linear])[:, None]
+        self._spans = np.array([relation.parameters[j].log_beyond for j in linear])[:, None]
+        self.cost = posterior.cost + (len(linear) + 1) * rows_solved * (relation.cost + 1)
         self.rows, self.loose = posterior.rows, posterior.loose
         self.threads = posterior.threads
 
     @staticmethod
     def of(posterior: Posterior, initial: InitialFits) -> Straightened | None:
         """None where there is no linear parameter to straighten with."""
-        linear = posterior.model.relation.solvable(initial)
-        return Straightened(posterior, initial, linear) if len(linear) else None
+        part = posterior.model.relation.linear_part(initial)
+        return Straightened(posterior, part, len(initial.rows)) if part else None
 
     def log_density(self, points: Floats) -> Floats:
         bent, log_jacobian = self.bend(points)
@@ -67,52 +69,36 @@ class Straightened:
 
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
         """The posterior's coordinates, and the log Jacobian of the map to them."""
-        step = max(32, 2**15 // len(self._inverse_sd))  # to stay in cache
-        parts = [self._solve(points[:, at : at + step]) for at in range(0, points.shape[1], step)]
-        triangle = np.concatenate(parts, axis=2)
-        count, rows = len(self._linear), self._first + self._linear
-        scaled = points[rows] + triangle[:, count]
+        centres, root = self._least_squares(points)
+        offsets = points[self._rows]
         with np.errstate(all="ignore"):
-            for j in reversed(range(count)):
-                scaled[j] -= (triangle[j, j + 1 : count] * scaled[j + 1 :]).sum(axis=0)
-                scaled[j] /= triangle[j, j]
-            stretch = np.einsum("jjb->jb", triangle[:, :count]) * np.hypot(1, scaled)
+            for j in reversed(range(len(offsets))):
+                offsets[j] -= (root[j, j + 1 :] * offsets[j + 1 :]).sum(axis=0)
+                offsets[j] /= root[j, j]
+            scaled = (centres + offsets - self._anchors) / self._spans
+            stretch = np.einsum("jjb->jb", root) * self._spans * np.hypot(1, scaled)
+            log_jacobian = -np.log(stretch).sum(axis=0)
         bent = points.copy()
-        bent[rows] = np.nan_to_num(np.arcsinh(scaled))
-        return bent, -np.log(stretch).sum(axis=0)
+        bent[self._rows] = np.nan_to_num(np.arcsinh(scaled))
+        return bent, log_jacobian
 
     def straighten(self, starts: Ellipsoids) -> Ellipsoids:
         """Starts in these coordinates, from starts in the posterior's."""
-        centres, roots = starts.centres, starts.roots
-        triangle, rows = self._solve(centres.T), self._first + self._linear
+        centres, roots, rows = starts.centres, starts.roots, self._rows
+        solved, root = self._least_squares(centres.T)
+        values = self._anchors + self._spans * np.sinh(centres[:, rows].T)
         straight = centres.copy()
-        scaled = np.einsum("ijs,sj->si", triangle[:, :-1], np.sinh(centres[:, rows]))
-        straight[:, rows] = scaled - triangle[:, -1].T
+        straight[:, rows] = np.nan_to_num(np.einsum("ijs,js->si", root, values - solved))
         others = roots.copy()
         others[:, rows] = 0.0
         own = np.broadcast_to(np.eye(centres.shape[1])[:, rows], (*centres.shape, len(rows)))
         axes, lengths, _ = np.linalg.svd(np.concatenate([others, own], axis=2))
         return Ellipsoids(straight, axes * lengths[:, None, :])
 
-    def _solve(self, points: Floats) -> Floats:
-        """[R | Q'y] of the least-squares problem in the linear parameters, (row, column, point)."""
-        count, size = len(self._linear), self._relation.size
+    def _least_squares(self, points: Floats) -> tuple[Floats, Floats]:
         with np.errstate(all="ignore"):
             values = self._relation.values_at(points[self._first :])[0].relation
-            fits = np.tile(values.T, (count + 1, 1, 1))
-            fits[:, :, self._linear] = np.eye(count + 1, count)[:, None, :] * self._sizes[:, 0]
-            residuals = self._fitter.residuals(fits.reshape(-1, size)) * self._inverse_sd
-            columns = residuals.reshape(count + 1, points.shape[1], -1)
-            columns[:count] = columns[count] - columns[:count]
-            # A weak pull to zero keeps the solution finite where the curve ignores a parameter.
-            pull = np.broadcast_to(
-                np.eye(count + 1, count)[:, None, :] / 30, (*columns.shape[:2], count)
-            )
-            columns = np.concatenate([columns, pull], axis=2)
-            triangle = np.zeros((count, count + 1, points.shape[1]))
-            for j in range(count):  # Gram–Schmidt, which unlike LAPACK lets one point fail alone
-                triangle[j, j] = np.sqrt(np.vecdot(columns[j], columns[j]))
-                direction = columns[j] / triangle[j, j, :, None]
-                triangle[j, j + 1 :] = np.vecdot(columns[j + 1 :], direction)
-                columns[j + 1 :] -= triangle[j, j + 1 :, :, None] * direction
-        return triangle
+            pieces = range(0, values.shape[1], self._step)  # to stay in cache
+            parts = [self._solve(values[:, at : at + self._step]) for at in pieces]
+        centres, roots = zip(*parts, strict=True)
+        return np.concatenate(centres, axis=-1), np.concatenate(roots, axis=-1)

@@ -103,7 +103,8 @@ def _map_of(parameter: Parameter) -> tuple[float, float, float, float]:
     if math.isfinite(high - low):
         return LOGIT, low, high - low, math.log(knee / (high - low)) if knee else 0.0
     end, direction = (low, 1.0) if math.isfinite(low) else (high, -1.0)
-    return KNEE if knee else LOGARITHM, end, direction * (knee or 1.0), 0.0
+    span = knee or parameter.log_beyond or 1.0
+    return KNEE if knee else LOGARITHM, end, direction * span, 0.0
 
 
 def _unbound(values: Floats, recipes: Any) -> Floats:

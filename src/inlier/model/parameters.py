@@ -47,6 +47,7 @@ class Parameter:
     domain: tuple[float, float] | None = None  # for a user's prior, if wider than our own
     knee: float = 0.0  # how far from its lower bound a value must be for the data to feel it
     # An unbounded value gets a logarithmic coordinate beyond this, which straightens ridges.
+    # For a value with one bound, it is the usual distance from that.
     log_beyond: float | None = None
     # The coordinate is asinh((value − anchor) / √(1 + other²)), which undoes a funnel.
     spreads_with: str | None = None

@@ -122,8 +122,9 @@ class Student2(Prior):
 
     def describe(self, scaling: Scaling) -> str:
         cut = math.isfinite(self.low) or math.isfinite(self.high)
-        text = f"StudentT(2, {self.centre:.6g}, {self.scale:.4g})"
-        return text + f" on [{self.low:g}, {self.high:g}]" * cut
+        digits = 6 + int(math.log10(1 + abs(self.centre) / self.scale))  # as a Julian date needs
+        text = f"StudentT(2, {self.centre:.{digits}g}, {self.scale:.4g})"
+        return text + f" on [{self.low:.{digits}g}, {self.high:.{digits}g}]" * cut
 
 
 @saved_as("half cauchy", scale=float, floor=float)
@@ -188,6 +189,23 @@ class LogUniform(Prior):
         return f"LogUniform({low:.3g}, {high:.3g})"
 
 
+@saved_as("uniform", low=float, high=float)
+@dataclass(frozen=True)
+class Uniform(Prior):
+    low: float
+    high: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def pearson(self) -> Pearson:
+        return Pearson(-math.log(self.high - self.low))
+
+    def describe(self, scaling: Scaling) -> str:
+        return f"Uniform({scaling.to_data(self.low):.10g}, {scaling.to_data(self.high):.10g})"
+
+
 @saved_as("lomax", a=float)
 @dataclass(frozen=True)
 class Lomax(Prior):
@@ -206,28 +224,36 @@ class Lomax(Prior):
         return f"density ∝ 1 / (f + {self.a:g})² on [0, 1]"
 
 
-@saved_as("log normal", median=float, sd=float, floor=float)
+@saved_as("log normal", median=float, sd=float, floor=float, low=float, high=float)
 @dataclass(frozen=True)
 class LogNormal(Prior):
-    """Of the excess over `floor`."""
+    """Of the excess over `floor`, which is cut to an interval that holds its median."""
 
     median: float
     sd: float
     floor: float = 0.0
+    low: float = 0.0
+    high: float = math.inf
 
     @property
     def support(self) -> tuple[float, float]:
-        return self.floor, math.inf
+        return self.floor + self.low, self.floor + self.high
 
     def log_density(self, value: Floats) -> Floats:
         logarithm = np.log(value - self.floor)
         z = (logarithm - math.log(self.median)) / self.sd
-        density: Floats = -_LOG_SQRT_2PI - math.log(self.sd) - 0.5 * z**2 - logarithm
+        low, high = (
+            math.erf(math.log(end / self.median) / self.sd / 2**0.5) if end else -1.0
+            for end in (self.low, self.high)
+        )
+        area = self.sd * (high - low) / 2
+        density: Floats = -_LOG_SQRT_2PI - math.log(area) - 0.5 * z**2 - logarithm
         return density
 
     def describe(self, scaling: Scaling) -> str:
         text = f"LogNormal(log {self.median * scaling.scale:.4g}, {self.sd:g})"
-        return text + _cut("from", self.floor, scaling)
+        cut = f" on [{self.low:g}, {self.high:g}]" * ((self.low, self.high) != (0, math.inf))
+        return text + _cut("from", self.floor, scaling) + cut
 
 
 @saved_as("inverse gamma")

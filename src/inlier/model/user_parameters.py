@@ -18,11 +18,14 @@ from inlier.text import printable
 MAX_PARAMETERS = 50
 
 
-def checked_start(start: Mapping[str, Any] | None) -> Floats:
+def checked_start(start: Mapping[str, Any] | None, *, optional: bool = False) -> Floats:
+    """With `optional`, None is allowed, and gives NaN."""
     start = start or {}
     if len(start) > MAX_PARAMETERS:
         raise InputError(f"A curve or a family can have at most {MAX_PARAMETERS} parameters.")
     for name, value in start.items():
+        if optional and value is None:
+            continue
         if not (isinstance(value, numbers.Real) and math.isfinite(value)):
             raise InputError(printable(f"The start of '{name}' must be a number, not {value!r}."))
     return np.array(list(start.values()), dtype=float)

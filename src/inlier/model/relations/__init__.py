@@ -7,6 +7,7 @@ from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.model.relations.base import Relation
 from inlier.model.relations.curves.curve import CurveRelation
+from inlier.model.relations.curves.request import fitted_names
 from inlier.model.relations.linear import LinearRelation
 from inlier.model.scaling import Scaling
 
@@ -14,7 +15,9 @@ __all__ = ["Relation", "coefficient_count", "relation_for"]
 
 
 def coefficient_count(spec: Spec, observations: Observations) -> int:
-    return len(spec.start or observations.design.columns)
+    return len(
+        fitted_names(spec, observations) if observations.is_curve else observations.design.columns
+    )
 
 
 def relation_for(

@@ -5,16 +5,23 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.model.initial_fits import Fitter, InitialFits
 from inlier.model.part import Part
 from inlier.model.scaling import Scaling
+
+
+class LinearPart(NamedTuple):
+    positions: Ints
+    # From values to their least-squares values, and the upper root of the information about them,
+    # which is (row, column, vector).
+    solve: Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -96,9 +103,9 @@ class Relation(Part, ABC):
         """Well-conditioned columns whose span it fits exactly, at rows of the design."""
         return np.ones((len(x), 1))
 
-    def solvable(self, initial: InitialFits) -> Ints:
+    def linear_part(self, initial: InitialFits) -> LinearPart | None:
         """The parameters that least squares can give from the others, where that helps."""
-        return np.empty(0, dtype=np.int64)
+        return None
 
     def open_directions(self, observations: Observations) -> Floats:
         """(count, value): steps of the prior's scale that only limits can feel."""
@@ -113,6 +120,14 @@ class Relation(Part, ABC):
     @abstractmethod
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
         """The right side, given the text of each parameter's value; None if it is too long."""
+
+    def doubts(self, flagged: Mask) -> Iterator[str]:
+        """Warnings that its search may not have found the best fit, given the likely outliers."""
+        return iter(())
+
+    def cycle_lengths(self, draws: Floats) -> list[float]:
+        """Roughly, in the units of x, for each period or frequency that was fitted."""
+        return []
 
     def prior_rows(self) -> list[list[str]]:
         """[parameter, prior] for each."""

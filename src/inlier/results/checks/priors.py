@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from inlier.model.initial_fits import InitialFits
+from inlier.model.priors import UserPrior
 from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles
 from inlier.results.result import Result
 
@@ -14,6 +15,7 @@ _SIDES = {(True, True): "on either side", (True, False): "from below", (False, T
 
 
 def concerns_of_priors(result: Result, initial: InitialFits) -> Iterator[str]:
+    yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
     for name, sides in unbounded(result).items():
         yield (
             f"The data do not bound '{name}' {sides}: that end of its interval, and its mean and "
@@ -44,13 +46,16 @@ def _overruled(result: Result, initial: InitialFits) -> Iterator[str]:
     comparable = relation.linear and not (observations.x_errors or observations.response.side.any())
     for parameter in (each for each in relation.parameters if each.size is None):
         name, (middle, low, high) = parameter.name, described[parameter.name]
-        position, ends = (
-            relation.names.index(name),
-            map(parameter.scaling.to_data, parameter.prior.support),
-        )
+        position, own = relation.names.index(name), isinstance(parameter.prior, UserPrior)
+        # A default prior may be cut to one labelling too, which is no bound of the user's.
+        support = parameter.prior.support if own else parameter.domain or parameter.prior.support
+        ends = map(parameter.scaling.to_data, support)
         bound = min(ends, key=lambda end: abs(end - middle))
         # The ratio is 0.55 for a peak that sits on the bound, and 0.42 for one far beyond it.
-        if abs(middle - bound) < 0.47 * (high - low) and name not in unbounded(result):
+        pressed = abs(middle - bound) < 0.47 * (high - low)
+        # One that is known only by its logarithm crowds towards zero, and wants no further.
+        nearer, further = sorted([abs(low - bound), abs(high - bound)])
+        if pressed and further < 30 * nearer and name not in unbounded(result):
             yield f"'{name}' presses on its bound of {bound:g}: the data would take it further."
         elif comparable and abs(middle - alone[position, 0]) > 6 * errors[position]:
             yield (

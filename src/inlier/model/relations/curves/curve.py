@@ -1,34 +1,40 @@
-"""A curve as a relation. Its values are its parameters, in the data's units."""
+"""A curve as a relation."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
+from inlier.data.curve_formula import written_out
 from inlier.data.expression import to_text
+from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
-from inlier.model.constants import CURVE_PRIOR_ERRORS, CURVE_PRIOR_SIZES
 from inlier.model.initial_fits import InitialFits
-from inlier.model.parameters import UNBOUNDED, Parameter
-from inlier.model.part import saved_part
+from inlier.model.parameters import UNBOUNDED
+from inlier.model.part import Naming, saved_part
 from inlier.model.priors import Student2
-from inlier.model.relations.base import OpenEnds, Relation
+from inlier.model.relations.base import LinearPart, OpenEnds, Relation
+from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.fitter import CurveFitter
-from inlier.model.relations.curves.function import Curve, ExpressionCurve, FunctionCurve
-from inlier.model.robust import INTERVAL, quantiles
+from inlier.model.relations.curves.function import Curve
+from inlier.model.relations.curves.labellings import in_order
+from inlier.model.relations.curves.location import Location, locate
+from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
+from inlier.model.relations.curves.projection import Projection
+from inlier.model.relations.curves.request import CurveRequest
+from inlier.model.robust import median
 from inlier.model.scaling import Scaling
 from inlier.model.schema import from_data, tuple_of
-from inlier.model.user_parameters import checked_bounds, checked_start
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, lane_table, load
 
-_CACHED_FLOATS = 2**15  # curves are evaluated in pieces whose temporaries stay in cache
+_SEARCH_TAIL = 1 / 3  # the search takes the noise to be Student's t, of three degrees of freedom
 
 
 class TabulatedKernel(NamedTuple):
@@ -48,83 +54,113 @@ class TabulatedKernel(NamedTuple):
         return load(self.table, (predictor + 1) * self.rows + row, at) * self.per_y_scale
 
 
-@saved_part("curve", names=tuple_of(str), scaling=from_data, undetermined=tuple_of(str))
+@saved_part(
+    "curve",
+    names=tuple_of(str),
+    scaling=from_data,
+    unfelt=tuple_of(str),
+    parametrisation=from_data,
+    ascending=tuple_of(tuple_of(int)),
+    periods=tuple_of(tuple_of(float)),
+)
 @dataclass(frozen=True)
 class CurveRelation(Relation):
-    undetermined: tuple[str, ...] = ()  # parameters that the curve does not feel at its best fit
-    curve: Curve | None = None
-    start: Floats | None = None
-    limits: Floats | None = None  # (2, parameter): where the bounds and the user's priors allow
+    unfelt: tuple[str, ...] = ()  # parameters that the curve does not feel at its best fit
+    parametrisation: Parametrisation = Parametrisation()  # noqa: RUF009 (it is frozen)
+    ascending: tuple[tuple[int, int], ...] = ()  # pairs of values that must be in this order
+    periods: tuple[
+        tuple[float, ...], ...
+    ] = ()  # (index, power, factor) of each: see `cycle_lengths`
+    request: CurveRequest | None = None
+    location: Location | None = None
 
     linear = False
 
     @staticmethod
     def asked_for(spec: Spec, observations: Observations, scaling: Scaling) -> CurveRelation:
         """Its priors are as yet only its bounds."""
-        names = tuple(spec.start or ())
-        bounds = checked_bounds(spec.bounds, names).items()
-        parameters = tuple(Parameter(name, Student2(0, 1, *ends)) for name, ends in bounds)
-        return CurveRelation(names, scaling, parameters=parameters).bound_to(spec, observations)
+        request = CurveRequest.of(spec, observations)
+        return CurveRelation(request.names, scaling, request=request, parameters=request.parameters)
 
     def bound_to(self, spec: Spec, observations: Observations) -> Self:
-        if self.curve:
-            return self
-        start, variables = checked_start(spec.start), observations.design.names
-        allowed = self.with_priors(spec.user_priors, str).parameters
-        limits = np.array([each.prior.support for each in allowed], dtype=float).T
-        curve: Curve
-        if spec.function:
-            x, inside = np.ascontiguousarray(observations.x.T), np.clip(start, *limits)
-            one = variables == ("x",)
-            curve = FunctionCurve(spec.function, self.names, inside, x, one_predictor=one)
-        else:
-            assert observations.curve is not None
-            curve = ExpressionCurve(observations.curve, self.names, variables)
-        return replace(self, curve=curve, start=start, limits=limits)
+        return self if self.request else replace(self, request=CurveRequest.of(spec, observations))
+
+    def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
+        """A uniform prior round a whole turn is the one that an angle has."""
+        angles = {self.names[each.index] for each in self.parametrisation.wraps}
+        return super().with_priors({k: v for k, v in priors.items() if k not in angles}, name)
+
+    def located(
+        self, observations: Observations, response: Response, sd: Floats, *, robust: bool
+    ) -> Self:
+        request, rows = self._request, np.flatnonzero(response.side == 0)
+        if len(rows) < 2 * len(self.names) or not request.curve.row_by_row:
+            rows = np.arange(len(observations))
+        projection = Projection(
+            request.curve.forgiving(),
+            np.ascontiguousarray(observations.x[rows].T),
+            response.y[rows],
+            self.scaling,
+            np.ones(len(rows)),
+            np.empty(0, dtype=np.int64),
+            request.limits,
+            _SEARCH_TAIL * robust,
+        )
+        with np.errstate(all="ignore"):
+            found = locate(
+                projection,
+                request.start,
+                request.likely,
+                request.with_priors,
+                request.ascending,
+                sd[rows],
+            )
+        span = float(found.form.trials.spans[0])
+        return replace(
+            self,
+            location=replace(
+                found, extreme_rows=rows[found.extreme_rows], missed_run=rows[found.missed_run]
+            ),
+            parametrisation=found.parametrisation,
+            ascending=found.ascending,
+            periods=tuple(
+                (each.index, each.power, span * each.per_cycle) for each in found.form.frequencies
+            ),
+        )
 
     def suited_to(self, initial: InitialFits) -> Self:
-        """Priors about the best fit, wide beside each parameter's size and its standard error.
-
-        The size is its value, or if larger the change that moves the curve by the spread of y.
-        """
-        fitter, fit = initial.fitter, initial.best.fit
-        assert isinstance(fitter, CurveFitter)
-        assert self.start is not None
+        assert isinstance(initial.fitter, CurveFitter)
         with np.errstate(all="ignore"):
-            jacobian = fitter.jacobian(fit[None], fitter.residuals(fit[None]))[0]
-            smooth = fitter.smooth_at_zero(fit)
-            reach = 0.5 / np.sqrt((jacobian**2).mean(axis=1))
-        known = np.maximum(np.abs(fit), np.abs(self.start))
-        most = np.where(self.start == 0, np.inf, 100 * known)
-        sizes = np.maximum(np.abs(fit), np.where(reach < most, reach, np.where(known, known, 1.0)))
-        errors = np.linalg.norm(initial.best.root * initial.shrinkage, axis=1)
-        scales = np.clip(CURVE_PRIOR_ERRORS * errors, *np.outer(CURVE_PRIOR_SIZES, sizes))
-        scales *= initial.spec.prior_scale
-        knees = np.where(smooth | (errors > 30 * sizes), 0.3, 1e-3) * sizes
-        described = zip(self.parameters, fit.tolist(), scales.tolist(), knees.tolist(), strict=True)
-        parameters = tuple(
-            replace(each, prior=Student2(centre, scale, *each.prior.support), log_beyond=knee)
-            for each, centre, scale, knee in described
-        )
-        undetermined = tuple(self.names[j] for j in np.flatnonzero(errors > 3 * sizes))
-        return replace(self, parameters=parameters, undetermined=undetermined)
+            parameters, unfelt = default_priors.suited_parameters(
+                self.parameters, self._location, initial.fitter, initial
+            )
+        return replace(self, parameters=parameters, unfelt=unfelt)
 
     @property
-    def _bound(self) -> Curve:
-        assert self.curve is not None
-        return self.curve
+    def _request(self) -> CurveRequest:
+        assert self.request is not None
+        return self.request
+
+    @property
+    def _location(self) -> Location:
+        assert self.location is not None
+        return self.location
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return in_values(self._request.curve, self.parametrisation)
 
     @property
     def cost(self) -> float:
-        return 8.0 if self._bound.batched else 2000.0
+        return self._curve.cost if self._curve.batched else 2000.0
 
     @property
     def thread_safe(self) -> bool:
-        return self._bound.batched
+        return self._curve.batched
 
     @property
     def row_by_row(self) -> bool:
-        return self._bound.row_by_row
+        return self._curve.row_by_row
 
     def kernel_for(
         self, observations: Observations, x_scale: Floats
@@ -136,54 +172,116 @@ class CurveRelation(Relation):
                 step = 1e-4 * np.where(sd > 0, sd, 1.0) + 1e-12 * np.abs(x[column])
                 moved = x.copy()
                 moved[column] += np.where(sd > 0, step, 0.0)
-                nudged.append((moved, scale / step))
-        batch = max(8 if rows < 50_000 else 1, _CACHED_FLOATS // rows)
+                nudged.append((moved, (scale / step)[:, None]))
 
         def kernel(values: Floats) -> TabulatedKernel:
-            table = lane_table((1 + len(nudged)) * rows, values.shape[1])
-            for start in range(0, values.shape[1], batch):
-                vectors = values[:, start : start + batch]
-                lanes = table[:, start : start + vectors.shape[1]]
-                curves = self._bound(vectors, x)
-                lanes[:rows] = curves.T
-                for axis, (moved, per_step) in enumerate(nudged, 1):
-                    slopes = (self._bound(vectors, moved) - curves) * per_step
-                    lanes[axis * rows : (axis + 1) * rows] = slopes.T
+            count = values.shape[1]
+            table = lane_table((1 + len(nudged)) * rows, count)
+            self._curve.tabulate(values, x, table[:rows])
+            for axis, (moved, per_step) in enumerate(nudged, 1):
+                slopes = table[axis * rows : (axis + 1) * rows]
+                self._curve.tabulate(values, moved, slopes)
+                slopes[:] = (slopes - table[:rows]) * per_step
+            if self.ascending:  # one row with no density leaves the vector none
+                table[0, :count][~in_order(values, self.ascending)] = np.nan
             return TabulatedKernel(table, rows, self.scaling.centre, 1 / self.scaling.scale)
 
         return kernel
 
     def predict(self, values: Floats, x: Floats) -> Floats:
-        return self._bound(values, np.ascontiguousarray(x.T)).T
+        return self._curve(values, np.ascontiguousarray(x.T)).T
+
+    def to_data(self, values: Floats) -> Floats:
+        return self.parametrisation.parameters(values, wrapped=True)
+
+    def from_data(self, draws: Floats) -> Floats:
+        return self.parametrisation.values(draws)
+
+    def standardised(self, values: Floats) -> Floats:
+        return self.to_data(values)
 
     @property
     def resolution(self) -> float:
         return 1e-14 * (1 + abs(self.scaling.centre) / self.scaling.scale)
 
-    def fitter(self, x: Floats, y: Floats, *, robust: bool) -> CurveFitter:
-        assert self.start is not None
-        assert self.limits is not None
-        x = np.ascontiguousarray(x.T)
-        return CurveFitter(self._bound, x, y, self.scaling, self.start, self.limits, robust=robust)
+    @property
+    def telling_rows(self) -> Ints:
+        return self._location.extreme_rows
 
-    def solvable(self, initial: InitialFits) -> Ints:
-        """Those that enter linearly, and have neither bounds nor a prior of the user's."""
+    def fitter(self, x: Floats, y: Floats, *, robust: bool) -> CurveFitter:
+        location = self._location
+        projection = Projection(
+            in_values(self._request.curve.forgiving(), self.parametrisation),
+            np.ascontiguousarray(x.T),
+            self.scaling.to_data(y),
+            self.scaling,
+            np.ones(len(y)),
+            location.form.linear,
+            location.limits,
+        )
+        return CurveFitter(projection, location, robust=robust)
+
+    def linear_part(self, initial: InitialFits) -> LinearPart | None:
         assert isinstance(initial.fitter, CurveFitter)
         free = [
-            isinstance(each.prior, Student2) and each.prior.support == UNBOUNDED
-            for each in self.parameters
+            j
+            for j in self._location.form.linear.tolist()
+            if isinstance(prior := self.parameters[j].prior, Student2)
+            and prior.support == UNBOUNDED
         ]
-        return np.flatnonzero(initial.fitter.linear & free)
+        if not free:
+            return None
+        inverse_sd = np.sqrt(initial.precisions) / initial.shrinkage
+        projection = replace(
+            initial.fitter.projection, linear=np.array(free), inverse_sd=inverse_sd
+        )
+        # A weak pull keeps the solution finite where the curve ignores a parameter.
+        ridge = np.array([1 / (30 * (self.parameters[j].log_beyond or 1.0)) for j in free])
+        anchors = np.array([self.parameters[j].anchor for j in free])
+        weights = np.ones((len(projection), 1))
+        return LinearPart(
+            projection.linear, lambda values: projection.factors(values, weights, anchors, ridge)
+        )
 
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
-        ends = quantiles(draws, INTERVAL).T.tolist()
-        for parameter, (lower, upper) in zip(self.parameters, ends, strict=True):
-            if isinstance(prior := parameter.prior, Student2):
-                below, above = prior.open_ends(lower, upper)
-                wide = upper - lower > 0.2 * prior.scale
-                if parameter.name in self.undetermined and wide and not (below or above):
-                    below, above = (math.isinf(end) for end in prior.support)
-                yield parameter.name, below, above
+        found = default_priors.open_ends(self.parameters, self.unfelt, self.from_data(draws))
+        ends = {name: [below, above] for name, below, above in found}
+        for shear in self.parametrisation.shears:
+            source, target = (ends.get(self.names[j]) for j in (shear.source, shear.target))
+            if shear.power == 0 and source and target and source[int(shear.slope < 0)]:
+                target[int(median(draws[shear.target]) > 0)] = True  # it follows along the ridge
+        return ((name, below, above) for name, (below, above) in ends.items())
+
+    def doubts(self, flagged: Mask) -> Iterator[str]:
+        advice = (
+            "Check the curve's form and the units of x, and try a start or bounds near the "
+            "values that you expect."
+        )
+        location = self._location
+        if location.no_better_than_constant:
+            yield (
+                "The search failed: no curve that it found fits clearly better than a constant. "
+                f"The data may hold no such signal. {advice}"
+            )
+        elif location.unconfirmed or flagged[location.missed_run].sum() > 2:
+            yield (
+                "The search may have failed: neighbouring rows miss the best curve that it found "
+                f"together, and may be the feature that it should fit. {advice}"
+            )
+
+    def cycle_lengths(self, draws: Floats) -> list[float]:
+        return [
+            abs(factor) / abs(float(median(draws[int(index)]))) ** power
+            for index, power, factor in self.periods
+        ]
 
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
-        return None if observations.curve is None else to_text(observations.curve)
+        if observations.curve is None:
+            return None
+        return to_text(written_out(observations.curve, self._request.fixed))
+
+    def prior_rows(self) -> list[list[str]]:
+        return [
+            [self.parametrisation.value_name(j, self.names), each.describe()]
+            for j, each in enumerate(self.parameters)
+        ]

@@ -1,45 +1,85 @@
-"""Evaluating a curve for many parameter vectors. Each gives an array (vector, row)."""
+"""Evaluating a curve for many parameter vectors."""
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.data.expression import Expression, evaluate
+from inlier.data.expression import Expression, calls_in, evaluate
 from inlier.errors import InputError
+from inlier.model.relations.curves.program import compiled
+from inlier.simd import WIDTH
+from inlier.simd.lanes import lane_table
+
+_CACHED_FLOATS = 2**15  # NumPy evaluates curves in pieces whose temporaries stay in cache
+_PERIODIC = {"sin", "cos", "tan"}
 
 
-class Curve(Protocol):
+class Curve(ABC):
+    """`parameters` is (parameter, vector) and `x` is (predictor, row)."""
+
+    cost = 8.0  # rough nanoseconds for a row and a vector
+    may_oscillate = True
+
     @property
-    def batched(self) -> bool: ...
+    def batched(self) -> bool:
+        return True
 
     @property
     def row_by_row(self) -> bool:
         """Whether a row's value depends on that row's x alone."""
+        return True
 
+    @abstractmethod
     def __call__(self, parameters: Floats, x: Floats) -> Floats:
-        """`parameters` is (parameter, vector) and `x` is (predictor, row)."""
+        """(vector, row)"""
+
+    def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:
+        """Fill a lane table that has a row for each of `x`'s."""
+        rows = x.shape[1]
+        batch = max(8 if rows < 50_000 else 1, _CACHED_FLOATS // rows)
+        for start in range(0, parameters.shape[1], batch):
+            vectors = parameters[:, start : start + batch]
+            table[:, start : start + vectors.shape[1]] = self(vectors, x).T
+
+    def forgiving(self) -> Curve:
+        """For a search, which tries values that nobody meant it to take: any fault gives NaN."""
+        return self
 
 
-class ExpressionCurve:
-    batched = row_by_row = True
-
+class ExpressionCurve(Curve):
     def __init__(self, curve: Expression, names: Sequence[str], variables: Sequence[str]) -> None:
         self._curve, self._names = curve, [*names, *variables]
+        self.program = compiled(curve, tuple(names), tuple(variables))
+        self.may_oscillate = any(call.function in _PERIODIC for call in calls_in(curve))
+        if self.program:
+            self.cost = 0.4 * len(self.program.steps)
 
     def __call__(self, parameters: Floats, x: Floats) -> Floats:
+        if self.program and parameters.shape[1] >= WIDTH // 4:
+            table = lane_table(x.shape[1], parameters.shape[1])
+            self.program.tabulate(parameters, x, table)
+            return table[:, : parameters.shape[1]].T
         values = dict(zip(self._names, [*parameters[:, :, None], *x], strict=True))
         return np.broadcast_to(evaluate(self._curve, values), (parameters.shape[1], x.shape[1]))
 
+    def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:
+        if self.program:
+            self.program.tabulate(parameters, x, table)
+        else:
+            super().tabulate(parameters, x, table)
 
-class FunctionCurve:
+
+class FunctionCurve(Curve):
     """A function `f(x, a, b, ...)` as SciPy's `curve_fit` takes it.
 
     It is called with columns of parameter values for as long as that gives what single calls give.
@@ -51,30 +91,49 @@ class FunctionCurve:
         names: Sequence[str],
         start: Floats,
         x: Floats,
+        held: Mapping[int, float],
         *,
         one_predictor: bool,
     ) -> None:
+        """`held` has the values of the arguments that are not fitted, by their position."""
+        self._held, self._forgives = sorted(held.items()), False
         self._function, self._names, self._one_predictor = function, names, one_predictor
         self._start, self._x = start, x
         self._varied = start[:, None] * (
             1 + 0.01 * np.random.default_rng(0).random((len(start), 3))
         )
 
+    def forgiving(self) -> Curve:
+        _ = self.batched, self.row_by_row  # a fault at the start is the user's to see
+        other = copy.copy(self)
+        other._forgives = True
+        return other
+
     @cached_property
     def batched(self) -> bool:
-        self._single(self._start, self._x)  # a fault at the start is the user's to see
+        self._single(self._start, self._x)
         orders = (np.roll(self._varied, k, axis=1) for k in (0, 1))
         return all(self._batch(parameters, self._x) is not None for parameters in orders)
 
     @cached_property
     def row_by_row(self) -> bool:
-        vector, x = self._varied[:, 0], self._x
+        x, size = self._x, len(self._start)
         rows = np.arange(1, x.shape[1], 7)[::-1]
-        try:
-            part, whole = self._single(vector, x[:, rows]), self._single(vector, x)
-        except Exception:  # it may close over an array of the whole length
-            return False
-        return bool(np.allclose(part, whole[rows], rtol=1e-10, atol=0) and np.any(part))
+        # At a start that is far off, the curve may be flat or not finite, which shows nothing.
+        span = float(np.ptp(x)) or 1.0
+        others = [*np.outer([0.5, span, 1 / span, x.mean()], np.linspace(1, 0.9, size))]
+        for usual in span / 4, 4 / span:
+            others += [*np.where(np.eye(size, dtype=bool), x.mean(), usual)]
+        for number, vector in enumerate([self._varied[:, 0], *others]):
+            try:
+                part, whole = self._single(vector, x[:, rows]), self._single(vector, x)
+            except Exception:  # it may close over an array of the whole length
+                if number:
+                    continue
+                return False
+            if np.isfinite(whole).all() and np.ptp(whole) > 1e-6 * np.abs(whole).max():
+                return bool(np.allclose(part, whole[rows], rtol=1e-10, atol=0))
+        return False
 
     def __call__(self, parameters: Floats, x: Floats) -> Floats:
         several = self.batched and parameters.shape[1] > 1
@@ -85,9 +144,12 @@ class FunctionCurve:
             return np.array([self._single(vector, x) for vector in parameters.T])
 
     def _call(self, x: Floats, parameters: Any) -> Any:
+        arguments = list(parameters)
+        for position, value in self._held:
+            arguments.insert(position, value)
         with np.errstate(all="ignore"):
             result = np.asarray(
-                self._function((x[0] if self._one_predictor else x).copy(), *parameters)
+                self._function((x[0] if self._one_predictor else x).copy(), *arguments)
             )
         return (
             np.where(result.imag == 0, result.real, np.nan) if np.iscomplexobj(result) else result
@@ -112,11 +174,17 @@ class FunctionCurve:
         try:
             curve = self._call(x, vector).astype(float, copy=False)
         except Exception as error:
-            if isinstance(error, OverflowError | ZeroDivisionError) or _is_domain_error(error):
+            if (
+                self._forgives
+                or isinstance(error, OverflowError | ZeroDivisionError)
+                or _is_domain_error(error)
+            ):
                 return np.full(x.shape[1], np.nan)
             self._say_where(error, vector)
             raise
         if curve.size not in (1, x.shape[1]):
+            if self._forgives:
+                return np.full(x.shape[1], np.nan)
             raise InputError(f"The function gave {curve.size} values for {x.shape[1]} rows.")
         return np.broadcast_to(curve.reshape(-1), x.shape[1])
 

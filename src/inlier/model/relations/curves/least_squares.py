@@ -1,153 +1,157 @@
-"""Levenberg–Marquardt for many starts at once."""
+"""Levenberg–Marquardt for many starts at once, on the parameters that are not linear."""
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
-from inlier.arrays import Floats, Mask
-from inlier.model.relations.curves.function import Curve
-from inlier.model.scaling import Scaling
+from inlier.arrays import Floats, Ints
+from inlier.model.relations.curves.projection import Projected, Projection
 
-# In χ² for each e-fold. It stops a fit from running off along a ridge that the data leave open.
-_PULL_TO_START = 0.3
-_DAMPINGS = np.array([0.1, 1.0, 10.0])
-
-
-class LeastSquares:
-    """A curve, its rows and its bounds. Arrays of fits have a row for each start."""
-
-    def __init__(
-        self,
-        curve: Curve,
-        x: Floats,
-        y: Floats,
-        scaling: Scaling,
-        start: Floats,
-        limits: Floats,
-        *,
-        robust: bool,
-    ) -> None:
-        self._curve, self._x, self._y, self._scaling, self._robust = curve, x, y, scaling, robust
-        self._typical = np.where(start == 0, 1.0, np.abs(start))
-        self._low, self._high = limits
-        self._margin = 1e-6 * np.minimum(self._high - self._low, self._typical)
-        self._start = self._inside(start)
-
-    def residuals(self, fits: Floats) -> Floats:
-        return self._y - self._predict(fits, self._x)
-
-    def jacobian(self, fits: Floats, residuals: Floats) -> Floats:
-        """(start, parameter, row)"""
-        count, size = fits.shape
-        steps = 1e-7 * np.maximum(np.abs(fits), np.where(fits == 0, 1.0, 1e-3) * self._typical)
-        steps = np.where(fits + steps < self._high, steps, -steps)
-        moved = fits[:, None, :] + steps[:, :, None] * np.eye(size)
-        changed = self.residuals(moved.reshape(-1, size)).reshape(count, size, -1)
-        slopes = (residuals[:, None, :] - changed) / steps[:, :, None]
-        return np.where(np.abs(slopes) < 1e140, slopes, 0.0)
-
-    @cached_property
-    def linear(self) -> Mask:
-        """A set of parameters in which the curve is jointly linear."""
-        linear = np.zeros(len(self._start), dtype=bool)
-        # Off the start, whose zeros and equal values can hide a parameter or make it look linear.
-        anywhere = self._start + self._typical * np.linspace(0.003, 0.01, len(linear))
-        for j in range(len(linear)):
-            trial = linear | (np.arange(len(linear)) == j)
-            line = self._inside(anywhere + np.arange(3)[:, None] * 0.4 * self._typical * trial)
-            first, second = np.diff(self._predict(line, self._x), axis=0)
-            linear[j] = np.abs(second - first).max() < 1e-7 * np.abs(first).max()
-        return linear
-
-    def _predict(self, fits: Floats, x: Floats) -> Floats:
-        standardised: Floats = self._scaling.from_data(self._curve(fits.T, x))
-        return standardised
-
-    def _inside(self, fits: Floats) -> Floats:
-        return np.clip(fits, self._low + self._margin, self._high - self._margin)
-
-    def _e_folds(self, fits: Floats) -> Floats:
-        return np.arcsinh(3 * fits / self._typical) - np.arcsinh(3 * self._start / self._typical)
-
-    def _distance(self, fits: Floats) -> Floats:
-        """From the start, in about e-folds."""
-        distance: Floats = (np.hypot(self._e_folds(fits), 1) - 1).sum(axis=-1)
-        return distance
-
-    def _distance_slope(self, fits: Floats) -> Floats:
-        e_folds = self._e_folds(fits)
-        return e_folds / np.hypot(e_folds, 1) / np.hypot(fits, self._typical / 3)
-
-    def _solve_linear_part(self, fits: Floats, weights: Floats) -> Floats:
-        """Amplitudes and offsets need no good start: they follow from the other parameters."""
-        linear = self.linear
-        for _ in range(2 * linear.any()):  # the second pass mends the rounding of a large change
-            residuals = self.residuals(fits)
-            jacobian = self.jacobian(fits, residuals) * linear[:, None]
-            steps = _damped_steps(jacobian, residuals, weights, np.full((len(fits), 1), 1e-10))
-            fits = self._inside(fits + steps[:, 0])
-        return fits
-
-    def _descend(
-        self, fits: Floats, weights: Floats, huber: Mask, steps: int, *, projected: bool = False
-    ) -> Floats:
-        """`projected` solves for the linear parameters at each trial (Golub & Pereyra 1973)."""
-        fits, damping = fits.copy(), np.full(len(fits), 1e-3)
-        residuals = self.residuals(fits)
-        going = np.flatnonzero(np.isfinite(residuals).all(axis=1))
-        for step in range(steps):
-            if not len(going):
-                break
-            current, used = residuals[going], weights[going]
-            if huber.any():
-                sizes = np.abs(current) * np.sqrt(used)
-                middle = np.partition(sizes, 2 * sizes.shape[1] // 3)[:, [2 * sizes.shape[1] // 3]]
-                used = used / np.where(huber[going, None], np.fmax(sizes / middle, 1.0), 1.0)
-            before = (current**2 * used).sum(axis=1)
-            rate = _PULL_TO_START * before / len(self._y)
-            before += rate * self._distance(fits[going])
-            pull = -rate[:, None] / 2 * self._distance_slope(fits[going])
-            dampings = damping[going, None] * _DAMPINGS
-            jacobian = self.jacobian(fits[going], current)
-            moves = _damped_steps(jacobian, current, used, dampings, pull)
-            trials = self._inside(fits[going, None] + moves)
-            if projected:
-                each_weights = used.repeat(len(_DAMPINGS), axis=0)
-                flat = self._solve_linear_part(trials.reshape(len(each_weights), -1), each_weights)
-                trials = flat.reshape(trials.shape)
-            misses = self.residuals(trials.reshape(-1, fits.shape[1])).reshape(*dampings.shape, -1)
-            losses = (misses**2 @ used[:, :, None])[:, :, 0] + rate[:, None] * self._distance(
-                trials
-            )
-            each, best = np.arange(len(going)), np.fmin(losses, np.inf).argmin(axis=1)
-            after = np.fmin(losses[each, best], np.inf)
-            better = after < before
-            fits[going[better]] = trials[each, best][better]
-            residuals[going[better]] = misses[each, best][better]
-            damping[going] = np.maximum(dampings[each, best], 1e-12) * np.where(better, 1.0, 300.0)
-            # Stop at a small part of one row's share of the loss, less patiently as time passes.
-            slight = np.abs(before - after) * len(self._y) < 0.2 * (1 + step) / steps * before
-            going = going[~(slight & (better | (step > 2))) & (damping[going] < 1e9)]
-        return fits
+_DAMPINGS = np.array([0.03, 1.0, 30.0, 0.03])  # the last trial moves by factors
+_DIFFERENCE = 1e-5  # of the standardised curve, which a finite difference aims for
+_MOST_E_FOLDS = 8.0
 
 
-def _damped_steps(
-    jacobian: Floats,
-    residuals: Floats,
+def descend(
+    projection: Projection,
+    starts: Projected,
+    steps: int,
+    *,
+    moving: Ints | None = None,
+    least_gain: float = 0.02,
+    racing: bool = False,
+) -> Projected:
+    """Each start ends when a step gains less χ² than `least_gain`.
+
+    `moving` are the parameters to vary. With `racing`, one that cannot catch the best ends too.
+    """
+    moving = projection.nonlinear if moving is None else moving
+    state = Projected(*(each.copy() for each in starts))
+    going, rows = np.flatnonzero(np.isfinite(state.loss)), len(projection)
+    if not len(moving):
+        return state
+    low, high = inner_limits(projection.limits[:, moving])[:, :, None]
+    nudges = 1e-9 * np.abs(state.values[moving])
+    nudges[nudges == 0] = 1e-9
+    damping = np.full(len(state.loss), 1e-2)
+    for step in range(steps):
+        if not len(going):
+            break
+        values, weights = state.values[:, going], state.weights[:, going]
+        here = values[moving]
+        residuals, slopes, nudges[:, going] = _slopes(
+            projection, values, weights, moving, nudges[:, going], high
+        )
+        before = (weights * residuals**2).sum(axis=0)
+        dampings = _DAMPINGS[:, None] * damping[going]
+        moves = _damped_steps(slopes, residuals, weights, dampings)
+        # A rate or a width may be decades off, and cannot cross zero on the way.
+        e_folds = (moves[:, -1] / here).clip(-_MOST_E_FOLDS, _MOST_E_FOLDS)
+        by_factors = np.where(np.abs(e_folds) > 0.1, here * np.expm1(e_folds), moves[:, -1])
+        moves[:, -1] = np.where(here == 0, moves[:, -1], by_factors)
+        trials = np.repeat(values[:, None], len(_DAMPINGS), axis=1)
+        trials[moving] = _within(here[:, None], moves, low[:, None], high[:, None])
+        tried = projection(trials.reshape(len(values), -1), np.tile(weights, len(_DAMPINGS)))
+        best = tried.squares.reshape(dampings.shape).argmin(axis=0) * len(going)
+        best += np.arange(len(going))
+        gains = (1 - tried.squares[best] / before) * rows
+        better = (gains > 0) & np.isfinite(tried.loss[best])
+        gains = np.where(
+            better, np.maximum(gains, rows * (state.loss[going] - tried.loss[best])), 0
+        )
+        for own, new in zip(state, tried, strict=True):
+            own[..., going[better]] = new[..., best[better]]
+        damping[going] = np.where(better, dampings.ravel()[best].clip(1e-14), 3e3 * damping[going])
+        lasts = np.where(better, gains > least_gain, damping[going] < 1e7) | (step == 0)
+        # A small gain under heavy damping says nothing of what is left.
+        lasts |= better & (best < len(going)) & (damping[going] > 1e-9) & (gains > least_gain / 30)
+        if racing and step > 3:
+            behind = rows * (state.loss[going] - state.loss.min())
+            lasts &= behind < 10 + 4 * (steps - step) * gains
+        going = going[lasts]
+    return state
+
+
+def inner_limits(limits: Floats) -> Floats:
+    """Just inside, since a curve may not be defined on a bound."""
+    margins = 1e-9 * np.minimum(limits[1] - limits[0], np.abs(limits))
+    inner: Floats = limits + np.where(np.isfinite(limits), margins + 1e-300, 0.0) * [[1], [-1]]
+    return inner
+
+
+def _within(here: Floats, moves: Floats, low: Floats, high: Floats) -> Floats:
+    """A move that would pass a bound goes most of the way to it."""
+    return np.fmin(np.fmax(here + moves, low + 0.02 * (here - low)), high - 0.02 * (high - here))
+
+
+def _slopes(
+    projection: Projection,
+    values: Floats,
     weights: Floats,
-    dampings: Floats,
-    pull: Floats | float = 0.0,
-) -> Floats:
-    """(start, damping, parameter)"""
-    weighted = jacobian * weights[:, None, :]
-    information = weighted @ jacobian.transpose(0, 2, 1)
-    scale = np.sqrt(np.einsum("sii->si", information)) + 1e-150
-    correlation = np.nan_to_num(
-        information / scale[:, :, None] / scale[:, None, :], posinf=0, neginf=0
-    )
-    downhill = ((weighted @ residuals[:, :, None])[:, :, 0] + pull) / scale
-    systems = correlation[:, None] + dampings[:, :, None, None] * np.eye(scale.shape[1])
-    steps = np.linalg.solve(systems, downhill[:, None, :, None])[..., 0] / scale[:, None, :]
+    moving: Ints,
+    nudges: Floats,
+    high: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Residuals, the fitted curve's slopes (row, parameter, start), and better nudges.
+
+    No size of a parameter says how far to nudge it: a Julian date is large, and known closely.
+    """
+    here, size = values[moving], len(moving)
+    nudged = np.where(here + nudges < high, here + nudges, here - nudges)
+    points = np.repeat(values[:, None], size + 1, axis=1)
+    points[moving, np.arange(1, size + 1)] = nudged
+    found = projection(points.reshape(len(values), -1), np.tile(weights, size + 1)).residuals
+    found = found.reshape(len(found), size + 1, -1)
+    changes = found[:, :1] - found[:, 1:]
+    felt = np.abs(changes).max(axis=0)
+    slopes = np.where((felt > 1e-14) & (felt < np.inf), changes / (nudged - here), 0.0)
+    factors = np.fmax(np.fmin(_DIFFERENCE / felt, 1e3), 1e-4)
+    most = np.where(here == 0, np.inf, np.maximum(0.1 * np.abs(here), nudges))
+    return found[:, 0], slopes, (nudges * factors).clip(1e-14 * np.abs(here), most)
+
+
+def _damped_steps(slopes: Floats, residuals: Floats, weights: Floats, dampings: Floats) -> Floats:
+    """(parameter, damping, start)"""
+    scale = np.abs(slopes).max(axis=0) + 1e-300
+    slopes = (slopes / scale).transpose(2, 1, 0)
+    weighted = slopes * weights.T[:, None]
+    information = weighted @ slopes.transpose(0, 2, 1)
+    downhill = weighted @ residuals.T[:, :, None]
+    diagonal = (np.einsum("sii->si", information) + 1e-30)[:, None] * np.eye(len(scale))
+    systems = information + dampings[:, :, None, None] * diagonal
+    steps = np.linalg.solve(systems, downhill[None])[..., 0].transpose(2, 0, 1) / scale[:, None]
     return np.where(np.isfinite(steps), steps, 0.0)
+
+
+def slopes_at(projection: Projection, values: Floats) -> Floats:
+    """(row, parameter) of the standardised curve at one vector, by central differences."""
+    size, (low, high) = len(values), projection.limits
+    nudges = np.where(values == 0, 1e-6, 1e-10 * np.abs(values))
+    # A linear parameter can take a step of any length, and may stand at zero.
+    whole = abs(projection.scaling.centre) + projection.scaling.scale
+    nudges[projection.linear] = np.maximum(np.abs(values[projection.linear]), whole)
+    for _ in range(8):
+        ends = np.array([values + nudges, values - nudges]).clip(low, high)
+        points = np.where(np.eye(size, dtype=bool), ends[:, :, None], values).reshape(-1, size)
+        above, below = projection.curve(points.T, projection.x).reshape(2, size, -1)
+        changes = (above - below) / projection.scaling.scale
+        felt = np.abs(changes).max(axis=1)
+        most = np.where(values == 0, 1e30, np.maximum(0.3 * np.abs(values), nudges))
+        factors = np.where(np.isfinite(felt), np.fmin(_DIFFERENCE / felt, 1e4), 1e-3)
+        better = (nudges * factors).clip(1e-14 * np.abs(values), most)
+        better[projection.linear] = nudges[projection.linear]
+        if ((better < 100 * nudges) & (better > nudges / 30)).all():
+            break
+        nudges = better
+    slopes: Floats = changes.T / (ends[0] - ends[1])
+    return np.where(np.isfinite(slopes), slopes, 0.0)
+
+
+def standard_errors(slopes: Floats, precisions: Floats) -> Floats:
+    """Of each parameter; infinite for one that the curve does not feel."""
+    weighted = slopes * np.sqrt(precisions)[:, None]
+    scale = np.abs(weighted).max(axis=0)
+    _, strengths, axes = np.linalg.svd(weighted / (scale + 1e-300), full_matrices=False)
+    strengths = np.where(np.abs(axes) @ (scale > 0) > 1e-6, np.maximum(strengths, 1e-12), 1.0)
+    errors: Floats = np.linalg.norm(axes / strengths[:, None], axis=0) / scale
+    return np.where(scale > 0, errors, np.inf)

@@ -1,0 +1,24 @@
+"""The numbers that define a curve's default posterior, each with its reason.
+
+Changing one changes published results. Those that only tune the search stand beside their code.
+"""
+
+import math
+
+# A width, a time constant or a dose is known by its logarithm. A factor of ten is one sd.
+LENGTH_LOG_SD = round(math.log(10), 1)
+# On a ridge that the data leave open, the prior is centred where χ² has risen by this much. The
+# best fit itself may lie any distance along it.
+RIDGE_CHI2 = 1.0
+# A length whose sign is not its start's, or is negative, must gain this much χ². A slightly convex
+# Michaelis–Menten curve would otherwise get a large negative constant by chance.
+OTHER_SIGN_CHI2 = 6.0
+# An end of an interval is the prior's doing if priors this many times wider
+WIDER_PRIORS = 4.0
+# would move it this many times as far from the median.
+OPEN_END_GROWTH = 1.25
+# With uneven sampling, periods are scanned down to this share of the lower quartile of the gaps in
+# x. The second applies where rows come in runs, as nights of observing do.
+SHORTEST_PERIOD_IN_GAPS = 0.5, 0.1
+# A scan covers at most this many cycles across the data, which bounds its time.
+MAX_CYCLES = 200_000
