@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from inlier.data.extracts import Extract
-from inlier.data.functions import OnRows, start_values
+from inlier.data.functions import OnRows, bounds_by_name, start_values
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import InputError
@@ -23,7 +23,7 @@ def fit(formula: str, data: Any, **options: Any) -> Fit:
     Parameters
     ----------
     formula
-        A linear formula, or with `start={"a": 1, ...}` an arithmetic expression in parameters.
+        A linear formula, a named curve, or arithmetic in columns and parameters.
     data
         A pandas, polars, pyarrow or astropy table, a dict of arrays, or the path of a file.
 
@@ -59,22 +59,27 @@ def fit_curve(
     """Fit `f(x, a, b, ...)`, as SciPy's `curve_fit` takes it.
 
     `x` is `(n,)`, or `(k, n)` for k predictors named `x1` to `xk`. The parameters take their names
-    from `f`. `p0` may be rough, and is all ones if left out. `data` is a table of the same rows,
+    from `f`. `p0` is a hint, and may be left out. `data` is a table of the same rows,
     whose other columns the options may name.
     """
-    start = start_values(f, p0)
+    start, titles = start_values(f, p0), _titles(x, y)
     if hasattr(x, "keys") and np.ndim(x) != 1:  # a frame or a dict
         columns = list(x.keys())
         f, x = OnRows(f, columns), np.column_stack([x[name] for name in columns])
     elif np.ndim(x) == 2 and np.shape(x)[1:] != np.shape(y):
         f = OnRows(f)
     formula, arrays, options = _from_arrays(x, y, options, rows_axis=int(not isinstance(f, OnRows)))
-    bounds: Any = options.get("bounds")
-    if bounds is not None and not isinstance(bounds, Mapping):  # SciPy's (lows, highs)
-        lows, highs = (np.broadcast_to(end, len(start)).tolist() for end in bounds)
-        options["bounds"] = dict(zip(start, zip(lows, highs, strict=True), strict=True))
-    spec = Spec(f"{formula} + 0", f, start=start).with_options(options)
+    options["bounds"] = bounds_by_name(options.get("bounds"), list(start))
+    spec = Spec(f"{formula} + 0", f, titles, start=start).with_options(options)
     return warned(run(spec, _table(arrays, data)))
+
+
+def _titles(x: Any, y: Any) -> dict[str, str]:
+    """The names that Series and frames bring with them, by the names that the fit gives them."""
+    named = {"x": getattr(x, "name", None), "y": getattr(y, "name", None)}
+    if hasattr(x, "keys") and np.ndim(x) != 1:
+        named |= {f"x{j}": name for j, name in enumerate(x.keys(), 1)}
+    return {own: name for own, name in named.items() if isinstance(name, str) and name}
 
 
 def _table(arrays: dict[str, Any], data: Any) -> Table:

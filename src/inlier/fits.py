@@ -172,11 +172,25 @@ class Fit:
 
         return sensitivity(self._result)
 
-    def plot(self, ax: Axes | None = None, threshold: float = OUTLIER) -> Axes:
-        """Draw the relation over the data. `inlier.plots` has the other pictures."""
+    def plot(
+        self,
+        ax: Axes | None = None,
+        threshold: float = OUTLIER,
+        *,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        fold: bool | float | None = None,
+    ) -> Axes:
+        """Draw the relation over the data. `inlier.plots` has the other pictures.
+
+        `xscale` and `yscale` are "linear" or "log". `fold` is True, False, or the period to fold
+        on. By default a curve gets whichever suits its data.
+        """
         from inlier.views.plots import plot_fit
 
-        return usual_errors(plot_fit)(self._result, ax, threshold=threshold)
+        return usual_errors(plot_fit)(
+            self._result, ax, threshold=threshold, xscale=xscale, yscale=yscale, fold=fold
+        )
 
     @usual_errors
     def report(self, path: PathName, threshold: float = OUTLIER) -> None:

@@ -92,8 +92,8 @@ compare.params = [_MODELS if each.name == "model" else each for each in compare.
 def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dict[str, Spec]:
     """Named by whichever of the formula and the model varies."""
     from inlier.data.expression import IDENTIFIER
-    from inlier.data.observations import observe
     from inlier.data.named_curves import NAMED_CURVES
+    from inlier.data.observations import observe
     from inlier.data.spec import Spec
     from inlier.model.distributions import models_for
 

@@ -142,6 +142,7 @@ def contents_of(result: Result) -> dict[str, Any]:
         "release": __version__,
         "formula": spec.formula,
         "function": function and {"name": function.__name__, "columns": function.columns},
+        "axis_titles": dict(spec.axis_titles or {}),
         "options": inputs.options_as_data(spec, observations.table),
         "table": inputs.table_as_data(spec, observations),
         "kept": observations.kept,
@@ -182,7 +183,7 @@ def rebuild(contents: dict[str, Any], code: UserCode) -> Result:
     if family:
         logpdf = code.logpdf or MissingDensity(family["name"])
         options["family"] = Family(logpdf, family["start"], family["bounds"])
-    spec = Spec(contents["formula"], curve).with_options(options)
+    spec = Spec(contents["formula"], curve, contents.get("axis_titles")).with_options(options)
     observations = observe(spec, inputs.table_from_data(contents["table"]))
     if not np.array_equal(observations.kept, contents["kept"]):
         raise ValueError("its usable rows are not those that were fitted")

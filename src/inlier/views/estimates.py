@@ -7,31 +7,61 @@ from dataclasses import dataclass
 from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles
 from inlier.results.checks import unbounded
 from inlier.results.result import Result
-from inlier.views.numbers import Precision, plus_minus
+from inlier.views.numbers import Precision, lopsided, plus_minus
+
+_LOPSIDED = 1.5  # one error over the other; chance alone stays well below this
+# A scatter's 2.5% point over its median. It is 0.05 for a half-normal, and 0.2 for a peak that
+# lies two standard deviations above zero.
+_REACHES_ZERO = 0.12
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The median, half the width of the central 68% interval, and the central 95% interval.
+    """The median, its distances to the central 68% interval's ends, and the 95% interval.
 
     Unlike the mean and sd, these stand up to the long tails of scales and of small samples.
     """
 
     name: str
     median: float
-    error: float
+    below: float
+    above: float
     lower: float
     upper: float
     unit: str
     unbounded: str | None  # "from above", "from below" or "on either side"
+    limit: float | None  # the 95% point, of a scatter that is consistent with zero
+
+    @property
+    def error(self) -> float:
+        return (self.below + self.above) / 2
+
+    @property
+    def is_lopsided(self) -> bool:
+        return max(self.below, self.above) > _LOPSIDED * min(self.below, self.above) > 0
+
+    @property
+    def spans_decades(self) -> bool:
+        """Whether no one precision would show both ends of the interval."""
+        nearer, further = sorted([abs(self.lower), abs(self.upper)])
+        return self.is_lopsided and (self.lower > 0) == (self.upper > 0) and further > 1e3 * nearer
 
     @property
     def precision(self) -> Precision:
-        return Precision.of(self.median, self.error)
+        smaller = min(self.below, self.above)
+        return Precision.of(self.median, smaller if self.is_lopsided else self.error)
 
     @property
     def text(self) -> str:
-        return "unbounded" if self.unbounded else plus_minus(self.median, self.error)
+        if self.unbounded:
+            return "unbounded"
+        if self.limit is not None:
+            return f"< {self.limit:.2g}"
+        if not self.is_lopsided:
+            return plus_minus(self.median, self.error)
+        value, above, below, power = lopsided(self.median, self.below, self.above)
+        text = f"{value} +{above} −{below}"
+        return f"({text})e{power}" if power else text
 
     @property
     def interval(self) -> str:
@@ -41,20 +71,31 @@ class Estimate:
             return f"below {self.upper:.3g}"
         if self.unbounded:
             return "set by the prior"
+        if self.limit is not None:
+            return f"0 to {self.limit:.2g}"
+        if self.spans_decades:
+            return f"{self.lower:.2g} to {self.upper:.2g}"
         return f"{self.precision(self.lower)} to {self.precision(self.upper)}"
 
 
 def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
     """The relation's parameters first; over all draws, or over one solution's."""
-    draws = result.flat_draws
+    model, draws = result.model, result.flat_draws
     if solution is not None:
         draws = draws[:, result.solutions[solution].positions]
-    levels = quantiles(draws, (0.5, *ONE_SIGMA, *INTERVAL)).T.tolist()
+    levels = quantiles(draws, (0.5, *ONE_SIGMA, *INTERVAL, 0.95)).T.tolist()
     loose, units = unbounded(result), _units(result)
-    return [
-        Estimate(name, middle, (high - low) / 2, lower, upper, units.get(name, ""), loose.get(name))
-        for name, (middle, low, high, lower, upper) in zip(result.model.names, levels, strict=True)
-    ]
+    scatters = {
+        model.public_name(each.name)
+        for each in model.scatter.parameters
+        if each.prior.support[0] >= 0
+    }
+    found = []
+    for name, (middle, low, high, lower, upper, most) in zip(model.names, levels, strict=True):
+        limit = most if name in scatters and lower < _REACHES_ZERO * middle else None
+        ends = middle - low, high - middle, lower, upper
+        found.append(Estimate(name, middle, *ends, units.get(name, ""), loose.get(name), limit))
+    return found
 
 
 def _units(result: Result) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from inlier.results.result import Result
 from inlier.text import printable
 from inlier.views.estimates import Estimate, estimates
+from inlier.views.numbers import lopsided
 
 _COMMANDS = {
     "\\": "textbackslash",
@@ -45,10 +46,28 @@ def latex_table(result: Result) -> str:
 
 def _row(estimate: Estimate) -> str:
     value, interval = estimate.text, estimate.interval
-    if not estimate.unbounded:
-        digits, power = estimate.precision.digits, estimate.precision.power
-        times = rf" \times 10^{{{power}}}" if power else ""
+    if estimate.limit is not None:
+        limit = _number(f"{estimate.limit:.2g}")
+        value, interval = f"$< {limit}$", f"$[0, {limit}]$"
+    elif not estimate.unbounded:
+        digits, times = estimate.precision.digits, _times(estimate.precision.power)
         value = rf"{digits(estimate.median)} \pm {digits(estimate.error)}"
-        value = f"$({value}){times}$" if power else f"${value}$"
+        value = f"$({value}){times}$" if times else f"${value}$"
         interval = f"$[{digits(estimate.lower)}, {digits(estimate.upper)}]{times}$"
+        if estimate.is_lopsided:
+            *parts, power = lopsided(estimate.median, estimate.below, estimate.above)
+            middle, above, below = (_number(str(each)) for each in parts)
+            value = f"${{{middle}}}^{{+{above}}}_{{-{below}}}{_times(power)}$"
+        if estimate.spans_decades:
+            lower, upper = (_number(f"{end:.2g}") for end in (estimate.lower, estimate.upper))
+            interval = f"$[{lower}, {upper}]$"
     return rf"{latex_text(estimate.name)} & {value} & {interval} & {latex_text(estimate.unit)} \\"
+
+
+def _number(text: str) -> str:
+    digits, _, power = text.partition("e")
+    return digits + _times(int(power or 0))
+
+
+def _times(power: int) -> str:
+    return rf" \times 10^{{{power}}}" if power else ""

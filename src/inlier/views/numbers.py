@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+_FAR_APART = 100
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -37,6 +39,19 @@ def plus_minus(value: float, error: float) -> str:
     precision = Precision.of(value, error)
     text = f"{precision.digits(value)} ± {precision.digits(error)}"
     return f"({text}){precision.suffix}" if precision.power else text
+
+
+def lopsided(value: float, below: float, above: float) -> tuple[str, str, str, int]:
+    """The digits of a value and of its errors above and below, and their shared power of ten."""
+    if max(below, above) > _FAR_APART * min(below, above):  # no one precision suits both
+        return f"{value:.2g}", f"{above:.2g}", f"{below:.2g}", 0
+    precision = Precision.of(value, min(below, above))
+    return (
+        precision.digits(value),
+        precision.digits(above),
+        precision.digits(below),
+        precision.power,
+    )
 
 
 def probability(value: float) -> str:

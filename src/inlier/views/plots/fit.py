@@ -16,6 +16,7 @@ from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import ink, plain, series_style
+from inlier.views.plots.framing import Framing
 from inlier.views.plots.panel import (
     MOST_NAMED_ROWS,
     NEW_BAND,
@@ -31,17 +32,29 @@ from inlier.views.plots.predictors import Predictor
 _LINEAR_SIGMAS, _MOST_SIGMAS = 2, 50
 
 
-def plot_fit(result: Result, ax: Axes | None = None, *, threshold: float = OUTLIER) -> Axes:
+def plot_fit(
+    result: Result,
+    ax: Axes | None = None,
+    *,
+    threshold: float = OUTLIER,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    fold: bool | float | None = None,
+) -> Axes:
     """The relation over the data, with each point's probability of being an outlier.
 
     A new figure has a panel for each predictor and one of residuals, and the first is returned.
     On your own `ax` goes one panel: with several predictors, the response against the fitted value.
+
+    `xscale` and `yscale` are "linear" or "log". `fold` is True, False, or the period to fold on.
+    By default a curve gets whichever suits its data.
     """
+    framing = Framing(xscale, yscale, fold)
     if ax is None:
-        return draw_fit(result, None, threshold)
+        return draw_fit(result, None, threshold, framing)
     along = panel_predictors(result)
     predictor = along[0] if len(along) == 1 else None
-    inner_legend(ax, result, Panel(ax, result, predictor, threshold).draw_solutions())
+    inner_legend(ax, result, Panel(ax, result, predictor, threshold, framing).draw_solutions())
     return ax
 
 
@@ -52,7 +65,9 @@ def save_fit_plot(result: Result, path: PathName, *, threshold: float = OUTLIER)
     canvas.save_figure(figure, path)
 
 
-def draw_fit(result: Result, figure: Figure | None, threshold: float) -> Axes:
+def draw_fit(
+    result: Result, figure: Figure | None, threshold: float, framing: Framing | None = None
+) -> Axes:
     """Fill a figure with the panels of `plot_fit`."""
     along = panel_predictors(result)
     if len(along) > 1:
@@ -68,7 +83,9 @@ def draw_fit(result: Result, figure: Figure | None, threshold: float) -> Axes:
         figure = canvas.sized(figure, 1.1, forest_height(result))
         axes = [figure.add_subplot()]
 
-    panels = [Panel(ax, result, each, threshold) for ax, each in zip(axes, along, strict=False)]
+    panels = [
+        Panel(ax, result, each, threshold, framing) for ax, each in zip(axes, along, strict=False)
+    ]
     legend, *_ = [panel.draw_solutions() for panel in panels]
     if len(along) > 1:
         _residuals(axes[-1], result, fitted_values(result), threshold)

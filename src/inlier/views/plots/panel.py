@@ -18,6 +18,7 @@ from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, plain, series_style
+from inlier.views.plots.framing import Framing
 from inlier.views.plots.points import Points, response_label
 from inlier.views.plots.predictors import (
     Predictor,
@@ -43,18 +44,29 @@ class Panel:
     """The data along one predictor, or with `None` along the fitted value, ready for relations."""
 
     def __init__(
-        self, ax: Axes, result: Result, predictor: Predictor | None, threshold: float
+        self,
+        ax: Axes,
+        result: Result,
+        predictor: Predictor | None,
+        threshold: float,
+        framing: Framing | None = None,
     ) -> None:
-        observations = result.observations
+        observations, framing = result.observations, framing or Framing()
+        predictor = predictor and framing.along(result, predictor)
         self.ax, self.result, self.predictor = ax, result, predictor or fitted_values(result)
         self.diagonal, self.forest = predictor is None, not observations.design.variables
         points = points_of(result, self.predictor, threshold)
-        points = points.at_heights(_heights(result, self.predictor))
+        heights = _heights(result, self.predictor)
+        scale = framing.of_response(result, heights, trusted_rows(result))
+        points = replace(
+            points.at_heights(heights),
+            scales=(scale if self.diagonal else self.predictor.scale, scale),
+        )
         self.points = points = points.sideways() if self.forest else points
         self.view = points.view(trusted_rows(result))
         points.draw(ax, self.view)
 
-        label = response_label(observations)
+        label = response_label(observations, title=(result.spec.axis_titles or {}).get("y"))
         if self.forest:
             ax.set(xlabel=label, ylim=self.view[1, ::-1])
         else:
@@ -77,7 +89,8 @@ class Panel:
             ends = self.view[0]
             return {"relation": self.ax.plot(ends, ends, **series_style(0))[0]} | self.key()
         legend, solutions = {}, self.result.solutions
-        for number, solution in enumerate(solutions):
+        # The others have periods of their own.
+        for number, solution in enumerate(solutions[:1] if self.predictor.period else solutions):
             title = f"solution {number + 1} ({solution.probability:.0%})"
             title = title if len(solutions) > 1 else "relation"
             # A new yes or no may be either, almost anywhere.

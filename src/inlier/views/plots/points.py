@@ -18,6 +18,7 @@ from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain, with_unit
 from inlier.views.plots.labels import add_labels
 from inlier.views.plots.predictors import Predictor
+from inlier.views.plots.scales import AxisScale
 
 MOST_LABELS = 24
 _MOST_BARS = 1000  # rows; past this, bars and outlines would hide the points
@@ -40,6 +41,7 @@ class Points:
     rho: Floats
     p: Floats  # of being an outlier; NaN where there is none
     threshold: float = OUTLIER
+    scales: tuple[AxisScale, AxisScale] = AxisScale(), AxisScale()
 
     @staticmethod
     def of(observations: Observations, predictor: Predictor) -> Points:
@@ -56,6 +58,7 @@ class Points:
             np.column_stack([zeros, -response.side]),
             rho * measured,
             zeros + np.nan,
+            scales=(predictor.scale, AxisScale()),
         )
 
     def at_heights(self, y: Floats) -> Points:
@@ -68,7 +71,9 @@ class Points:
         at, below, above, arrows = (
             each[:, ::-1] for each in (self.at, self.below, self.above, self.arrows)
         )
-        return replace(self, at=at, below=below, above=above, arrows=arrows)
+        return replace(
+            self, at=at, below=below, above=above, arrows=arrows, scales=self.scales[::-1]
+        )
 
     @property
     def verdicts(self) -> Ints:
@@ -77,7 +82,14 @@ class Points:
     def view(self, trusted: Mask) -> Floats:
         """(axis, end): limits that hold the `trusted` rows, and all others that are not far off."""
         ends = []
-        for values, below, above in zip(self.at.T, self.below.T, self.above.T, strict=True):
+        for scale, at, *bars in zip(
+            self.scales, self.at.T, self.below.T, self.above.T, strict=True
+        ):
+            values = scale.position(at)
+            below, above = (
+                values - scale.position(at - bars[0]),
+                scale.position(at + bars[1]) - values,
+            )
             core = values[trusted] if trusted.any() else values
             span = np.ptp(core) or np.ptp(values) or abs(core[0]) or 1.0
             near = (values >= core.min() - _REACH * span) & (values <= core.max() + _REACH * span)
@@ -90,7 +102,7 @@ class Points:
                 low = (values - np.minimum(below, span / 2))[near].min()
                 high = (values + np.minimum(above, span / 2))[near].max()
             margin = 0.06 * (high - low or span)
-            ends.append((low - margin, high + margin))
+            ends.append(scale.value([low - margin, high + margin]))
         return np.array(ends)
 
     def draw(self, ax: Axes, view: Floats) -> None:
@@ -127,6 +139,8 @@ class Points:
                 zorder=2.5 if dense else 4,
                 rasterized=dense,
             )
+        for scale, name in zip(self.scales, "xy", strict=True):
+            scale.apply(ax, name)
         ax.set(xlim=view[0], ylim=view[1])
 
     def notable(self, view: Floats) -> Ints:
@@ -162,8 +176,13 @@ class Points:
     def _within(self, view: Floats) -> Floats:
         """The points, with those that are off the scale brought to just inside its edge."""
         low, high = view.min(axis=1), view.max(axis=1)
-        inset = 0.02 * (high - low)
-        return np.where(self.at < low, low + inset, np.where(self.at > high, high - inset, self.at))
+        least, most = np.transpose(
+            [
+                scale.value([[0.98, 0.02], [0.02, 0.98]] @ scale.position(ends))
+                for scale, ends in zip(self.scales, np.sort(view), strict=True)
+            ]
+        )
+        return np.where(self.at < low, least, np.where(self.at > high, most, self.at))
 
     def _bars(self, shown: Mask) -> Iterator[Floats]:
         """Error bars, or for correlated errors the ellipse that has them as its shadows."""
@@ -178,14 +197,14 @@ class Points:
             yield self.at[row] + ring * np.where(ring < 0, self.below[row], self.above[row])
 
 
-def response_label(observations: Observations, prefix: str = "") -> str:
+def response_label(observations: Observations, prefix: str = "", title: str | None = None) -> str:
     """Of the axis on which `Points` has the response."""
     response = observations.response
     if response.outcomes:
         return plain(f"{prefix}P({response.name} = {response.outcomes[1]})")
     if response.size is not None:
         return plain(f"{prefix}{response.name} / {response.size_name}")
-    return with_unit(prefix + response.name, response.unit)
+    return with_unit(prefix + (title or response.name), response.unit)
 
 
 def _marks(ax: Axes, at: Floats, **style: Any) -> None:

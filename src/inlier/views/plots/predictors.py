@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Ints
 from inlier.data.covariates import Covariates
 from inlier.data.expression import names_in
 from inlier.data.observations import Observations
@@ -20,9 +20,12 @@ from inlier.results.prediction import bands
 from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.views.plots.canvas import plain, with_unit
+from inlier.views.plots.scales import AxisScale
 
 MOST_PANELS = 11
-_GRID = 200
+_GRID, _FINEST_GRID = 200, 200_000
+_FOR_A_SWING = 12  # more places on the grid, each time that a curve crosses its own range
+_BAND_FLOATS = 2e7  # a fine grid gets fewer draws
 _DRAWS, _FEW_DRAWS = 4000, 400  # few, for a Python function that takes one call for each
 _LEVEL_WIDTH = 0.35
 _MOST_TICKS = 30
@@ -38,6 +41,8 @@ class Predictor:
     column: int | None = None  # of the design, where `x` is one
     levels: tuple[str, ...] = ()
     is_date: bool = False
+    scale: AxisScale = AxisScale()  # noqa: RUF009 (it is frozen)
+    period: float | None = None  # if so, `x` is the phase, from 0 to 1
 
     def describe(self, ax: Axes) -> None:
         ax.set_xlabel(self.label)
@@ -140,15 +145,16 @@ def relation_along(
     grid, draws = predictor.x[pick], min(_FEW_DRAWS, max(BLOCK_FLOATS // result.n, 1))
     if result.model.relation.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
-            places, values, which = _grid(predictor, shown, view)
+            places, values, which = _grid(result, predictor, shown, view)
             x, grid, pick = _covariates_at(observations, predictor.variable, values), places, which
             draws = _DRAWS if result.model.relation.thread_safe else _FEW_DRAWS
+            draws = min(draws, max(int(_BAND_FLOATS / len(grid)), 40))
     sd = np.full(len(x), _typical_error(result))
     return grid, bands(result, x, sd, solution=solution, most_draws=draws)[:, pick]
 
 
 def _grid(
-    predictor: Predictor, shown: Observations, view: tuple[float, float]
+    result: Result, predictor: Predictor, shown: Observations, view: tuple[float, float]
 ) -> tuple[Floats, Any, Any]:
     """Places on the axis, values of the variable, and which value belongs to each place."""
     if predictor.levels:
@@ -158,11 +164,49 @@ def _grid(
     if predictor.variable is None:
         return np.array(view), view, slice(None)
     order, stored = predictor.x.argsort(), _stored(shown, predictor.variable)
-    grid = np.linspace(max(view[0], predictor.x.min()), min(view[1], predictor.x.max()), _GRID)
-    values = np.interp(grid, predictor.x[order], stored[order])
+    scale, period = predictor.scale, predictor.period
+    low, high = max(view[0], predictor.x.min()), min(view[1], predictor.x.max())
+
+    def at(count: int) -> tuple[Floats, Floats]:
+        if period:  # the cycle in the middle of the data
+            phases = np.linspace(0, 1, count)
+            return phases, period * (np.median(stored) // period + phases)
+        places = scale.value(np.linspace(scale.position(low), scale.position(high), count))
+        return places, np.interp(places, predictor.x[order], stored[order])
+
+    grid, values = at(_GRID)
+    if not (relation := result.model.relation).linear:
+        lengths = [] if period else relation.cycle_lengths(result.relation_draws(solution=0))
+        cycles = np.ptp(stored) / min(lengths, default=np.inf)
+        count = max(20_000 if relation.thread_safe else 1000, int(40 * cycles))
+        grid, values = at(min(count, 2 * _FINEST_GRID))
+        kept = _telling(
+            typical_curve(result, _design_at(result.observations, predictor.variable, values))
+        )
+        grid, values = grid[kept], values[kept]
     if predictor.column is not None:
         grid = _design_at(shown, predictor.variable, values)[:, predictor.column]
     return grid, values, slice(None)
+
+
+def typical_curve(result: Result, x: Floats) -> Floats:
+    """At rows of the design, for the likeliest solution's most central draw."""
+    values = result.values.relation[:, result.solutions[0].positions[:500]]
+    offsets = np.abs(values - np.median(values, axis=1, keepdims=True))
+    central = (offsets / (offsets.mean(axis=1, keepdims=True) + 1e-300)).sum(axis=0).argmin()
+    with np.errstate(all="ignore"):
+        return result.model.relation.predict(values[:, [central]], x)[:, 0]
+
+
+def _telling(curve: Floats) -> Ints:
+    """Enough of a finely drawn curve's places to keep each of its peaks and swings."""
+    finite = np.isfinite(curve)
+    swings = np.abs(np.diff(np.where(finite, curve, 0.0))) / (np.ptp(curve[finite]) or 1.0)
+    # The square root gives more to the turns, where the curve itself changes little.
+    shares = np.sqrt(swings) / (np.sqrt(swings).sum() or 1.0)
+    wanted = min(_GRID / 2 + _FOR_A_SWING * swings.sum(), _FINEST_GRID)
+    progress = np.cumsum(np.r_[0.0, wanted * shares + _GRID / len(swings)])
+    return np.union1d(np.unique(progress // 1, return_index=True)[1], [len(curve) - 1])
 
 
 def _typical_error(result: Result) -> float:

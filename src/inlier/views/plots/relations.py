@@ -13,6 +13,7 @@ from inlier.results.result import Result
 from inlier.text import quoted
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import plain
+from inlier.views.plots.framing import Framing
 from inlier.views.plots.panel import Panel, inner_legend, panel_predictors
 
 
@@ -41,7 +42,7 @@ def plot_relations(
         which = f"the predictor {quoted(x)}" if x else "one predictor"
         raise InputError(f"The relation of {quoted(name)} cannot be drawn along {which}.")
     ax = canvas.axes_or_new(ax, 1.15, 1.1)
-    panel, legend = Panel(ax, lead, along[0], threshold), {}
+    panel, legend = Panel(ax, lead, along[0], threshold, Framing(fold=False)), {}
     for number, (label, result) in enumerate(fits.items()):
         for solution in range(len(result.solutions)):
             legend[plain(label)] = panel.relation(result, solution, number)[0]
