@@ -64,6 +64,10 @@ class Relation(Part, ABC):
     def predict(self, values: Floats, x: Floats) -> Floats:
         """The relation (row, vector) in the data's units, at rows of the design."""
 
+    def allows(self, values: Floats) -> Mask:
+        """Which vectors meet any conditions that their priors' ranges do not state."""
+        return np.ones(values.shape[1], dtype=bool)
+
     def to_data(self, values: Floats) -> Floats:
         return values
 

@@ -191,6 +191,12 @@ class CurveRelation(Relation):
     def predict(self, values: Floats, x: Floats) -> Floats:
         return self._curve(values, np.ascontiguousarray(x.T)).T
 
+    def allows(self, values: Floats) -> Mask:
+        """An amplitude at a far origin can pass the range of a float."""
+        sizes = np.abs(self.parametrisation.parameters(values))
+        kept = np.isfinite(sizes) & ((sizes > 1e-300) | (np.abs(values) < 1e-290))
+        return np.asarray(kept.all(axis=0) & in_order(values, self.ascending))
+
     def to_data(self, values: Floats) -> Floats:
         return self.parametrisation.parameters(values, wrapped=True)
 
@@ -244,7 +250,9 @@ class CurveRelation(Relation):
         )
 
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
-        found = default_priors.open_ends(self.parameters, self.unfelt, self.from_data(draws))
+        values = self.from_data(draws)
+        values = values[:, np.isfinite(values).all(axis=0)]
+        found = default_priors.open_ends(self.parameters, self.unfelt, values)
         ends = {name: [below, above] for name, below, above in found}
         for shear in self.parametrisation.shears:
             source, target = (ends.get(self.names[j]) for j in (shear.source, shear.target))

@@ -45,7 +45,7 @@ def suited_parameters(
         # Where a small value is no special one, what counts is the change that the curve feels.
         if j in form.linear and math.isfinite(reach):
             size = max(size, reach)
-        elif smooth[j] and j not in location.held:
+        elif smooth[j] and j not in location.held and size < 3 * errors[j]:
             size = max(size, min(reach, 100 * size or 1.0))
         size = size or 1.0
         knee = size * (0.3 if smooth[j] or errors[j] > 30 * size else 1e-3)

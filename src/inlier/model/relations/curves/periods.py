@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.model.relations.curves.constants import MAX_CYCLES, SHORTEST_PERIOD_IN_GAPS
+from inlier.model.relations.curves.constants import DEEPER_SCAN, MAX_CYCLES, SHORTEST_PERIOD_IN_GAPS
 from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.parametrisation import Parametrisation, Shear
 from inlier.model.relations.curves.trials import Trials
@@ -195,6 +195,7 @@ def scan_range(each: Frequency, x: Floats, start: float, limits: Floats) -> tupl
     else:
         evenly, in_runs = SHORTEST_PERIOD_IN_GAPS
         most = span / short / np.clip(2 * short / gaps.mean(), in_runs, evenly)
+        most = max(most, min(DEEPER_SCAN[0] * most, DEEPER_SCAN[1] / len(x)))
         most = np.fmax(most, np.minimum(2 * each.cycles(start), 20 * most))
     ends = np.where(limits * each.per_cycle > 0, limits, math.copysign(0.0, each.per_cycle))
     fewest, bound = np.sort(each.cycles(ends))
