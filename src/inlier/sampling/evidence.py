@@ -13,6 +13,8 @@ def bridge_log_evidence(proposed: Floats, sampled: Floats) -> float:
     Unlike the mean importance weight, it has finite variance where the proposal is too thin.
     """
     sampled = sampled[np.isfinite(sampled)]
+    if not len(sampled):  # no proposal had any density, and the run has not converged
+        return -np.inf
     reference = float(sampled.mean())
     from_proposal = np.exp(np.minimum(proposed - reference, 300.0))
     from_target = np.exp(np.minimum(sampled - reference, 300.0))

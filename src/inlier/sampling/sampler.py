@@ -55,8 +55,14 @@ def sample(
         converged = not missed and _at_rest(before, draws.log_weights)
         if converged or evaluations > tuning.MAX_EVALUATIONS:
             break
-        adapter.learn(draws, 1 if round_number == 1 else 2 * round_number)
         hopeless = efficiency_of(proposed) < tuning.HOPELESS_EFFICIENCY
+        if (
+            hopeless
+            and round_number > 1
+            and evaluations * evaluate.target.cost > tuning.HOPELESS_NS
+        ):
+            break
+        adapter.learn(draws, 1 if round_number == 1 else 2 * round_number)
         thin = min(2 * thin, tuning.MAX_FIRST_THINNING if hopeless else tuning.MAX_THINNING)
         sweeps = max(2, (3 if hopeless else 2) * sweeps)
     evidence = bridge_log_evidence(proposed, draws.log_weights)

@@ -11,6 +11,7 @@ MAIN_ESS, MAIN_ESS_SHARE = 1000, 0.25
 OTHER_ESS_SHARE = 0.4  # of that, for the other quantities
 MAX_ROUNDS = 7
 MAX_EVALUATIONS = 2_000_000  # no round starts after so many
+HOPELESS_NS = 2e10  # nor after this much work, if the proposal still all but misses
 
 # Costs of one point
 
@@ -31,6 +32,7 @@ CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
 # The proposal
 
 # Efficiency is the effective share of a batch of proposals. Adaptation ends at these, after so many
+HOPELESS_NS = 2e10  # nor after this much work, if the proposal still all but misses
 # pilots; a first pilot below the first is scouted, if ridges are likely.
 GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)
 FULL_ADAPTATION_DRAWS = 3000  # a shorter run repays less adapting

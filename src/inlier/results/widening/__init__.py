@@ -59,11 +59,14 @@ def widened(result: Result, candidate: Candidate) -> Record:
         return record
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
     values = Values(model.layout, result.values.table.copy())
-    values.relation[:] = problem.moved(excess)
+    moved = problem.moved(excess)
+    np.copyto(values.relation, moved, where=model.relation.allows(moved))
     draws, size = model.draws_of(values), len(model.relation.names)
-    before, after = (
-        np.ptp(quantiles(each[:size], INTERVAL), axis=0) for each in (result.flat_draws, draws)
-    )
+    # A curve's amplitude at a far origin spans decades, and its value amid the data does not.
+    compared = result.flat_draws[:size], draws[:size]
+    if not model.relation.linear:
+        compared = result.values.relation, values.relation
+    before, after = (np.ptp(quantiles(each, INTERVAL), axis=0) for each in compared)
     return replace(
         record,
         draws=draws.reshape(record.draws.shape),
