@@ -32,7 +32,6 @@ CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
 # The proposal
 
 # Efficiency is the effective share of a batch of proposals. Adaptation ends at these, after so many
-HOPELESS_NS = 2e10  # nor after this much work, if the proposal still all but misses
 # pilots; a first pilot below the first is scouted, if ridges are likely.
 GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)
 FULL_ADAPTATION_DRAWS = 3000  # a shorter run repays less adapting
