@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--sets N]
 
 import argparse
 import warnings
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -33,6 +33,11 @@ RANK_BINS = 10
 def quiet_fit(data, **options):
     with warnings.catch_warnings(action="ignore", category=inlier.FitWarning):
         return inlier.fit_line(data.x, data.y, threads=1, **data.options, **options)
+
+
+def has_warning(fit):
+    """Simulations plant outliers by the dozen, so being told of that excuses nothing."""
+    return any(not each.startswith("Many rows are flagged") for each in fit.warnings)
 
 
 def ranks(model, seed, error_factor=1.0):
@@ -95,19 +100,6 @@ def measurement_trial(kind, rows, seed):
     return slope_of(quiet_fit(data, seed=seed))
 
 
-def uneven_trial(kind, rows, seed):
-    data = simulations.uneven(kind, rows, np.random.default_rng([4, seed]))
-    free, even = (quiet_fit(data, seed=seed, even_scatter=each) for each in (False, True))
-    flagged = [np.mean(fit.p_outlier[~data.outlier] >= 0.95) for fit in (free, even)]
-    return (
-        "scatter_high" in free.draws,
-        slope_of(free)[1],
-        flagged[0],
-        slope_of(even)[1],
-        flagged[1],
-    )
-
-
 def each_seed(sets, function, *arguments):
     return Parallel(-1)(delayed(function)(*arguments, seed) for seed in range(sets))
 
@@ -158,17 +150,6 @@ def _marked(errors):
     return [f"**{each:.3f}**" if each == errors.min() else f"{each:.3f}" for each in errors]
 
 
-def report_uneven(sets):
-    def rows():
-        for kind, size in product(simulations.UNEVEN_KINDS, (12, 24, 60, 400)):
-            shares = np.mean(each_seed(sets, uneven_trial, kind, size), axis=0)
-            yield kind, str(size), *(f"{share:.1%}" for share in shares)
-
-    header = ["Fitted as uneven", "Coverage", "Good rows flagged"]
-    even = ["Coverage with one scatter", "Good rows flagged"]
-    print_table([f"Kind, {sets} sets each", "Rows", *header, *even], rows())
-
-
 def report_measurements(sets):
     def rows():
         for kind in simulations.MEASUREMENT_KINDS:
@@ -194,5 +175,4 @@ if __name__ == "__main__":
     count = parser.parse_args().sets
     report_ranks(5 * count // 2)
     report_contamination(count)
-    report_uneven(count)
     report_measurements(count)

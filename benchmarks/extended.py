@@ -24,6 +24,12 @@ class Case:
     reference: np.ndarray  # inlier's draws of theta
 
 
+def latent_draws(fit):
+    """Of what is sampled and not reported, as (parameter, chain × draw)."""
+    result = result_of(fit)
+    return [row for each in result.model.latent for row in result.record.unreported[each.name]]
+
+
 def _noise_coordinates(fit):
     value = result_of(fit).values.of
     fraction = value("outlier_fraction")
@@ -77,8 +83,9 @@ def x_errors(rows):
         return inlier.fit_line(x, y, yerr=sd, xerr=x_sd, model="hogg", priors="gelman", seed=seed)
 
     first = fit(0)
-    assert first.posterior.population.size == 1
-    origin, unit = np.median(x), first.posterior.population.scale[0]
+    result = result_of(first)
+    assert result.model.predictors.components == 1
+    origin, unit = np.median(x), result.model.predictors.scale[0]
 
     def log_prior(xp, theta):
         return _gelman_prior(xp, theta) - theta[6] ** 2 / 18 - (theta[7] - np.log(0.6)) ** 2 / 2
@@ -93,8 +100,10 @@ def x_errors(rows):
         of_x = -(offset**2 / total + xp.log(total)).sum(axis=-1) / 2
         return of_x + _mixture(xp, theta, y, variance, centre, added)
 
-    mean, spread = first.record.latent
-    reference = np.vstack([_noise_coordinates(first), first.relation_draws(), mean, np.log(spread)])
+    mean, spread = latent_draws(first)
+    reference = np.vstack(
+        [_noise_coordinates(first), result.relation_draws(), mean, np.log(spread)]
+    )
     return Case(fit, (x, y, sd**2, x_sd**2), log_prior, log_rows, reference)
 
 

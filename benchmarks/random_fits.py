@@ -19,6 +19,7 @@ from joblib import Parallel, delayed
 from scipy import special
 
 import inlier
+from benchmarks.calibration import has_warning
 from benchmarks.tables import print_table
 
 MOST_SIGMAS = 5
@@ -420,16 +421,16 @@ def trial(index):
         table = compared(problem, fit)
     except Exception as error:
         return Outcome(index, problem.recipe, "exception", f"{type(error).__name__}: {error}")
-    fault, detail = None, ""
+    fault, detail, warned = None, "", has_warning(fit)
     if not fit.converged:
         fault, detail = "not converged", fit.warnings[0].partition(". ")[0]
-    elif not fit.warnings and not (table.sigmas <= MOST_SIGMAS).all():
+    elif not warned and not (table.sigmas <= MOST_SIGMAS).all():
         fault = "silently wrong"
         detail = f"{table.sigmas.idxmax()} is {table.sigmas.max():.3g}σ off"
-    elif not fit.warnings and table.width.max() > MOST_WIDTH:
+    elif not warned and table.width.max() > MOST_WIDTH:
         fault = "silently wide"
         detail = f"{table.width.idxmax()} is {table.width.max():.3g} times too wide"
-    return Outcome(index, problem.recipe, fault, detail, bool(fit.warnings))
+    return Outcome(index, problem.recipe, fault, detail, warned)
 
 
 def report(outcomes):

@@ -18,6 +18,7 @@ import problems
 import inlier
 from benchmarks.speed import line_fit, numpyro_classic
 from benchmarks.tables import print_table
+from inlier.fits import result_of
 
 
 def many_groups(groups=10_000, rows=20):
@@ -65,11 +66,11 @@ def kernels():
     def rows():
         for name in "n1k", "n10k":
             for model in "hogg", "student", "mixture":
-                fit = line_fit(problems.load(name), model)(0)
-                values, times = fit.posterior.split(fit.values[:, :1024].copy()), []
+                fit = result_of(line_fit(problems.load(name), model)(0))
+                values, times = fit.values.take(slice(1024)), []
                 for _ in range(9):
                     began = time.perf_counter()
-                    fit.posterior.likelihood.totals(values)
+                    fit.model.likelihood.totals(values)
                     times.append((time.perf_counter() - began) / 1024 / fit.n)
                 yield (
                     name,

@@ -52,26 +52,6 @@ CLEAR_KINDS = [
 ]
 OTHER_KINDS = ["unrelated to x", "one side, 2 to 5σ", "error bars 5× too small", "heavy tails"]
 
-UNEVEN_KINDS = [
-    "10% noise, x uniform",
-    "10% noise, 3 decades",
-    "Counts",
-    "Even",
-    "Even, a bad stretch",
-]
-
-
-def uneven(kind, n, rng):
-    """No error bars. In a bad stretch, the last fifth of x is 8 to 30σ too high."""
-    x = rng.uniform(1, 100, n)
-    if kind in ("10% noise, 3 decades", "Counts"):
-        x = 10 ** rng.uniform(0, 3, n)
-    true, bad = 1 + SLOPE * x, (x > 80) & kind.endswith("stretch")
-    y = rng.normal(true, 5 if kind.startswith("Even") else 0.1 * true)
-    y = rng.poisson(true) if kind == "Counts" else y + bad * rng.uniform(40, 150, n)
-    return Simulated(x, y, bad)
-
-
 MEASUREMENT_KINDS = [
     "Gaussian x",
     "rho 0.9",

@@ -18,7 +18,6 @@ import inlier
 from benchmarks import extended, extended_peers
 from benchmarks.tables import print_table
 from inlier.fits import result_of
-from inlier.model.model import RELATION
 
 HEADER = ["inlier, ms", "inlier, ESS/s", "Peer, ms", "Peer, ESS/s", "Ratio"]
 
@@ -35,10 +34,7 @@ def time_ours(fit, seed):
     result = fit(seed)
     seconds = time.perf_counter() - began
     assert result.converged
-    record = result_of(result).record
-    latent = [
-        each for name, block in record.unreported.items() if name != RELATION for each in block
-    ]
+    record, latent = result_of(result).record, extended.latent_draws(result)
     draws = [*record.draws, *np.reshape(latent, (-1, *record.draws.shape[1:]))]
     return seconds, least_ess(draws) / seconds
 

@@ -31,7 +31,7 @@ def test_the_default_models_intervals_cover_and_its_flags_are_true(kind):
         trials.append([*np.quantile(fit.draws["x"], [0.025, 0.5, 0.975]), *ideal])
         false_flags += good[fit.flagged_rows()].sum()
         flags += len(fit.flagged_rows())
-        warned += bool(fit.warnings)
+        warned += calibration.has_warning(fit)
     lower, median, upper, ideal, error = np.transpose(trials)
     assert_covers(lower, upper, ideal, error)
     assert_mean((median - ideal) / error, 0, detects=0.2)

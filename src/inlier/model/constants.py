@@ -92,6 +92,8 @@ MAX_SCATTER_LEVELS = 11
 UNEVEN_PRIOR = 0.15
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
 CORRELATION_PRIOR = 0.15  # shared among all the ways in which rows may be correlated
+# That prior is scaled by the share of the variance that error bars leave, taken as at least this.
+LEAST_UNSTATED = 0.25
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
 # approximation gives it this one. Widening covers the little that the others would add.
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05

@@ -76,10 +76,14 @@ def widened(result: Result, candidate: Candidate) -> Record:
 
 
 def _jackknife(problem: Linearised) -> Floats:
-    """The variance of the score by HC3 (MacKinnon & White 1985), less what chance would add."""
-    basis = problem.basis
+    """The variance of the score by HC3 (MacKinnon & White 1985), less what chance would add.
+
+    The part of a row's variance that its error bar states needs no estimate from one residual.
+    """
+    basis, stated = problem.basis, problem.stated
     leverage = np.minimum(np.vecdot(basis, basis), _MOST_LEVERAGE)
-    scores = basis * (problem.residuals / (1 - leverage))[:, None]
+    variances = (1 - stated) * (problem.residuals / (1 - leverage)) ** 2
+    scores = basis * np.sqrt(variances + stated * problem.model_variance)[:, None]
     # Some direction always looks noisy by chance, and the more so the more there are.
     chance = ((basis.shape[1] - 1) / len(basis)) ** 0.5
     return np.asarray(scores.T @ scores - chance * problem.model_variance * np.eye(basis.shape[1]))

@@ -16,7 +16,12 @@ import numpy as np
 from scipy.fft import dct
 
 from inlier.arrays import Floats, Ints
-from inlier.model.constants import CORRELATED_VARIANCES, CORRELATION_PRIOR, LONGEST_CORRELATION
+from inlier.model.constants import (
+    CORRELATED_VARIANCES,
+    CORRELATION_PRIOR,
+    LEAST_UNSTATED,
+    LONGEST_CORRELATION,
+)
 from inlier.model.leverage import predictor_columns
 from inlier.results.result import Result
 from inlier.results.widening.linearised import Linearised
@@ -71,18 +76,26 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return None
     size, total = problem.basis.shape[1], float(residuals @ residuals)
     whole = np.diag(np.r_[np.ones(size), total])
-    log_odds, variances = [], []
+    log_odds, variances, stated = [], [], float(problem.stated.mean())
+
+    def independent_part(left: Floats) -> tuple[Floats, Floats]:
+        """Its variance, which is at least that of the error bars, and the log likelihood."""
+        variance = np.maximum(left, stated / spread**2)
+        return variance, -problem.spare_rows / 2 * (np.log(variance) + left / variance)
+
+    without = independent_part(np.ones(1))[1]
     for _, projections, starts, added in found:
         products = _band_products(projections, starts)
         gram = whole - (added / (1 + added) @ products).reshape(-1, size + 1, size + 1)
         roots = np.linalg.cholesky(gram + 1e-10 * whole).diagonal(axis1=1, axis2=2)
-        left = roots[:, -1] ** 2 / total
+        left, fit = independent_part(roots[:, -1] ** 2 / total)
         volume = np.log1p(added) @ np.diff(starts, append=len(projections)) / 2
         volume += np.log(roots[:, :-1]).sum(axis=1)
-        log_odds.append(-volume - problem.spare_rows / 2 * np.log(left) - math.log(len(added)))
+        log_odds.append(fit - without - volume - math.log(len(added)))
         extra = (added @ products).reshape(gram.shape)[:, :-1, :-1]
         variances.append((np.eye(size) + extra) * (left * spread**2)[:, None, None])
-    prior = math.log(CORRELATION_PRIOR / (1 - CORRELATION_PRIOR) / len(found))
+    chance = CORRELATION_PRIOR * max(1 - stated, LEAST_UNSTATED)
+    prior = math.log(chance / (1 - chance) / len(found))
     logs = np.r_[np.concatenate(log_odds) + prior, 0.0]
     probabilities = np.exp(logs - np.logaddexp.reduce(logs))
     by_kind = np.add.reduceat(probabilities, np.cumsum([0, *map(len, log_odds)]))

@@ -11,7 +11,12 @@ from inlier.arrays import Floats, Ints
 from inlier.model.constants import MAX_WEIGHT_RATIO
 from inlier.model.layout import Layout
 from inlier.model.robust import median
-from inlier.results.residuals import is_indirect, score_residuals, standardised_residuals
+from inlier.results.residuals import (
+    is_indirect,
+    measurement_variance,
+    score_residuals,
+    standardised_residuals,
+)
 from inlier.results.result import Result
 
 _PROBABLE_OUTLIER = 0.7
@@ -30,6 +35,7 @@ class Linearised:
     layout: Layout  # of the relation; its coordinates keep a moved draw within its bounds
     coordinates: Floats  # of the draws, or (parameter, 1) if they are to be made afresh
     recentred: bool
+    stated: Floats  # the share of each row's variance that error bars account for
 
     @staticmethod
     def of(result: Result, *, by_least_squares: bool) -> Linearised | None:
@@ -37,6 +43,7 @@ class Linearised:
         observations, relation = result.observations, result.model.relation
         rows = np.flatnonzero(result.record.p_outlier < _PROBABLE_OUTLIER)
         z, sd = standardised_residuals(result)
+        stated = np.fmin(measurement_variance(result) * (result.model.scaling.scale / sd) ** 2, 1.0)
         if indirect := is_indirect(observations):
             scored, width = score_residuals(result, rows, sd)
             telling = np.isfinite(width) & (
@@ -81,7 +88,9 @@ class Linearised:
         residuals = z if recentred else z * np.sqrt(1 - result.record.p_outlier[rows])
         residuals -= basis @ (basis.T @ residuals)
         coordinates = centre[:, None] if recentred else draws
-        return Linearised(rows, basis, residuals, response, layout, coordinates, recentred)
+        return Linearised(
+            rows, basis, residuals, response, layout, coordinates, recentred, stated[rows]
+        )
 
     @property
     def spare_rows(self) -> int:

@@ -20,7 +20,7 @@ OPEN_END_GROWTH = 1.25
 # With uneven sampling, periods are scanned down to this share of the lower quartile of the gaps in
 # x. The second applies where rows come in runs, as nights of observing do.
 SHORTEST_PERIOD_IN_GAPS = 0.5, 0.1
-# Few rows are cheap to scan, so periods go up to this many times shorter, while the cycles times the
+# Few rows are cheap to scan, so periods go up to this many times shorter, while cycles times the
 # rows stay below this.
 DEEPER_SCAN = 10.0, 300_000
 # A scan covers at most this many cycles across the data, which bounds its time.
