@@ -32,7 +32,7 @@ _OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "checkpo
 @common.file_options
 @common.threshold_option
 @click.option("--describe", is_flag=True, help="Print the likelihood and the priors too.")
-@click.option("--json", "as_json", is_flag=True, help="Print the fitted as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the fit as JSON.")
 @click.option("--points", metavar="FILE", help="Write each row's verdict: .csv or .parquet.")
 @click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
