@@ -26,14 +26,23 @@ from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import in_order
 from inlier.model.relations.curves.location import Location, locate
 from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
+from inlier.model.relations.curves.program import Interpreter
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.request import CurveRequest
+from inlier.model.relations.curves.samples import (
+    extreme_rows,
+    order_along,
+    running_median,
+    sample_of_rows,
+)
 from inlier.model.robust import median
 from inlier.model.scaling import Scaling
 from inlier.model.schema import from_data, tuple_of
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, lane_table, load
 
+_MOST_ROWS = 2000  # that the search looks at
+_ROWS_TO_FUSE = 500  # on fewer, a table of the curve stays in cache, and its kernel compiles sooner
 _SEARCH_TAIL = 1 / 3  # the search takes the noise to be Student's t, of three degrees of freedom
 
 
@@ -52,6 +61,18 @@ class TabulatedKernel(NamedTuple):
     @method
     def slope(self, predictor: int, row: int, at: int) -> Lanes:
         return load(self.table, (predictor + 1) * self.rows + row, at) * self.per_y_scale
+
+
+class InterpretedKernel(NamedTuple):
+    """An expression that the kernel evaluates as it goes."""
+
+    interpreter: Interpreter
+    y_centre: float
+    per_y_scale: float
+
+    @method
+    def centre(self, row: int, at: int) -> Lanes:
+        return (self.interpreter.value(row, at) - self.y_centre) * self.per_y_scale
 
 
 @saved_part(
@@ -73,6 +94,7 @@ class CurveRelation(Relation):
     ] = ()  # (index, power, factor) of each: see `cycle_lengths`
     request: CurveRequest | None = None
     location: Location | None = None
+    extremes: Ints | None = None  # the rows on its highest peak and in its deepest dip
 
     linear = False
 
@@ -96,6 +118,10 @@ class CurveRelation(Relation):
         request, rows = self._request, np.flatnonzero(response.side == 0)
         if len(rows) < 2 * len(self.names) or not request.curve.row_by_row:
             rows = np.arange(len(observations))
+        order = order_along(observations.x[rows].T)
+        smooth, every = running_median(response.y[rows], order), rows
+        if request.curve.row_by_row:
+            rows = rows[sample_of_rows(order, smooth, _MOST_ROWS)]
         projection = Projection(
             request.curve.forgiving(),
             np.ascontiguousarray(observations.x[rows].T),
@@ -118,9 +144,8 @@ class CurveRelation(Relation):
         span = float(found.form.trials.spans[0])
         return replace(
             self,
-            location=replace(
-                found, extreme_rows=rows[found.extreme_rows], missed_run=rows[found.missed_run]
-            ),
+            location=replace(found, missed_run=rows[found.missed_run]),
+            extremes=every[extreme_rows(smooth)],
             parametrisation=found.parametrisation,
             ascending=found.ascending,
             periods=tuple(
@@ -164,8 +189,18 @@ class CurveRelation(Relation):
 
     def kernel_for(
         self, observations: Observations, x_scale: Floats
-    ) -> Callable[[Floats], TabulatedKernel]:
+    ) -> Callable[[Floats], TabulatedKernel | InterpretedKernel]:
         x, rows = np.ascontiguousarray(observations.x.T), len(observations)
+        program, units = self._request.curve.program, (self.scaling.centre, 1 / self.scaling.scale)
+        if program and rows >= _ROWS_TO_FUSE and not observations.x_errors:
+            by_row = program.by_row(x)
+
+            def interpreted(values: Floats) -> InterpretedKernel:
+                parameters = self.parametrisation.parameters(values)
+                parameters[:, ~in_order(values, self.ascending)] = np.nan
+                return InterpretedKernel(program.interpreter(parameters, by_row), *units)
+
+            return interpreted
         nudged = []
         if errors := observations.x_errors:
             for column, sd, scale in zip(errors.columns, errors.sd.T, x_scale, strict=True):
@@ -184,7 +219,7 @@ class CurveRelation(Relation):
                 slopes[:] = (slopes - table[:rows]) * per_step
             if self.ascending:  # one row with no density leaves the vector none
                 table[0, :count][~in_order(values, self.ascending)] = np.nan
-            return TabulatedKernel(table, rows, self.scaling.centre, 1 / self.scaling.scale)
+            return TabulatedKernel(table, rows, *units)
 
         return kernel
 
@@ -212,7 +247,7 @@ class CurveRelation(Relation):
 
     @property
     def telling_rows(self) -> Ints:
-        return self._location.extreme_rows
+        return super().telling_rows if self.extremes is None else self.extremes
 
     def fitter(self, x: Floats, y: Floats, *, robust: bool) -> CurveFitter:
         location = self._location

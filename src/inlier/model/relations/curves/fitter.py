@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,14 +28,38 @@ class CurveFitter:
         found = self._location.fits.T
         if not self._robust:
             return self._descend(found, np.tile(weights, (len(found), 1)), 30)
-        plain = self._descend(found[:1], weights[None], 3)
+        plain = self.refit(found[:1], weights[None])
         return np.vstack([plain, found[[0] * _COPIES], found[1:], found[1:]])
 
     def residuals(self, fits: Floats) -> Floats:
         return np.asarray(self._y - self._predict(fits, self.projection.x))
 
     def refit(self, fits: Floats, weights: Floats) -> Floats:
-        return self._descend(fits, weights, 1)
+        """Near the best fit its slopes serve for a step, which is far cheaper than a descent."""
+        residuals, (slopes, scale) = self.residuals(fits), self._best_slopes
+        weighted = slopes.T * weights[:, None]
+        information, downhill = weighted @ slopes, weighted @ residuals[:, :, None]
+        information += 1e-12 * np.eye(len(scale)) * weights.sum(axis=1)[:, None, None] + 1e-300
+        steps = np.linalg.solve(information, downhill)[:, :, 0]
+        moved, (low, high) = fits + steps / scale, self.projection.limits
+        before = (weights * residuals**2).sum(axis=1)
+        gains = before - (weights * self.residuals(moved) ** 2).sum(axis=1)
+        expected = np.vecdot(steps, downhill[:, :, 0])
+        linear = np.abs(gains - expected) < 0.3 * expected + 0.02 * before / len(self._y)
+        linear &= ((moved > low) & (moved < high)).all(axis=1)
+        linear &= in_order(moved.T, self._location.ascending)
+        if not linear.all():
+            moved[~linear] = self._descend(fits[~linear], weights[~linear], 1)
+        return moved
+
+    @cached_property
+    def _best_slopes(self) -> tuple[Floats, Floats]:
+        """Scaled to at most 1, and their scales."""
+        slopes = self.slopes(self._location.fits[:, 0])
+        slopes[:, self._location.held] = 0.0
+        scale = np.abs(slopes).max(axis=0)
+        scale[scale == 0] = 1.0
+        return slopes / scale, scale
 
     def information(self, fits: Floats, weights: Floats) -> Floats:
         slopes = np.array([self.slopes(fit) for fit in fits])

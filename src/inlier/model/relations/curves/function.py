@@ -16,11 +16,12 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.data.expression import Expression, calls_in, evaluate
 from inlier.errors import InputError
-from inlier.model.relations.curves.program import compiled
+from inlier.model.relations.curves.program import Program, compiled
 from inlier.simd import WIDTH
 from inlier.simd.lanes import lane_table
 
 _CACHED_FLOATS = 2**15  # NumPy evaluates curves in pieces whose temporaries stay in cache
+_FEW_ROWS = 200  # on so few, idle lanes cost less than NumPy's calls
 _PERIODIC = {"sin", "cos", "tan"}
 
 
@@ -29,6 +30,7 @@ class Curve(ABC):
 
     cost = 8.0  # rough nanoseconds for a row and a vector
     may_oscillate = True
+    program: Program | None = None
 
     @property
     def batched(self) -> bool:
@@ -73,7 +75,7 @@ class ExpressionCurve(Curve):
         return np.broadcast_to(evaluate(self._curve, values), (parameters.shape[1], x.shape[1]))
 
     def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:
-        if self.program:
+        if self.program and (parameters.shape[1] >= WIDTH // 4 or x.shape[1] < _FEW_ROWS):
             self.program.tabulate(parameters, x, table)
         else:
             super().tabulate(parameters, x, table)

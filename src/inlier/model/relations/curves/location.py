@@ -36,7 +36,6 @@ class Location:
     limits: Floats  # of the values, narrowed to one labelling and one turn
     ascending: tuple[tuple[int, int], ...]
     held: Ints  # parameters on an open ridge, which refits must not follow
-    extreme_rows: Ints
     no_better_than_constant: bool
     unconfirmed: bool  # whether it leaves a pattern, and the search did not reach it again
     missed_run: Ints  # neighbouring rows that it misses, though it has a parameter to spare
@@ -141,7 +140,6 @@ def locate(
         limits,
         labelling.ascending,
         held,
-        search.extreme_rows,
         no_better,
         in_doubt,
         missed_run if len(held) else missed_run[:0],

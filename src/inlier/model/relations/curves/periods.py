@@ -26,6 +26,7 @@ class Frequency:
     index: int
     power: int  # −1 for a period
     per_cycle: float  # the parameter to that power, for one cycle; its sign is the parameter's
+    exact: bool  # whether that is known exactly, as it is in radians or in cycles
 
     def value(self, cycles: Floats | float) -> Floats:
         return np.asarray(np.power(cycles * self.per_cycle, float(self.power)))
@@ -104,7 +105,11 @@ def _frequency(curve: Curve, trials: Trials, contexts: Floats, index: int) -> Fr
             value = values[rung + 2] * (9.0**power if curve.row_by_row else 1.0)
             count = float(np.median(crossings(np.array([value]), contexts[:, context], 3000)))
             if not curve.row_by_row or 6 < count / np.median(rising[context, rung + 2]) < 14:
-                return Frequency(index, power, float(value**power / (count / 2)))
+                per_cycle, span = float(value**power / (count / 2)), float(trials.spans[0])
+                for unit in 1.0, math.pi, 2 * math.pi:
+                    if abs(abs(per_cycle) * span / unit - 1) < 0.015:
+                        return Frequency(index, power, sign * unit / span, exact=True)
+                return Frequency(index, power, per_cycle, exact=False)
     return None
 
 
@@ -179,6 +184,27 @@ def phase_shears(
         in_turns = np.abs(slopes * each.per_cycle / turns)  # for one more cycle across the data
         shears += [shear for shear, size in zip(own, in_turns, strict=True) if size > 0.25]
     return tuple(shears)
+
+
+def periodogram(x: Floats, residuals: Floats, weights: Floats, frequencies: Floats) -> Floats:
+    """The weighted squares that a sine and a cosine explain, at evenly spaced frequencies."""
+    x, weights = x - x.mean(), weights / weights.sum()
+    weighted = weights * (residuals - weights @ residuals)
+    # Each frequency is a coarse one plus a fine one, so that the sums are a product of matrices.
+    side = math.isqrt(len(frequencies)) + 1
+    coarse = np.exp(2j * np.pi * np.outer(frequencies[::side], x))
+    fine = np.exp(2j * np.pi * np.outer(x, frequencies[:side] - frequencies[0]))
+    signal, mean, double = (
+        ((first * factor) @ second).ravel()[: len(frequencies)]
+        for first, second, factor in (
+            (coarse, fine, weighted),
+            (coarse, fine, weights),
+            (coarse**2, fine**2, weights),
+        )
+    )
+    spread, skew = 1 - np.abs(mean) ** 2, double - mean**2
+    explained = spread * np.abs(signal) ** 2 - (skew * signal.conj() ** 2).real
+    return np.asarray(2 * explained / (spread**2 - np.abs(skew) ** 2 + 1e-9))
 
 
 def scan_range(each: Frequency, x: Floats, start: float, limits: Floats) -> tuple[float, float]:

@@ -159,7 +159,9 @@ class Program:
         count, values = parameters.shape[1], dict(zip(self.names, parameters, strict=True))
         registers = lane_table(int(self.steps[-1, 1]) + 1, count)
         for position, part in enumerate(self.of_parameters):
-            registers[position, :count] = evaluate(part, values)
+            registers[position, :count] = (
+                part.value if isinstance(part, Number) else evaluate(part, values)
+            )
         return Interpreter(self.steps, registers, len(self.of_parameters), by_row)
 
     def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:

@@ -25,14 +25,16 @@ def linear_parameters(curve: Curve, x: Floats, contexts: Floats, limits: Floats)
         # The last is the origin, at which a solution for them starts.
         ends = contexts, 0.37 * contexts + 0.63 * others, others, origins
         points = np.hstack([np.where(trial[:, None], each, contexts) for each in ends])
-        first, middle, last, origin = curve(points, x).reshape(4, count, -1)
+        alone = np.where((np.arange(size) == j)[:, None], others, contexts)
+        curves = curve(np.hstack([points, alone]), x).reshape(5, count, -1)
+        first, middle, last, origin, own = curves
         sizes = np.abs(first).max(axis=1) + np.abs(last).max(axis=1)
         # Terms may cancel, as in low + (high − low).
         terms = (np.abs(contexts[trial]) + np.abs(others[trial])).max(axis=0)
         rounding = 1e-9 * sizes + 1e-14 * terms + 1e-250
         bends = np.abs(0.37 * first + 0.63 * last - middle).max(axis=1)
         finite = np.isfinite(sizes)
-        felt = finite & (np.abs(last - first).max(axis=1) > 1e6 * rounding)
+        felt = finite & (np.abs(own - first).max(axis=1) > 1e6 * rounding)
         straight = (bends <= rounding)[finite].all()
         linear[j] = straight and felt.any() and np.isfinite(origin[felt]).all()
     return np.flatnonzero(linear)

@@ -17,8 +17,9 @@ from inlier.model.relations.curves.form import CurveForm
 from inlier.model.relations.curves.function import ExpressionCurve
 from inlier.model.relations.curves.least_squares import descend
 from inlier.model.relations.curves.parametrisation import Parametrisation
-from inlier.model.relations.curves.periods import Frequency
+from inlier.model.relations.curves.periods import Frequency, periodogram
 from inlier.model.relations.curves.projection import Projected, Projection
+from inlier.model.relations.curves.samples import order_along, running_median, sample_of_rows
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
 from inlier.model.robust import MAD_TO_SD, median
 
@@ -26,6 +27,7 @@ MOST_KEPT = 8
 _ROWS = 96, 256, 256, 1000  # that the rounds look at, the last for all later ones
 _PASSES = 3  # of reweighting, for a trial that is only to be scored
 _TRIALS_FOR_A_CYCLE = 4
+_MOST_SINGLE_CALLS = 1500  # in a scan
 _AGREEING = 3  # starts that must end on the best fit
 _SAME_CHI2 = 1.0
 _OUTLYING = 3.5  # in standard deviations
@@ -40,7 +42,10 @@ class CurveSearch:
     ) -> None:
         self._whole, self._form, self._allowed = projection, form, allowed
         self._trials, self._rng = form.trials, form.trials.rng
-        self._starts = 32 if projection.curve.batched else 6
+        # A function with many parameters is dear, and each start costs a call for each of them.
+        dear = projection.curve.cost > 5 and len(projection.nonlinear) > 5
+        self._starts = (12 if dear else 32) if projection.curve.batched else 6
+        self._start_is_best = False  # whether the user's own start led to the best fit
         self._ladders: dict[int, tuple[Floats, Floats]] = {}
         self.agreeing = 0
 
@@ -64,7 +69,7 @@ class CurveSearch:
                 kept = None
                 continue
             confirmed = self.agreeing >= (_AGREEING if batched and not form.frequencies else 1)
-            settled = number + 1 >= least and confirmed
+            settled = (number + 1 >= least and confirmed) or (not number and self._start_is_best)
             if settled and (idle >= 3 or (self.explains(kept) and not self.leaves_pattern(kept))):
                 break
         return found.take(slice(0)) if kept is None else kept
@@ -127,15 +132,11 @@ class CurveSearch:
 
     @cached_property
     def _order(self) -> Ints:
-        x = self._whole.x
-        return x[0].argsort(kind="stable") if len(x) else np.arange(len(self._whole))
+        return order_along(self._whole.x)
 
     @cached_property
     def _smooth(self) -> Floats:
-        """The running median of standardised y, which passes over lone outliers."""
-        y, smooth = self._whole.scaling.from_data(self._whole.y), np.empty(len(self._whole))
-        smooth[self._order] = median_filter(y[self._order], 3 if len(y) < 40 else 5, mode="mirror")
-        return smooth
+        return running_median(self._whole.scaling.from_data(self._whole.y), self._order)
 
     @cached_property
     def _first_weights(self) -> Floats:
@@ -147,20 +148,11 @@ class CurveSearch:
         weights: Floats = 1 / (1 + (misses / usual) ** 2)[:, None] ** 2
         return weights
 
-    @cached_property
-    def extreme_rows(self) -> Ints:
-        """Those on the highest peak and in the deepest dip, however narrow."""
-        order = self._smooth.argsort()
-        return np.unique(np.concatenate([order[:12], order[-12:]]))
-
     def _rows(self, most: int) -> Ints:
-        """A sample, uneven so that it has no aliases of its own."""
-        count = len(self._whole)
         most = max(most * (1 + bool(self._form.frequencies)), 8 * len(self._trials.start))
-        if count <= 1.3 * most or not self._whole.curve.row_by_row:
-            return np.arange(count)
-        strata = ((np.arange(most) + self._rng.random(most)) * count / most).astype(np.int64)
-        return np.union1d(self._order[strata], self.extreme_rows)
+        if not self._whole.curve.row_by_row:
+            return np.arange(len(self._whole))
+        return sample_of_rows(self._order, self._smooth, most)
 
     # Searching
 
@@ -176,14 +168,20 @@ class CurveSearch:
         if first.tail != part.tail:
             starts = descend(first, first(starts, weights), 12, racing=True).values
         fits = descend(part, part(starts, weights, _PASSES), 12 + 4 * number, racing=True)
-        for each in self._form.frequencies if number < 2 or number % 2 else ():
+        for each in self._form.frequencies if number < 4 or number % 2 else ():
             if np.isfinite(fits.loss).any():
                 known = (
                     fits if kept is None else Projected.joined(fits, part(kept.values, weights, 5))
                 )
-                peaks = self._scan(each, part, weights, known.values[:, known.loss.argmin()])
+                context, sinusoidal = (
+                    known.values[:, known.loss.argmin()],
+                    each.exact and number < 2,
+                )
+                peaks = self._scan(each, part, weights, context, sinusoidal=sinusoidal)
                 climbed = descend(part, part(peaks, weights, _PASSES), 12, racing=True)
                 fits = Projected.joined(fits, climbed)
+        if not number and not np.isnan(self._trials.start[part.nonlinear]).any():
+            self._start_is_best = len(rows) * (fits.loss[0] - fits.loss.min()) < _SAME_CHI2
         order = fits.loss.argsort()
         # Aliases may fit equally well, and differ only in their cycles.
         cycles = [each.cycles(fits.values[each.index, order]) for each in self._form.frequencies]
@@ -191,7 +189,9 @@ class CurveSearch:
             [len(rows) * fits.loss[order] / 0.3, 3 * sum(cycles, np.zeros(len(order)))]
         )
         _, firsts, counts = np.unique(cells, axis=1, return_index=True, return_counts=True)
-        most = 2 if len(whole) > 20_000 else MOST_KEPT * (1 + bool(cycles))
+        most = MOST_KEPT * (1 + bool(cycles))
+        behind = len(rows) * (fits.loss[order[firsts]] - fits.loss.min())
+        most = max(min(most, int(np.sum(behind < 30 + len(rows) / 4))), 1)
         chosen = fits.take(order[firsts[:most]])
         if sampled:
             chosen = whole(chosen.values, self._first_weights, _PASSES + 1)
@@ -280,23 +280,43 @@ class CurveSearch:
         losses = self._losses(values, part, weights)
         return values[:, np.unique(np.round(losses / 2e-3), return_index=True)[1][:count]]
 
-    def _scan(self, each: Frequency, part: Projection, weights: Floats, context: Floats) -> Floats:
-        """A periodogram of the curve itself. Gives starts on its highest peaks."""
+    def _scan(
+        self,
+        each: Frequency,
+        part: Projection,
+        weights: Floats,
+        context: Floats,
+        *,
+        sinusoidal: bool,
+    ) -> Floats:
+        """Starts on the highest peaks of a periodogram: a sine's, or else the curve's own."""
         fewest, most = self._form.frequencies[each]
         count = max(math.ceil(_TRIALS_FOR_A_CYCLE * (most - fewest)), 16)
-        count = count if part.curve.batched else min(count, 1500)
+        count = count if part.curve.batched or sinusoidal else min(count, _MOST_SINGLE_CALLS)
         cycles = fewest + (most - fewest) * (np.arange(count) + 0.5) / count
         own = [
             angle
             for angle in self._form.angles
             if angle.of == each or (angle.of is None and self._follows(angle.index, each))
         ]
-        points = context[:, None].repeat(count, axis=1)
-        points[each.index] = each.value(cycles)
-        losses = self._losses(points, part, weights)
-        for angle in own[:1]:  # a quarter turn on, a sine is a cosine
-            points[angle.index] += angle.turn(points) / 4
-            losses = np.minimum(losses, self._losses(points, part, weights))
+        points = context[:, None].repeat(1 if sinusoidal else count, axis=1)
+        if sinusoidal:  # at a wrong frequency, what this part should fit is left in the residuals
+            points[each.index] = each.value(fewest + 0.618034 * (most - fewest))
+            left = part(points, weights, _PASSES)
+            frequencies = cycles / self._trials.spans[0]
+            losses = -periodogram(
+                part.x[0],
+                left.residuals[:, 0] / part.inverse_sd,
+                left.weights[:, 0] * part.inverse_sd**2,
+                frequencies,
+            )
+            losses = np.fmin(losses, 0.0)
+        else:
+            points[each.index] = each.value(cycles)
+            losses = self._losses(points, part, weights)
+            for angle in own[:1]:  # a quarter turn on, a sine is a cosine
+                points[angle.index] += angle.turn(points) / 4
+                losses = np.minimum(losses, self._losses(points, part, weights))
         peaks = np.flatnonzero(maximum_filter1d(-losses, 3) == -losses)
         peaks = peaks[losses[peaks].argsort()[: 3 * self._starts]]
         # Each peak gets more tries, in the frequency and in whatever else shapes a cycle.
