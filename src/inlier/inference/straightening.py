@@ -14,7 +14,7 @@ from inlier.arrays import Floats
 from inlier.inference.posterior import Posterior
 from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Layout
-from inlier.model.relations.base import LinearPart
+from inlier.model.relations.base import LinearPart, back_substituted
 from inlier.sampling.modes import Ellipsoids
 
 _BENT = 5.0  # a Gaussian's log density falls by 2 at two standard deviations
@@ -70,11 +70,8 @@ class Straightened:
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
         """The posterior's coordinates, and the log Jacobian of the map to them."""
         centres, root = self._least_squares(points)
-        offsets = points[self._rows]
         with np.errstate(all="ignore"):
-            for j in reversed(range(len(offsets))):
-                offsets[j] -= (root[j, j + 1 :] * offsets[j + 1 :]).sum(axis=0)
-                offsets[j] /= root[j, j]
+            offsets = back_substituted(root, points[self._rows])
             scaled = (centres + offsets - self._anchors) / self._spans
             stretch = np.einsum("jjb->jb", root) * self._spans * np.hypot(1, scaled)
             log_jacobian = -np.log(stretch).sum(axis=0)

@@ -24,6 +24,15 @@ class LinearPart(NamedTuple):
     solve: Callable[[Floats], tuple[Floats, Floats]]
 
 
+def back_substituted(root: Floats, offsets: Floats) -> Floats:
+    """The inverse of each vector's upper root, times its offsets. One can fail alone."""
+    solved = offsets.copy()
+    for j in reversed(range(len(solved))):
+        solved[j] -= (root[j, j + 1 :] * solved[j + 1 :]).sum(axis=0)
+        solved[j] /= root[j, j]
+    return solved
+
+
 @dataclass(frozen=True)
 class Relation(Part, ABC):
     """Its *values* are the numbers under its priors, and its *draws* are in the data's units.
