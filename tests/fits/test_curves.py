@@ -223,7 +223,12 @@ def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, na
     ("name", "start", "row", "expected"),
     [
         ("DNase1_outlier", {"Asym": 3, "xmid": 0, "scal": 1}, 10, []),
-        ("dr4pl_error_1", {"lo": 0, "hi": 100, "logEC50": 0, "h": 1}, 102, [CURVED]),
+        (
+            "dr4pl_error_1",
+            {"lo": 0, "hi": 100, "logEC50": 0, "h": 1},
+            102,
+            [CURVED, "do not bound 'logEC50'"],
+        ),
     ],
 )
 def test_known_outliers_of_assays(public_data, catalog, name, start, row, expected):
@@ -243,7 +248,7 @@ def test_data_that_cannot_tell_are_said_to(public_data, catalog):
             draws=200,
         )
     entry = catalog["nist_BoxBOD"]
-    with pytest.warns(inlier.FitWarning, match="depend on the priors"):
+    with warns(FEW_ROWS), may_warn("do not bound 'b2' from above"):
         inlier.fit(entry["formula"], public_data("nist_BoxBOD"), start=entry["start1"])
 
 

@@ -7,6 +7,9 @@ import math
 
 # A width, a time constant or a dose is known by its logarithm. A factor of ten is one sd.
 LENGTH_LOG_SD = round(math.log(10), 1)
+# The search takes the noise to be Student's t of three degrees of freedom, which a quarter of the
+# rows cannot capture.
+SEARCH_TAIL = 1 / 3
 # On a ridge that the data leave open, the prior is centred where χ² has risen by this much. The
 # best fit itself may lie any distance along it.
 RIDGE_CHI2 = 1.0

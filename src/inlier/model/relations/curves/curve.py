@@ -21,6 +21,7 @@ from inlier.model.part import Naming, saved_part
 from inlier.model.priors import Student2
 from inlier.model.relations.base import LinearPart, OpenEnds, Relation
 from inlier.model.relations.curves import default_priors
+from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.fitter import CurveFitter
 from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import in_order
@@ -43,7 +44,6 @@ from inlier.simd.lanes import Lanes, lane_table, load
 
 _MOST_ROWS = 2000  # that the search looks at
 _ROWS_TO_FUSE = 500  # on fewer, a table of the curve stays in cache, and its kernel compiles sooner
-_SEARCH_TAIL = 1 / 3  # the search takes the noise to be Student's t, of three degrees of freedom
 
 
 class TabulatedKernel(NamedTuple):
@@ -130,7 +130,7 @@ class CurveRelation(Relation):
             np.ones(len(rows)),
             np.empty(0, dtype=np.int64),
             request.limits,
-            _SEARCH_TAIL * robust,
+            SEARCH_TAIL * robust,
         )
         with np.errstate(all="ignore"):
             found = locate(

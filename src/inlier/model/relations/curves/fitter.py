@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from inlier.arrays import Floats, Mask
+from inlier.model.relations.curves.constants import RIDGE_CHI2, SEARCH_TAIL
 from inlier.model.relations.curves.labellings import in_order
 from inlier.model.relations.curves.least_squares import descend, inner_limits, slopes_at
 from inlier.model.relations.curves.location import Location, between_rows
@@ -26,10 +27,23 @@ class CurveFitter:
 
     def first_fits(self, weights: Floats, ordinary: Mask, rng: np.random.Generator) -> Floats:
         found = self._location.fits.T
+        if len(self._location.held):
+            found = np.vstack([*self._released(found[0], weights), found])
         if not self._robust:
             return self._descend(found, np.tile(weights, (len(found), 1)), 30)
         plain = self.refit(found[:1], weights[None])
         return np.vstack([plain, found[[0] * _COPIES], found[1:], found[1:]])
+
+    def _released(self, fit: Floats, weights: Floats) -> list[Floats]:
+        """A ridge that was open to the search may have an end under this kind of noise."""
+        tail, inverse_sd = SEARCH_TAIL * self._robust, np.sqrt(weights / weights.max())
+        projection = replace(self.projection, inverse_sd=inverse_sd, tail=tail)
+        start = projection(fit[:, None], np.ones((len(weights), 1)), 4)
+        held = descend(projection, start, 10, moving=self._moving)
+        free = descend(projection, held, 40)
+        gain = len(weights) * (held.loss[0] - free.loss[0])
+        ordered = in_order(free.values, self._location.ascending)[0]
+        return [free.values[:, 0]] if gain > 4 * RIDGE_CHI2 and ordered else []
 
     def residuals(self, fits: Floats) -> Floats:
         return np.asarray(self._y - self._predict(fits, self.projection.x))

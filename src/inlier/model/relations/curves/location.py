@@ -240,7 +240,8 @@ def _off_open_ridges(
         if j in fixed or errors[j] < (trials.spans[0] if is_location else abs(value)):
             continue
         ladder = trials.ladder(j, value)
-        ladder = np.union1d(ladder if is_location else ladder[ladder * value > 0], [value])
+        is_length = trials.roles.get(j) == LENGTH
+        ladder = np.union1d(ladder[ladder * value > 0] if is_length else ladder, [value])
         if not projection.curve.batched:
             ladder = ladder[np.abs(np.log(np.abs(ladder / value))) < 5][::2]
             ladder = np.union1d(ladder, [value])
@@ -255,6 +256,12 @@ def _off_open_ridges(
         amplitudes += np.abs(projection.y).max()
         here = int(np.searchsorted(ladder, value))
         end = _end_of_ridge(ladder, here, level, np.isfinite(rises), amplitudes)
+        if end is None and not is_location:  # beyond zero may lie only its mirror image
+            own = np.flatnonzero(ladder * value >= 0)
+            end = _end_of_ridge(
+                ladder[own], here - own[0], level[own], np.isfinite(rises[own]), amplitudes[own]
+            )
+            end = None if end is None else int(own[end])
         if end is not None:
             held.append(j)
             best = best if end == here else profile.take(np.array([end]))
