@@ -1,6 +1,7 @@
 """The default on noise that is skewed, discrete or correlated, against least squares' theory."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,10 @@ from oracles import least_squares
 from scipy import linalg, stats
 
 import inlier
+from inlier.data.observations import observe
+from inlier.data.spec import Spec
+from inlier.data.table import as_table
+from inlier.defaults.noise.heaps import find_heaps
 from inlier.fits import result_of
 
 
@@ -195,3 +200,42 @@ def test_flags_that_are_neighbours_are_told_of():
     y = x + np.random.default_rng(0).normal(size=100) + 20 * ((x >= 50) & (x < 55))
     with warns("neighbours: they lie between 5[01] and 5[34] in 'x'"):
         assert len(inlier.fit_line(x, y).outliers()) == 5
+
+
+@pytest.mark.parametrize("steps", [4, 1000])
+def test_a_floor_does_not_flatten_the_slope(steps):
+    x, noise = np.random.default_rng(1).normal(size=(2, 800))
+    y = np.round(steps * (x + noise - 0.3).clip(0)) / steps
+    with any_warning():
+        fit = inlier.fit_line(x, y)
+    assert np.median(fit.draws["x"]) == pytest.approx(stats.linregress(x, y).slope, rel=0.15)
+
+
+def test_error_bars_that_explain_the_residuals_are_not_widened():
+    x, widenings = np.geomspace(1, 100, 12), {0.0: [], 1.0: []}
+    for seed, yerr in product(range(30), widenings):
+        y = x + np.random.default_rng(seed).normal(size=12)
+        with any_warning():
+            fit = inlier.fit_line(x, y, yerr=yerr or None, draws=250)
+        widenings[yerr].append(fit.to_dict()["widening"])
+    assert np.mean(widenings[1.0]) < 1.1 < np.mean(widenings[0.0])
+
+
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_amounts_beside_a_heap_of_zeros_are_on_its_scale(share):
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        y = (rng.random(300) < share) * rng.exponential(size=300)
+        assert heaps_of(y).scale[1] >= np.median(y[y > 0])
+
+
+def test_wild_values_on_both_sides_are_off_the_scale():
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(1, 6, 600).astype(float)
+        y[:18] += rng.uniform(15, 40, 18) * rng.choice([-1, 1], 18)
+        assert heaps_of(y).scale == (1, 5)
+
+
+def heaps_of(y):
+    return find_heaps(observe(Spec("y ~ 1"), as_table({"y": y})))

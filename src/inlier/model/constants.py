@@ -116,8 +116,9 @@ SCALE_GAP = 3.0
 # scale. A narrower law would collapse onto a heap, and call the other rows outliers. That takes
 # half of the rows, so the floor falls away where the heaps hold fewer.
 HEAP_FLOOR = 0.8
-# With a heap, so many values or fewer are a scale of scores.
-MAX_SCORES = 12
+# With a heap, so few values are a scale of scores: the first number always, and up to the second
+# where there are so many rows for each.
+MAX_SCORES, ROWS_FOR_A_SCORE = (12, 25), 20
 # The variance of correlated noise, over that of the independent noise beside it, has one of these
 # values. Along a predictor it stays alike over between one row and this share of the rows.
 CORRELATED_VARIANCES, LONGEST_CORRELATION = (0.04, 0.2, 1.0, 5.0, 50.0), 0.125

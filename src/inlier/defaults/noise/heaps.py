@@ -8,7 +8,9 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.data.observations import Observations
-from inlier.model.constants import HEAP_ROWS, HEAP_SHARE, MAX_SCORES, SCALE_GAP
+from inlier.model.constants import HEAP_ROWS, HEAP_SHARE, MAX_SCORES, ROWS_FOR_A_SCORE, SCALE_GAP
+
+_REPEATS = 3
 
 
 class Heaps(NamedTuple):
@@ -32,21 +34,23 @@ def find_heaps(observations: Observations) -> Heaps | None:
     if not common.any() or len(values) < 2:
         return None
     scale = values[0], values[-1]
-    if len(values) > MAX_SCORES:
+    if len(values) > np.clip(len(y) / ROWS_FOR_A_SCORE, *MAX_SCORES):
         return Heaps(values[common], scale, "heaps of one value", False)
     return Heaps(values, scale, "yes or no" if len(values) == 2 else "scores", True)
 
 
 def _own_scale(values: Floats, counts: Ints) -> slice:
     """The distinct values that no wide gap parts from the median."""
-    low, high = 0, len(values)
     middle = int(counts.cumsum().searchsorted(counts.sum() / 2))
-    # Wild values on one side hide a gap on the other, so each side is looked at twice.
-    for _ in range(2):
-        high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
-        downwards = -values[low:high][::-1], counts[low:high][::-1]
-        low = high - _before_a_gap(*downwards, high - 1 - middle)
-    return slice(low, high)
+    # Wild values on one side hide a gap on the other, so both sides are first looked at as one.
+    distances = np.abs(values - values[middle])
+    folded, which = np.unique(distances, return_inverse=True)
+    reach = folded[_before_a_gap(folded, np.bincount(which, counts).astype(np.int64), 0) - 1]
+    near = np.flatnonzero(distances <= reach)
+    low, high = int(near[0]), int(near[-1]) + 1
+    high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
+    downwards = -values[low:high][::-1], counts[low:high][::-1]
+    return slice(high - _before_a_gap(*downwards, high - 1 - middle), high)
 
 
 def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
@@ -62,5 +66,9 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
     spans = np.minimum(0.25 + 10 * (1 - rows / rows[-1]), 2.0)
     wide = gaps > np.maximum(SCALE_GAP * spread, spans * span)[:-1]
     wide &= gaps > 1.02 * np.minimum.accumulate(gaps)  # or it is the next step of the scale
+    # One heap has no width, so the rows beside it must show the scale: by repeats, or by majority.
+    others = np.where(np.arange(len(counts)) == counts.argmax(), 0, counts)
+    repeats = np.maximum.accumulate(others) >= _REPEATS
+    wide &= (repeats | (others.cumsum() >= 2 * (rows[-1] - rows)))[:-1]
     wide[:middle] = False
     return int(wide.argmax()) + 1 if wide.any() else len(values)

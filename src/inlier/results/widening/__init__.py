@@ -15,7 +15,7 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.record import Record
-from inlier.model.constants import WIDENED_PROBABILITY
+from inlier.model.constants import MAX_WEIGHT_RATIO, WIDENED_PROBABILITY
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION
 from inlier.model.robust import INTERVAL, quantiles
@@ -32,10 +32,8 @@ def widened(result: Result, candidate: Candidate) -> Record:
     model, spec, record = result.model, result.spec, result.record
     if not any(questions := candidate.questions):
         return record
-    # The mean of the good rows is what the formula means, whatever the shape of their law.
-    by_least_squares = not model.distribution.symmetric or candidate.initial.floor_cause == "heaps"
     with np.errstate(all="ignore"):
-        problem = Linearised.of(result, by_least_squares=by_least_squares)
+        problem = Linearised.of(result, _weight_ratio(result, candidate))
     if problem is None or problem.spare_rows < _LEAST_SPARE_ROWS:
         return record
     rng, count = np.random.default_rng([spec.seed, 4]), result.values.size
@@ -73,6 +71,14 @@ def widened(result: Result, candidate: Candidate) -> Record:
         unreported=model.unreported(values) | {SAMPLED_RELATION: result.values.relation.copy()},
         widening=float(np.max(after / np.fmax(before, np.finfo(float).tiny))),
     )
+
+
+def _weight_ratio(result: Result, candidate: Candidate) -> float | None:
+    """The formula means the mean of the good rows, which least squares finds whatever their law."""
+    if candidate.initial.floor_cause == "heaps":
+        # A floor bends the mean where the noise is least, so uneven weights would tilt the fit.
+        return 1.0 if candidate.questions.spread else MAX_WEIGHT_RATIO
+    return None if result.model.distribution.symmetric else MAX_WEIGHT_RATIO
 
 
 def _jackknife(problem: Linearised) -> Floats:

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.model.constants import MAX_WEIGHT_RATIO
 from inlier.model.layout import Layout
 from inlier.model.robust import median
 from inlier.results.residuals import (
@@ -38,8 +37,11 @@ class Linearised:
     stated: Floats  # the share of each row's variance that error bars account for
 
     @staticmethod
-    def of(result: Result, *, by_least_squares: bool) -> Linearised | None:
-        """With `by_least_squares` it is centred on that estimate, where the rows allow one."""
+    def of(result: Result, weight_ratio: float | None) -> Linearised | None:
+        """With a `weight_ratio` it is centred on least squares, where the rows allow that.
+
+        No row then weighs more than so many times the median; a ratio of one weighs all alike.
+        """
         observations, relation = result.observations, result.model.relation
         rows = np.flatnonzero(result.record.p_outlier < _PROBABLE_OUTLIER)
         z, sd = standardised_residuals(result)
@@ -54,9 +56,9 @@ class Linearised:
             z, sd = z[rows], sd[rows]
         if len(rows) <= len(relation.names):
             return None
-        recentred = by_least_squares and not indirect
-        if recentred:
-            sd = np.maximum(sd, median(sd) / MAX_WEIGHT_RATIO**0.5)
+        recentred = bool(weight_ratio) and not indirect
+        if weight_ratio and recentred:
+            sd = sd.clip(median(sd) / weight_ratio**0.5, None if weight_ratio > 1 else median(sd))
 
         layout = Layout((), relation.parameters)
         draws = layout.coordinates_of(result.values.relation)
