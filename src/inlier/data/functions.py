@@ -55,13 +55,16 @@ def start_values(f: Callable[..., Any], p0: Any) -> dict[str, Any]:
     return dict(zip(names, values, strict=False))
 
 
+def lows_and_highs(bounds: Any) -> Any:
+    return (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+
+
 def bounds_by_name(bounds: Any, names: Sequence[str]) -> Any:
     """From SciPy's `(lows, highs)` or `Bounds`, which follow the order of the parameters."""
     if bounds is None or isinstance(bounds, Mapping):
         return bounds
     try:
-        ends = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
-        lows, highs = (np.broadcast_to(end, len(names)).tolist() for end in ends)
+        lows, highs = (np.broadcast_to(end, len(names)).tolist() for end in lows_and_highs(bounds))
     except (TypeError, ValueError):
         raise InputError(
             f"bounds must be {{name: (low, high)}}, or (lows, highs) with one value or "

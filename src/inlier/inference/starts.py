@@ -140,6 +140,11 @@ def _no_start(model: Model) -> str:
             "No relation passes within the error bars of half of the rows, so the error bars "
             "alone cannot describe these data. Allow scatter, or check yerr."
         )
+    if not model.relation.linear and model.distribution.takes_scatter:
+        return (
+            "The search failed: the curve overflows near every fit that it found. If x is far from "
+            "zero, as a date is, subtract an origin from it."
+        )
     return (
         f"{model.distribution.formula} gives some rows no density near any rough fit. Check that "
         "it suits the range of the response and of the relation."

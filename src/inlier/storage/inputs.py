@@ -11,6 +11,7 @@ import numpy as np
 from inlier.data.cells import Cells
 from inlier.data.expression import names_in
 from inlier.data.extracts import Extract, used_columns
+from inlier.data.functions import lows_and_highs
 from inlier.data.observations import Observations
 from inlier.data.sources import to_cells
 from inlier.data.spec import Spec
@@ -45,7 +46,9 @@ def options_as_data(spec: Spec, table: Table) -> dict[str, Any]:
     return options | {name: stored(options[name]) for name in PER_ROW_OPTIONS}
 
 
-def _bounds_as_data(bounds: Mapping[str, Any] | None) -> dict[str, Any] | None:
+def _bounds_as_data(bounds: Any) -> Any:
+    if bounds is not None and not isinstance(bounds, Mapping):
+        return tuple(np.asarray(end, dtype=float) for end in lows_and_highs(bounds))
     return {name: tuple(ends) for name, ends in bounds.items()} if bounds else None
 
 

@@ -22,6 +22,10 @@ from inlier.model.relations.curves.trials import LENGTH, LOCATION, RATE, Trials
 from inlier.model.robust import median
 
 _TAME = 10.0  # times the largest response
+_NOT_FINITE = (
+    "The curve is not finite on every row at the start values, nor at others that were tried. "
+    "Check for a logarithm or a power of a negative number, or a division by zero."
+)
 _ABSURD = 1e4
 _CUTS = np.linspace(-0.2, 0.2, 9)  # in turns: how far an angle's range may be off the best fit
 
@@ -65,11 +69,10 @@ def locate(
     search = CurveSearch(projection, form, allowed)
     fits = search.run()
     if not len(fits.loss):
-        raise InputError(
-            "The curve is not finite on every row at the start values, nor at any others that "
-            "were tried. Check for a logarithm of a negative number, or a division by zero."
-        )
-    no_better = len(form.linear) < len(start) and not search.explains(fits)
+        raise InputError(_NOT_FINITE)
+    no_better = (
+        bool(len(projection.x)) and len(form.linear) < len(start) and not search.explains(fits)
+    )
     if no_better:
         # Its best fit to noise is often the far tail of a huge curve, which no sampler can follow.
         tame, most = projection.limits.copy(), _TAME * np.abs(projection.y).max()
@@ -86,7 +89,7 @@ def locate(
     # One that refers to a far origin has a large error, yet lies on no open ridge.
     tied = [
         each.target
-        for each in origin_shears(projection, fits.values[:, 0], slopes, excluded, form)
+        for each in origin_shears(projection, fits.values[:, 0], slopes, errors, excluded, form)
         if errors[each.source] < abs(fits.values[each.source, 0])
     ]
     errors[tied] = np.minimum(errors[tied], np.abs(fits.values[tied, 0]) / 2)
@@ -95,6 +98,8 @@ def locate(
         fits = Projected.joined(best, fits.take(slice(1, None)))
     unlabelled = fits.values[:, 0]
     fits, labelling = Labeller(projection, form, ascending).relabelled(fits, errors, with_priors)
+    if not len(fits.loss):
+        raise InputError(_NOT_FINITE)
     fits = _without_runaways(_unrepeated(projection, _near_data(fits, form), held), form)
     if len(held) or (fits.values[:, 0] != unlabelled).any():
         slopes, errors = _slopes_and_errors(projection, fits)
@@ -109,7 +114,7 @@ def locate(
         if form.trials.roles.get(j) != RATE and (j in held or errors[j] > abs(fits.values[j, 0]))
     ]
     shears = origin_shears(
-        replace(projection, limits=limits), fits.values[:, 0], slopes, excluded, form
+        replace(projection, limits=limits), fits.values[:, 0], slopes, errors, excluded, form
     )
     shears = tuple(each for each in shears if each.source not in loose and each.target not in held)
     ordered = {j for pair in labelling.ascending for j in pair}

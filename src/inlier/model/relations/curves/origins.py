@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -19,6 +19,7 @@ def origin_shears(
     projection: Projection,
     values: Floats,
     slopes: Floats,
+    errors: Floats,
     excluded: Collection[int],
     form: CurveForm,
 ) -> tuple[Shear, ...]:
@@ -51,8 +52,15 @@ def origin_shears(
     effects = [abs(slopes[row, each.target] * values[each.target]) for each, row in candidates]
     scale = np.fmin(changes[:, 2], projection.scaling.scale * np.array(effects))
     exact: Mask = changes[:, :2].max(axis=1) < 2e-4 * scale
+    # Failing those, an amplitude that its source's error moves by e-folds, as in a (1 + r)^year.
+    nearly = [
+        shear
+        for shear, _ in candidates
+        if shear.multiplies and shear.power == 1 and shear.target in projection.linear
+        if 1 / abs(shear.slope) < errors[shear.source] < abs(values[shear.source]) / 3
+    ]
     shears: list[Shear] = []
-    for (shear, _), is_exact in zip(candidates, exact, strict=True):
+    for shear in [*compress((shear for shear, _ in candidates), exact), *nearly]:
         clash = any(
             shear.target == each.source
             or shear.source == each.target
@@ -60,7 +68,7 @@ def origin_shears(
             or (shear.target, shear.source) == (each.target, each.source)
             for each in shears
         )
-        if is_exact and not clash:
+        if not clash:
             shears.append(shear)
     return tuple(shears)
 
