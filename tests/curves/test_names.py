@@ -90,6 +90,7 @@ def test_a_saved_curve_is_rebuilt_with_no_search(formula, tmp_path, monkeypatch)
         ("response ~ logistic4(dose)", {"fixed": TRUTH}, "nothing to fit"),
         ("response ~ logistic4(dose)", {"start": {"slope": 1}}, "start names 'slope'"),
         ("response ~ logistic4(dose)", {"bounds": ([0, 1], 5)}, "one value or 4"),
+        ("response ~ logistic4(dose - 1)", {}, "power of a negative number"),
         ("response ~ dose", {"fixed": {"k": 1}}, "are for curves"),
         ("response ~ logistic4(dose) + power_law(dose)", {}, "one named curve"),
         ("logistic4(response) ~ dose", {}, "right side"),

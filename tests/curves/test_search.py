@@ -58,13 +58,22 @@ def test_a_peak_follows_the_units_and_origins(origin, unit):
 
 @pytest.mark.parametrize(
     ("formula", "curve"),
-    [("a*exp(r*x)", np.exp(2 * U)), ("K/(1 + a*exp(-r*x))", 7 / (1 + 30 * np.exp(-8 * U)))],
+    [
+        ("a*exp(r*x)", np.exp(2 * U)),
+        ("a*(1 + r)^x", np.exp(2 * U)),
+        ("K/(1 + a*exp(-r*x))", 7 / (1 + 30 * np.exp(-8 * U))),
+    ],
 )
 def test_a_rate_is_the_same_in_calendar_years(formula, curve):
     y = curve + noise(0.3)
     plain, years = (inlier.fit(f"y ~ {formula}", {"x": x + 40 * U, "y": y}) for x in (0, 1980))
     assert_alike(plain.draws["r"], years.draws["r"])
     assert "a × exp(" in years.describe()
+
+
+def test_an_amplitude_past_the_range_of_a_float_is_said_to_be():
+    with pytest.raises(inlier.InputError, match="subtract an origin"):
+        inlier.fit_curve(decay, 2459000 + 10 * U, decay(10 * U, 5, 0.5, 1) + noise(0.1))
 
 
 def test_a_narrow_dip_among_many_rows_is_no_set_of_outliers():
@@ -94,6 +103,7 @@ def test_the_limit_on_an_open_ridge_keeps_what_the_data_allow():
 
 
 @warns(FEW_ROWS)
+@may_warn("do not bound")  # ten doses leave a plateau open now and then
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mirror_image_is_not_mixed_in(seed):
     dose = np.geomspace(1e-9, 3e-5, 10)

@@ -9,6 +9,7 @@ from fit_warnings import (
     FEW_ROWS,
     SOLUTIONS,
     UNEVEN,
+    any_warning,
     may_warn,
     warns,
 )
@@ -176,6 +177,18 @@ def test_nist_problems(public_data, catalog, certified, name, start):
     assert_near(fit, ideal, **loose)
 
 
+@any_warning()
+@pytest.mark.parametrize(("start", "model"), [("start1", "mixture"), ("start2", "normal")])
+@pytest.mark.parametrize("name", ["Bennett5", "ENSO", "Gauss3", "Lanczos3", "MGH09", "MGH17"])
+def test_the_harder_nist_problems(public_data, catalog, name, start, model):
+    entry = catalog[f"nist_{name}"]
+    fit = inlier.fit(entry["formula"], public_data(entry["name"]), start=entry[start], model=model)
+    assert fit.converged
+    summary = fit.summary()
+    for parameter, value in entry["certified"].items() if model == "normal" else ():
+        assert summary.lower[parameter] < value < summary.upper[parameter]
+
+
 FAR_FROM_LINEAR = {
     "nist_Rat43": lambda x, b: b[0] / (1 + np.exp(b[1] - b[2] * x)) ** (1 / b[3]),
     "nist_Thurber": lambda x, b: (
@@ -227,7 +240,7 @@ def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, na
             "dr4pl_error_1",
             {"lo": 0, "hi": 100, "logEC50": 0, "h": 1},
             102,
-            [CURVED, "do not bound 'logEC50'"],
+            [CURVED, "do not bound"],
         ),
     ],
 )

@@ -36,8 +36,8 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
         best, *others = (replace(each, scatter=widening * each.scatter) for each in initial.fits)
         pairs = [(best, guess) for guess in _guesses(model, initial, best)]
         pairs += [(rough, _guesses(model, initial, rough)[0]) for rough in others]
-        found = _in_coordinates(model, initial, pairs)
         with np.errstate(all="ignore"):
+            found = _in_coordinates(model, initial, pairs)
             heights = posterior.log_density(found.centres.T)
         if np.isfinite(heights).any():
             break

@@ -12,6 +12,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.errors import InputError
 from inlier.model.relations.curves.constants import RIDGE_CHI2
 from inlier.model.relations.curves.form import CurveForm, probe
+from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import Labeller, in_order
 from inlier.model.relations.curves.least_squares import descend, slopes_at, standard_errors
 from inlier.model.relations.curves.origins import origin_shears, ridge_shears
@@ -26,6 +27,7 @@ _NOT_FINITE = (
     "The curve is not finite on every row at the start values, nor at others that were tried. "
     "Check for a logarithm or a power of a negative number, or a division by zero."
 )
+_FLOAT_LIMIT = 1e290
 _ABSURD = 1e4
 _CUTS = np.linspace(-0.2, 0.2, 9)  # in turns: how far an angle's range may be off the best fit
 
@@ -138,6 +140,7 @@ def locate(
         )
     inside = (values >= limits[0, :, None]) & (values <= limits[1, :, None])
     inside[:, 0] = True
+    _check_range(curve, projection.x, parametrisation.parameters(values[:, :1]), form.linear)
     return Location(
         form,
         replace(parametrisation, wraps=wraps),
@@ -149,6 +152,23 @@ def locate(
         in_doubt,
         missed_run if len(held) else missed_run[:0],
     )
+
+
+def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:
+    """Refuse a fit that only the limits of floating point have stopped, or have made finite."""
+    lifted = np.where(np.abs(best) < 1 / _FLOAT_LIMIT, np.copysign(1e-100, best), best)
+    lifted[linear] = best[linear]
+    if not np.isfinite(curve(lifted, x)).all():
+        raise InputError(_NOT_FINITE)
+    for j in linear.tolist():
+        ends = best.repeat(2, axis=1)
+        ends[linear], ends[j, 1] = 0.0, 1.0
+        term = np.abs(np.diff(curve(ends, x), axis=0)).max()
+        if abs(best[j, 0]) > _FLOAT_LIMIT or term > _FLOAT_LIMIT:
+            raise InputError(
+                "The search failed: the curve needs an amplitude beyond the range of a float. If x "
+                "is far from zero, as a date is, subtract an origin from it."
+            )
 
 
 def _inverse_noise(sd: Floats, scatter: float) -> Floats:

@@ -57,6 +57,7 @@ def origin_shears(
         shear
         for shear, _ in candidates
         if shear.multiplies and shear.power == 1 and shear.target in projection.linear
+        if _correlations(slopes)[shear.target, shear.source] > _TIED
         if 1 / abs(shear.slope) < errors[shear.source] < abs(values[shear.source]) / 3
     ]
     shears: list[Shear] = []
@@ -94,14 +95,17 @@ def ridge_shears(
                 yield Shear(target, source, 0, round(power, 2), True)
 
 
+def _correlations(slopes: Floats) -> Floats:
+    shapes = slopes / np.abs(slopes).max(axis=0)
+    shapes /= np.linalg.norm(shapes, axis=0)
+    return np.asarray(np.abs(shapes.T @ shapes))
+
+
 def _candidates(
     projection: Projection, values: Floats, slopes: Floats, excluded: Collection[int]
 ) -> Iterator[tuple[Shear, int]]:
     """Each with its row, which is where the target is felt the most."""
-    sizes = np.abs(slopes).max(axis=0)
-    shapes = slopes / sizes
-    shapes /= np.linalg.norm(shapes, axis=0)
-    correlations = np.abs(shapes.T @ shapes)
+    sizes, correlations = np.abs(slopes).max(axis=0), _correlations(slopes)
     usable = [j for j in range(len(values)) if j not in excluded and sizes[j] and values[j]]
     for target, source in product(usable, repeat=2):
         if target == source or source in projection.linear:
