@@ -64,6 +64,8 @@ class UnevenScatter(Scatter):
         rough, floor = initial.best.scatter, initial.scatter_floor
         step = grid_step(initial.observations.response.y[initial.rows]) / initial.scaling.scale
         least = max(LEAST_SCATTER_RATIO * rough, step / math.sqrt(12)) if floor else 0.0
+        if initial.floor_cause == "heaps":  # or it would collapse where most rows are at the heap
+            least = max(least, floor)
         sd = UNEVEN_LOG_SD * initial.spec.prior_scale
         priors = (
             LogNormal(max(ratio * rough, least), sd, max(least, ratio * floor / 2))
