@@ -77,3 +77,11 @@ def test_the_periods_of_variable_stars(public_data, catalog, star):
     fit = inlier.fit("r ~ sinusoid(mjd)", data, yerr="r_err", bounds={"period": (0.25, 0.9)})
     published = catalog["rr_lyrae"]["estimates"][0]["values"]["period_days"][str(star)]
     assert fit.solutions[0].summary().loc["period", "median"] == pytest.approx(published, abs=3e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sine_and_a_cosine_at_a_far_origin_keep_their_amplitude(seed):
+    y = wave(T, 0.3, 3.7, 1, 12) + np.random.default_rng(seed).normal(0, 0.05, 100)
+    fit = inlier.fit("y ~ c + a*sin(2*pi*t/P) + b*cos(2*pi*t/P)", {"t": 2459000 + T, "y": y})
+    amplitude = np.hypot(fit.draws["a"], fit.draws["b"])
+    assert np.quantile(amplitude, [0.01, 0.99]) == pytest.approx([0.3, 0.3], abs=0.04)

@@ -58,6 +58,9 @@ def widened(result: Result, candidate: Candidate) -> Record:
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
     values = Values(model.layout, result.values.table.copy())
     moved = problem.moved(excess)
+    if part := model.relation.linear_part(candidate.initial):
+        with np.errstate(all="ignore"):
+            moved = problem.along_ridges(moved, excess, part)
     np.copyto(values.relation, moved, where=model.relation.allows(moved))
     draws, size = model.draws_of(values), len(model.relation.names)
     # A curve's amplitude at a far origin spans decades, and its value amid the data does not.

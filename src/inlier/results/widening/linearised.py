@@ -9,6 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.model.layout import Layout
+from inlier.model.relations.base import LinearPart, back_substituted
 from inlier.model.robust import median
 from inlier.results.residuals import (
     is_indirect,
@@ -23,6 +24,7 @@ _LEAST_SHARPNESS = 0.3  # of a row among limits, beside a measured one
 _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
 _GAUSS_NEWTON_STEPS = 4
+_DRAWS_TO_TEST = 64
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Linearised:
     coordinates: Floats  # of the draws, or (parameter, 1) if they are to be made afresh
     recentred: bool
     stated: Floats  # the share of each row's variance that error bars account for
+    columns: Floats  # (k, parameter): the Jacobian in the basis, each column on a scale of its own
 
     @staticmethod
     def of(result: Result, weight_ratio: float | None) -> Linearised | None:
@@ -91,7 +94,7 @@ class Linearised:
         residuals -= basis @ (basis.T @ residuals)
         coordinates = centre[:, None] if recentred else draws
         return Linearised(
-            rows, basis, residuals, response, layout, coordinates, recentred, stated[rows]
+            rows, basis, residuals, response, layout, coordinates, recentred, stated[rows], pull.T
         )
 
     @property
@@ -107,6 +110,29 @@ class Linearised:
     def moved(self, scores: Floats) -> Floats:
         """The relation's values (parameter, draw), given what each draw adds to the score."""
         return self.layout.values_at(self.coordinates + self.response @ scores)[0].relation
+
+    def along_ridges(self, moved: Floats, scores: Floats, part: LinearPart) -> Floats:
+        """`moved`, with the linear parameters following the others where a straight step would not.
+
+        The amplitudes of a sine and a cosine, for one, go round a circle as the period changes.
+        """
+        start = self.layout.values_at(np.broadcast_to(self.coordinates, moved.shape))[0].relation
+        directions, triangle = np.linalg.qr(self.columns[:, part.positions])
+        if len(triangle) < len(part.positions):
+            return moved
+        added = np.sign(triangle.diagonal())[:, None] * directions.T @ scores
+
+        def offsets(values: Floats) -> Floats:
+            solved, root = part.solve(values)
+            return np.asarray(np.einsum("ijs,js->is", root, values[part.positions] - solved))
+
+        few = slice(_DRAWS_TO_TEST)
+        if np.mean((offsets(moved[:, few]) - offsets(start[:, few]) - added[:, few]) ** 2) < 1:
+            return moved
+        solved, root = part.solve(moved)
+        bent = moved.copy()
+        bent[part.positions] = solved + back_substituted(root, offsets(start) + added)
+        return bent
 
 
 def _central(draws: Floats) -> Floats:
