@@ -139,3 +139,14 @@ def test_a_fault_far_from_the_data_does_not_stop_the_search():
 
     fit = inlier.fit_curve(tabulated, U, decay(U, 9, 4, 0) + noise(0.1), draws=100)
     assert np.median(fit.draws["rate"]) == pytest.approx(4, abs=0.2)
+
+
+def test_a_curve_with_jumps():
+    def box(t, level, depth, middle, half):
+        return level - depth * (np.abs(t - middle) < half)
+
+    fit = inlier.fit_curve(box, U, box(U, 1, 1, 0.41, 0.1) + noise(0.05), draws=300)
+    first, last = fit.draws["middle"] - fit.draws["half"], fit.draws["middle"] + fit.draws["half"]
+    # Each edge is anywhere between two rows.
+    for edge, row in (first, 15), (last, 24):
+        assert np.quantile(edge, [0.05, 0.95]) == pytest.approx(U[row : row + 2], abs=0.003)

@@ -20,7 +20,7 @@ from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.progress import Progress
 from inlier.sampling.initial_proposal import InitialProposal, with_open_ends
-from inlier.sampling.modes import find_modes
+from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
@@ -52,6 +52,8 @@ class Exploration:
             first = self._straight.straighten(first)
         self._evaluate = Evaluator(self._straight or posterior, progress)
         modes = find_modes(self._evaluate, first, tolerance)
+        if not model.relation.linear:
+            modes = with_plateau_widths(self._evaluate, modes)
         if not model.relation.linear and len(modes.masses) > 1:
             fits = self._values_at(modes.centres.T).relation.T
             with np.errstate(all="ignore"):

@@ -13,6 +13,7 @@ from inlier.sampling.target import Evaluator, LogDensity
 from inlier.sampling.tuning import NEGLIGIBLE, PROBE
 
 _STEP_LENGTHS = np.array([4.0, 2.0, 1.4, 1.0, 0.6, 0.3, 0.1, 0.02])
+_PLATEAU_STEPS = 32.0 * 2.0 ** np.arange(22)  # in standard deviations
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,37 @@ def find_modes(evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None 
         tolerance = tuning.CLIMB_TOLERANCES[dearness] + tuning.CLIMB_TOLERANCE_FOR_A_DIMENSION * d
     with np.errstate(all="ignore"):
         return _climb(evaluate, starts, tolerance)
+
+
+def with_plateau_widths(evaluate: Evaluator, modes: Modes) -> Modes:
+    """Widen the modes along any coordinate in which the density lasts far longer than they say.
+
+    A curve with a jump gives a density with steps, and finite differences take one for curvature.
+    """
+    count, d = modes.centres.shape
+    sds = 1 / np.linalg.norm(np.linalg.inv(modes.roots), axis=1)  # with all else held
+    sides = np.array([-1.0, 1.0])[:, None]
+
+    def lasts(multiples: Floats) -> Mask:
+        """(mode, coordinate, side, multiple)"""
+        steps = sds[:, :, None, None] * sides * multiples
+        points = modes.centres[:, None, None, None] + steps[..., None] * np.eye(d)[:, None, None]
+        heights = evaluate(np.vstack([modes.centres, points.reshape(-1, d)]).T)
+        return np.asarray(
+            heights[count:].reshape(steps.shape) > heights[:count, None, None, None] - 1
+        )
+
+    if not lasts(_PLATEAU_STEPS[:1]).any():
+        return modes
+    reached = np.logical_and.accumulate(lasts(_PLATEAU_STEPS), axis=3)
+    widths = sds * (reached * _PLATEAU_STEPS).max(axis=3).mean(axis=2)
+    stacked = np.concatenate([modes.roots, widths[:, :, None] * np.eye(d)], axis=2)
+    axes, lengths, _ = np.linalg.svd(stacked, full_matrices=False)
+    gains = np.log(lengths).sum(axis=1) - np.linalg.slogdet(modes.roots)[1]
+    order = np.argsort(-(modes.masses + gains), kind="stable")
+    return Modes(
+        modes.centres[order], (axes * lengths[:, None])[order], (modes.masses + gains)[order]
+    )
 
 
 def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
