@@ -197,12 +197,7 @@ FAR_FROM_LINEAR = {
 }
 
 
-MISSES_A_TAIL = pytest.mark.xfail(
-    reason="Too few draws reach the far end of the ridge.", raises=AssertionError, strict=True
-)
-
-
-@pytest.mark.parametrize("name", [pytest.param("nist_Rat43", marks=MISSES_A_TAIL), "nist_Thurber"])
+@pytest.mark.parametrize("name", FAR_FROM_LINEAR)
 def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, name):
     data, entry, rng = public_data(name), catalog[name], np.random.default_rng(0)
     run = partial(inlier.fit, entry["formula"], data, start=entry["start2"], model="normal")

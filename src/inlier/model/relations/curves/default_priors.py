@@ -49,6 +49,8 @@ def suited_parameters(
             size = max(size, min(reach, 100 * size or 1.0))
         size = size or 1.0
         knee = size * (0.3 if smooth[j] or errors[j] > 30 * size else 1e-3)
+        if smooth[j] and j not in form.linear:  # a ridge may take it through zero, unbent
+            knee = size
         if span := _span_if_location(j, value, form):
             origin, size = value, span / 2
             knee = size
