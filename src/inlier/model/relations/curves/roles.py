@@ -21,22 +21,24 @@ def linear_parameters(curve: Curve, x: Floats, contexts: Floats, limits: Floats)
     linear, others = np.zeros(size, dtype=bool), np.roll(contexts, 1, axis=1)
     origins = np.clip(0.0, *limits)[:, None]
     for j in range(size):
-        trial = linear | (np.arange(size) == j)
-        # The last is the origin, at which a solution for them starts.
+        alone = np.arange(size) == j
         ends = contexts, 0.37 * contexts + 0.63 * others, others, origins
-        points = np.hstack([np.where(trial[:, None], each, contexts) for each in ends])
-        alone = np.where((np.arange(size) == j)[:, None], others, contexts)
-        curves = curve(np.hstack([points, alone]), x).reshape(5, count, -1)
-        first, middle, last, origin, own = curves
-        sizes = np.abs(first).max(axis=1) + np.abs(last).max(axis=1)
+        moved = alone, linear | alone
+        points = np.hstack(
+            [np.where(which[:, None], end, contexts) for which in moved for end in ends]
+        )
+        # The last is the origin, at which a solution for them starts.
+        first, middle, last, origin = curve(points, x).reshape(2, 4, count, -1).swapaxes(0, 1)
+        sizes = np.abs(first).max(axis=2) + np.abs(last).max(axis=2)
         # Terms may cancel, as in low + (high − low).
-        terms = (np.abs(contexts[trial]) + np.abs(others[trial])).max(axis=0)
+        terms = (np.abs(contexts) + np.abs(others))[linear | alone].max(axis=0)
         rounding = 1e-9 * sizes + 1e-14 * terms + 1e-250
-        bends = np.abs(0.37 * first + 0.63 * last - middle).max(axis=1)
-        finite = np.isfinite(sizes)
-        felt = finite & (np.abs(own - first).max(axis=1) > 1e6 * rounding)
-        straight = (bends <= rounding)[finite].all()
-        linear[j] = straight and felt.any() and np.isfinite(origin[felt]).all()
+        bends, finite = np.abs(0.37 * first + 0.63 * last - middle).max(axis=2), np.isfinite(sizes)
+        felt = (finite & (np.abs(last - first).max(axis=2) > 1e6 * rounding))[0]
+        # A factor overflows only by rare chance, and an exponent often.
+        overflows = np.isfinite(first[0]).all(axis=1) & ~finite[0]
+        straight = (bends <= rounding)[finite].all() and overflows.sum() <= count // 16
+        linear[j] = straight and felt.any() and np.isfinite(origin[1, felt]).all()
     return np.flatnonzero(linear)
 
 
