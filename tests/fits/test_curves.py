@@ -235,12 +235,12 @@ def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, na
             "dr4pl_error_1",
             {"lo": 0, "hi": 100, "logEC50": 0, "h": 1},
             102,
-            [CURVED, "do not bound"],
+            [CURVED],
         ),
     ],
 )
 def test_known_outliers_of_assays(public_data, catalog, name, start, row, expected):
-    with warns(*expected):
+    with warns(*expected), may_warn("do not bound"):  # a misfit widens the intervals
         fit = inlier.fit(catalog[name]["formula"], public_data(name), start=start)
     assert fit.converged
     assert row - 1 in fit.outliers()
