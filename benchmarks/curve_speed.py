@@ -16,7 +16,7 @@ from benchmarks.tables import print_table
 
 LOGISTIC = "y ~ lo + (hi - lo)/(1 + (dose/ec50)^h)"
 ENSO = Path(__file__).parents[2] / "shared" / "data" / "nist_ENSO.csv"
-GROUPS = 400
+GROUPS = 200
 
 
 def seconds(call, repeats=3):
@@ -84,7 +84,7 @@ def numpyro():
     from benchmarks import extended, extended_peers, speed
 
     make = (lambda rows: extended.curve(rows, expression=True)), (100, 10_000)
-    speed.race_cases([("Expression", make, extended_peers.numpyro)], 3)
+    speed.race_cases([("Expression", make, extended_peers.numpyro)], 2)
 
 
 if __name__ == "__main__":
