@@ -76,8 +76,9 @@ def test_any_function_that_curve_fit_takes(function):
 
 def test_an_expression_from_a_start_of_ones():
     start = {"a": 1, "tau": 1, "c": 1}
+    # The ideal errors are those of independent rows, which these happen not to look like.
     assert_finds_the_decay(
-        inlier.fit("y ~ a * exp(-t / tau) + c", {"t": T, "y": COUNTS}, start=start)
+        inlier.fit("y ~ a * exp(-t / tau) + c", {"t": T, "y": COUNTS}, start=start, serial=False)
     )
 
 
