@@ -239,3 +239,12 @@ def test_wild_values_on_both_sides_are_off_the_scale():
 
 def heaps_of(y):
     return find_heaps(observe(Spec("y ~ 1"), as_table({"y": y})))
+
+
+@pytest.mark.parametrize(("formula", "stand_in"), [("y ~ x", -99), ("log10(y) ~ x", 9999)])
+def test_a_common_stand_in_is_no_heap(formula, stand_in):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 30)
+    y = 10 ** (x + rng.normal(0, 0.03, 30)) if "log" in formula else x + rng.normal(0, 0.1, 30)
+    y[:11] = stand_in
+    assert inlier.fit(formula, {"x": x, "y": y}).outliers() == list(range(11))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.model.constants import HEAP_ROWS, HEAP_SHARE, MAX_SCORES, ROWS_FOR_A_SCORE, SCALE_GAP
 
@@ -33,10 +33,20 @@ def find_heaps(observations: Observations) -> Heaps | None:
     values, common = values[kept], counts[kept] >= least
     if not common.any() or len(values) < 2:
         return None
+    if _is_stand_in(values, common):
+        return None
     scale = values[0], values[-1]
     if len(values) > np.clip(len(y) / ROWS_FOR_A_SCORE, *MAX_SCORES):
         return Heaps(values[common], scale, "heaps of one value", False)
     return Heaps(values, scale, "yes or no" if len(values) == 2 else "scores", True)
+
+
+def _is_stand_in(values: Floats, common: Mask) -> bool:
+    """A floor or a ceiling adjoins the other values. Only zero may stand apart from them."""
+    heap, others = values[common], values[~common]
+    if len(heap) > 1 or heap[0] == 0 or len(others) < HEAP_ROWS:
+        return False
+    return bool(np.abs(others - heap).min() > np.ptp(others) / 2)
 
 
 def _own_scale(values: Floats, counts: Ints) -> slice:
@@ -69,6 +79,6 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
     # One heap has no width, so the rows beside it must show the scale: by repeats, or by majority.
     others = np.where(np.arange(len(counts)) == counts.argmax(), 0, counts)
     repeats = np.maximum.accumulate(others) >= _REPEATS
-    wide &= (repeats | (others.cumsum() >= 2 * (rows[-1] - rows)))[:-1]
+    wide &= (repeats | (others.cumsum() >= np.minimum(2 * (rows[-1] - rows), rows / 2)))[:-1]
     wide[:middle] = False
     return int(wide.argmax()) + 1 if wide.any() else len(values)

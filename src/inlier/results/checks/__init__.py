@@ -16,5 +16,5 @@ def concerns(result: Result, candidate: Candidate) -> list[str]:
         *concerns_of_draws(result, candidate.initial),
         *concerns_of_priors(result, candidate.initial),
         *concerns_of_flags(result, candidate.initial),
-        *concerns_of_residuals(result, candidate.questions),
+        *concerns_of_residuals(result, candidate),
     ]

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from inlier.arrays import Floats, Ints
-from inlier.defaults.noise.weighing import OpenQuestions
+from inlier.defaults.noise.weighing import Candidate
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, ranks
 from inlier.results.checks.heteroscedasticity import TESTED_ROWS, heteroscedasticity_test
-from inlier.results.outliers import OUTLIER
+from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.residuals import (
     is_indirect,
     score_residuals,
@@ -36,7 +36,8 @@ class _Residuals:
     inverse_sd: Floats
 
 
-def concerns_of_residuals(result: Result, questions: OpenQuestions) -> Iterator[str]:
+def concerns_of_residuals(result: Result, candidate: Candidate) -> Iterator[str]:
+    questions = candidate.questions
     model, response = result.model, result.observations.response
     size, has_scatter = len(model.relation.names), bool(model.scatter.parameters)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
@@ -52,7 +53,8 @@ def concerns_of_residuals(result: Result, questions: OpenQuestions) -> Iterator[
             "the intervals and any flags depend on the priors."
         )
     else:
-        yield from _hangs_on_one_row(residuals)
+        initial = candidate.initial
+        yield from _hangs_on_few_rows(residuals, initial.rows[~initial.best.inliers])
     # Limits and faint fluxes shape the residuals of a model that is right, as does rounding error.
     at_floor = has_scatter and not response.sd.any() and z[rows] @ z[rows] < 0.1 * len(rows)
     if len(rows) < size + 4 or at_floor or not model.distribution.has_quantiles:
@@ -65,7 +67,8 @@ def concerns_of_residuals(result: Result, questions: OpenQuestions) -> Iterator[
         yield from _error_bars_too_small(residuals)
 
 
-def _hangs_on_one_row(residuals: _Residuals) -> Iterator[str]:
+def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
+    """`suspects` are the rows that the search's most promising fit leaves out."""
     result, rows = residuals.result, residuals.rows
     relation, observations = result.model.relation, result.observations
     if not relation.linear or len(relation.names) == 1:
@@ -85,6 +88,14 @@ def _hangs_on_one_row(residuals: _Residuals) -> Iterator[str]:
             f"The coefficient of {', '.join(terms)} hangs on one row: "
             f"{result.observations.name_rows(rows[alone])}. No other row can show whether that one "
             "is an outlier."
+        )
+        return
+    # Far rows that agree with each other can outweigh a few ordinary ones that do not follow them.
+    kept = np.isin(rows, suspects) & (result.record.p_outlier[rows] < INVESTIGATE)
+    if kept.any() and np.linalg.eigvals(influence[kept].T @ weighted[kept]).real.max() > 0.95:
+        yield (
+            f"The relation hangs on {observations.name_rows(rows[kept])}, far out among the "
+            "predictors. The other rows alone give another relation. Check those by other means."
         )
 
 
