@@ -88,4 +88,4 @@ def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:
 def _quantiles(count: int) -> tuple[SkewedShape, slice, Floats]:
     matched = slice(int(_MATCHED[0] * count), math.ceil(_MATCHED[1] * count))
     levels, shape = (np.arange(count) + 0.5)[matched, None] / count, SkewedShape.of(_SKEWS, 1.0)
-    return shape, matched, shape.from_score(ndtri(levels), len(_SKEWS))
+    return shape, matched, shape.from_score(np.asarray(ndtri(levels), float), len(_SKEWS))

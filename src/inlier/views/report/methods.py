@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from inlier._version import __version__
+from inlier.model.model import SAMPLED_RELATION
 from inlier.results.result import Result
 from inlier.text import counted
 
@@ -29,7 +30,9 @@ _REFERENCES = {
 
 def methods(result: Result, threshold: float) -> tuple[str, list[str]]:
     """The paragraph and its references."""
-    paragraph = " ".join([*_model(result), *_sampling(result), *_findings(result, threshold)])
+    paragraph = " ".join(
+        [*_model(result), *_sampling(result), *_noise(result), *_findings(result, threshold)]
+    )
     return paragraph, [reference for key, reference in _REFERENCES.items() if key in paragraph]
 
 
@@ -42,7 +45,7 @@ def _model(result: Result) -> Iterator[str]:
     )
     density, variance, *details = model.sentences()
     yield f"The likelihood of a row is {density}, where {variance.replace('; ', ' and ')}."
-    yield from details
+    yield from (each if each.endswith(".") else f"Here {each}." for each in details)
     if result.observations.x_errors:
         yield "The relation is that of the response given the true predictors (Kelly 2007)."
     priors = "; ".join(f"{name} ~ {prior}" for name, prior in model.prior_rows())
@@ -60,6 +63,23 @@ def _sampling(result: Result) -> Iterator[str]:
     )
     if not result.converged:
         yield "The chains did not converge."
+
+
+def _noise(result: Result) -> Iterator[str]:
+    record = result.record
+    if len(record.noise) > 1:
+        label, probability = record.noise[0]
+        yield (
+            "We averaged over kinds of noise by their evidence. The likeliest, with a probability "
+            f"of {probability:.2f}, was: {label}."
+        )
+    if SAMPLED_RELATION in record.unreported:
+        yield (
+            "The relation estimates the mean of the good rows; where their noise is skewed or "
+            "heaped, it was taken by least squares on them. Any excess of a sandwich estimate of "
+            "its variance over the model's was added to the draws, which changed the intervals by "
+            f"a factor of up to {record.widening:.2f}."
+        )
 
 
 def _findings(result: Result, threshold: float) -> Iterator[str]:

@@ -100,8 +100,9 @@ def _frequency(curve: Curve, trials: Trials, contexts: Floats, index: int) -> Fr
             grows &= most < 4.2 * more
             if not grows.any():
                 continue
-            context, rung = np.nonzero(grows)
-            rung, context = rung.min(), context[rung == rung.min()][:3]
+            context, rungs = np.nonzero(grows)
+            rung = rungs.min()
+            context = context[rungs == rung][:3]
             value = values[rung + 2] * (9.0**power if curve.row_by_row else 1.0)
             count = float(np.median(crossings(np.array([value]), contexts[:, context], 3000)))
             if not curve.row_by_row or 6 < count / np.median(rising[context, rung + 2]) < 14:
