@@ -10,7 +10,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from fit_warnings import LEFT_OUT, warns
+from fit_warnings import LEFT_OUT, any_warning, warns
 
 import inlier
 from inlier.fits import result_of
@@ -135,3 +135,24 @@ def test_latex_has_powers_of_ten():
     assert re.search(
         r"x & \$\(2\.2\d \\pm 0\.1\d\) \\times 10\^\{-18\}\$", latex_table(result_of(fit))
     )
+
+
+def test_the_answer_tells_of_failed_checks_and_of_sensitivity():
+    def answer(fit):
+        return report_html(result_of(fit)).split('id="answer"')[1].split("</section>")[0]
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    with any_warning():
+        skewed = inlier.fit("y ~ x", {"x": x, "y": rng.lognormal(size=400)}, model="student")
+    assert all(each in answer(skewed) for each in ("Failed checks", "mixture model ("))
+    assert 'class="warning"' not in answer(inlier.fit_line(x, x + rng.normal(size=400)))
+
+
+def test_the_methods_tell_of_widening():
+    t = np.arange(100.0)
+    with any_warning():
+        fit = inlier.fit_line(t, np.random.default_rng(0).normal(size=100).cumsum())
+    paragraph, _ = methods(result_of(fit), 0.95)
+    assert "correlated along x" in paragraph
+    assert f"up to {fit.to_dict()['widening']:.2f}" in paragraph

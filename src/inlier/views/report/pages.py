@@ -61,11 +61,14 @@ def _whole(
     from inlier.views.report.pictures import pictures  # a notebook's summary needs no matplotlib
 
     paragraph, references = methods(result, threshold)
+    checks, (sensitivity, moving) = predictive_check(result), tables.sensitivity(result, threshold)
     return _answer(result, threshold) | {
         "rows": tables.RowTable.of(result, threshold),
         "diagnostics": tables.diagnostics(result),
-        "checks": tables.checks(predictive_check(result)),
-        "sensitivity": tables.sensitivity(result, threshold),
+        "checks": tables.checks(checks),
+        "failed_checks": [each.name for each in checks if not each.passed],
+        "sensitivity": sensitivity,
+        "moving_variants": moving,
         "pictures": pictures(result, threshold, fits),
         "prior_factor": PRIOR_FACTOR,
         "methods": paragraph,

@@ -60,10 +60,14 @@ def checks(found: list[Check]) -> Rows:
     return rows and [["statistic", "observed", "replicated (95%)", "p", "agrees"], *rows]
 
 
-def sensitivity(result: Result, threshold: float) -> Rows:
+def sensitivity(result: Result, threshold: float) -> tuple[Rows, list[str]]:
+    """The table, and the robust variants that move a coefficient far."""
+    moving = []
     names = result.model.relation.names[:_MOST_COEFFICIENTS]
     rows = [["", *names, "largest shift", "outliers", "change in flags"]]
     for each in variants(result, threshold):
+        if each.shift > _LARGE_SHIFT and each.result.model.robust:
+            moving.append(f"{each.name} ({each.shift:.1f}σ)")
         changes = [
             f"{sign} {few_names(result, changed)}"
             for sign, changed in (("+", each.gained), ("−", each.lost))
@@ -78,7 +82,7 @@ def sensitivity(result: Result, threshold: float) -> Rows:
                 "; ".join(changes) or NONE,
             ]
         )
-    return rows
+    return rows, moving
 
 
 @dataclass(frozen=True)
@@ -119,3 +123,6 @@ class RowTable:
             rows.append((verdicts[row], named))
         heading = ["row", "label", response.name, "fitted", "residual", "in σ", "p(outlier)"]
         return RowTable([*heading, "verdict"], rows, len(p))
+
+
+_LARGE_SHIFT = 1.0  # in the fit's σ
