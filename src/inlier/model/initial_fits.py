@@ -28,6 +28,9 @@ class Fitter(Protocol):
 
     def information(self, fits: Floats, weights: Floats) -> Floats: ...
 
+    def slopes(self, fit: Floats) -> Floats:
+        """(row, parameter), found without leaving the parameters' bounds."""
+
     def penalty(self, fits: Floats) -> Floats:
         """A small handicap, in log density, that settles ties between fits."""
 

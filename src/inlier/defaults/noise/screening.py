@@ -32,6 +32,8 @@ class RoughResiduals:
     def of(initial: InitialFits, relation: Relation) -> RoughResiduals:
         observations, best, fitted = initial.observations, initial.best, initial.fitted
         rows = np.flatnonzero((observations.response.side == 0) & np.isfinite(fitted))
+        if not relation.linear:  # whose slopes are known only on the rows that were searched
+            rows = np.intersect1d(rows, initial.rows)
         if len(rows) > _MOST_ROWS:
             rows = rows[even_sample(fitted[rows], _MOST_ROWS)]
         errors = carried_variance(
@@ -41,10 +43,8 @@ class RoughResiduals:
         if relation.linear and len(best.fit) <= _MOST_REFITTED:
             tangent = relation.basis(observations.x[rows])
         elif len(best.fit) <= _MOST_REFITTED:
-            steps = np.minimum(0.01 * np.linalg.norm(best.root, axis=1), 1e-4 * np.abs(best.fit))
-            fits = best.fit[:, None] + np.c_[np.zeros(len(steps)), np.diag(steps)]
-            curves = relation.predict(relation.values_of_fits(fits), observations.x)[rows]
-            slopes = np.nan_to_num(curves[:, 1:] - curves[:, :1], posinf=0, neginf=0)
+            slopes = initial.fitter.slopes(best.fit)[initial.rows.searchsorted(rows)]
+            slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
             slopes /= np.abs(slopes).max(axis=0).clip(1e-300)
             axes, lengths, _ = np.linalg.svd(slopes, full_matrices=False)
             tangent = axes[:, lengths > 1e-5 * lengths[0]]

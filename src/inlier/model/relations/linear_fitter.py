@@ -44,6 +44,9 @@ class LinearFitter:
     def residuals(self, fits: Floats) -> Floats:
         return self.y - fits @ self.matrix.T
 
+    def slopes(self, fit: Floats) -> Floats:
+        return self.matrix
+
     def information(self, fits: Floats, weights: Floats) -> Floats:
         if self._outer is not None:
             return (weights @ self._outer).reshape(-1, self.size, self.size)

@@ -15,14 +15,16 @@ _SIDES = {(True, True): "on either side", (True, False): "from below", (False, T
 
 
 def concerns_of_priors(result: Result, initial: InitialFits) -> Iterator[str]:
-    yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
+    stated = result.spec.user_priors or result.spec.bounds
+    overruled = list(_overruled(result, initial)) if stated else []
+    if not overruled:  # which would explain a curve that misses its rows
+        yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
     for name, sides in unbounded(result).items():
         yield (
             f"The data do not bound '{name}' {sides}: that end of its interval, and its mean and "
             "sd, come from the prior. Quote a limit, or give it a prior of your own."
         )
-    if result.spec.user_priors or result.spec.bounds:
-        yield from _overruled(result, initial)
+    yield from overruled
 
 
 def unbounded(result: Result) -> dict[str, str]:

@@ -80,7 +80,6 @@ class CurveFitter:
         return np.asarray(slopes.transpose(0, 2, 1) @ (slopes * weights[:, :, None]))
 
     def slopes(self, fit: Floats) -> Floats:
-        """(row, parameter)"""
         return slopes_at(self.projection, fit)
 
     def penalty(self, fits: Floats) -> Floats:
