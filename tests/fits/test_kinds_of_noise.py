@@ -221,7 +221,7 @@ def test_error_bars_that_explain_the_residuals_are_not_widened():
     assert np.mean(widenings[1.0]) < 1.1 < np.mean(widenings[0.0])
 
 
-@pytest.mark.parametrize("share", [0.1, 0.4])
+@pytest.mark.parametrize("share", [0.1, 0.4, 0.52])
 def test_amounts_beside_a_heap_of_zeros_are_on_its_scale(share):
     for seed in range(50):
         rng = np.random.default_rng(seed)

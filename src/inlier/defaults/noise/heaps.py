@@ -81,4 +81,5 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
     repeats = np.maximum.accumulate(others) >= _REPEATS
     wide &= (repeats | (others.cumsum() >= np.minimum(2 * (rows[-1] - rows), rows / 2)))[:-1]
     wide[:middle] = False
+    wide &= 2 * rows[:-1] >= rows[-1]  # the scale holds most of the rows
     return int(wide.argmax()) + 1 if wide.any() else len(values)
