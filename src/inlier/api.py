@@ -14,6 +14,7 @@ from inlier.data.table import Table, as_table
 from inlier.errors import InputError
 from inlier.fits import Fit, run, warned
 from inlier.options import takes_options
+from inlier.text import unused_name
 
 
 @takes_options
@@ -70,8 +71,24 @@ def fit_curve(
         f = OnRows(f)
     formula, arrays, options = _from_arrays(x, y, options, rows_axis=int(not isinstance(f, OnRows)))
     options["bounds"] = bounds_by_name(options.get("bounds"), list(start))
+    for option in "per", "pool":
+        if isinstance(given := options.get(option), Mapping):
+            options[option] = {name: _as_column(each, arrays) for name, each in given.items()}
     spec = Spec(f"{formula} + 0", f, titles, start=start).with_options(options)
     return warned(run(spec, _table(arrays, data)))
+
+
+def _as_column(levels: Any, arrays: dict[str, Any]) -> Any:
+    """The name under which an array of levels stands among `arrays`, which it joins if need be."""
+    if np.ndim(levels) != 1:
+        return levels
+    own = getattr(levels, "name", None)
+    for name, array in arrays.items():
+        if np.array_equal(array, levels):
+            return name
+    name = unused_name(own if isinstance(own, str) and own else "level", arrays)
+    arrays[name] = levels
+    return name
 
 
 def _titles(x: Any, y: Any) -> dict[str, str]:

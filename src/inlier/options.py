@@ -144,6 +144,20 @@ class Options:
         parse=float,
         keyed=True,
     )
+    per: Mapping[str, str] | None = _option(
+        None,
+        "A curve's parameter that has a value of its own in each level of a column.",
+        python="It is `{parameter: column}`.",
+        metavar="NAME=COL",
+        keyed=True,
+    )
+    pool: Mapping[str, str] | None = _option(
+        None,
+        "The same, with the levels' values drawn from one population.",
+        python="It is `{parameter: column}`.",
+        metavar="NAME=COL",
+        keyed=True,
+    )
     label: Any = _column("The column that names the rows.")
     seed: int = _option(
         0, "One seed gives one result, whatever the number of threads (0).", metavar="N", parse=int

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from inlier.data.spec import Spec
     from inlier.data.table import Table
 
+_BY_PARAMETER = ("start", "bounds", "fixed", "per", "pool")
+
 
 @click.command()
 @click.argument("file")
@@ -100,7 +102,7 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dic
     formulas = tuple(dict.fromkeys(formulas))
     asked = [name.strip() for text in given.pop("model") for name in text.split(",")]
     options = common.fit_options(given)
-    by_parameter = {key: options.pop(key, {}) for key in ("start", "bounds", "fixed")}
+    by_parameter = {key: options.pop(key, {}) for key in _BY_PARAMETER}
     mentioned = {formula: set(IDENTIFIER.findall(formula)) for formula in formulas}
     for names in mentioned.values():
         names.update(*(NAMED_CURVES[name].parameters for name in names & NAMED_CURVES.keys()))

@@ -11,8 +11,14 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.expression import Expression, Name, evaluate, names_in, operand_text, to_text
-from inlier.data.formula import Category, Factor, Formula, Term
-from inlier.data.limits import MAX_COEFFICIENTS, MAX_LEVELS, MAX_MATRIX_CELLS, check_limit
+from inlier.data.formula import Category, Factor, Formula, LevelCode, Term
+from inlier.data.limits import (
+    MAX_COEFFICIENTS,
+    MAX_CURVE_LEVELS,
+    MAX_LEVELS,
+    MAX_MATRIX_CELLS,
+    check_limit,
+)
 from inlier.data.numerals import read_number
 from inlier.data.table import Table
 from inlier.errors import InputError
@@ -29,6 +35,7 @@ class DesignColumn:
     name: str
     numeric: tuple[Expression, ...] = ()
     levels: tuple[tuple[str, str], ...] = ()
+    code: LevelCode | None = None  # in place of both
 
 
 @dataclass(frozen=True)
@@ -56,13 +63,16 @@ class Design:
     def learn(cls, formula: Formula, table: Table, rows: Mask) -> Design:
         """Code each category against its first level, among those that `rows` have."""
         terms = [tuple(_typed(factor, table) for factor in term) for term in formula.terms]
-        named = {f.name: None for term in terms for f in term if isinstance(f, Category)}
-        categories = {name: _levels(table, name, rows) for name in named}
+        named = {f.name: f for term in terms for f in term if isinstance(f, Category)}
+        categories = {name: _levels(table, each, rows) for name, each in named.items()}
         columns = [DesignColumn("Intercept")] if formula.intercept else []
         spanned: set[tuple[frozenset[Factor], frozenset[str]]] = set()
         if formula.intercept:
             spanned.add((frozenset(), frozenset()))
         for term in terms:
+            if isinstance(code := term[0], LevelCode):
+                columns.append(DesignColumn(code.name, code=code))
+                continue
             for coding in _codings(term, categories, spanned):
                 columns += _columns(term, coding, categories)
             check_limit(len(columns), MAX_COEFFICIENTS, "The formula", "coefficients")
@@ -74,7 +84,11 @@ class Design:
         check_limit(math.prod(shape), MAX_MATRIX_CELLS, "The design matrix", "cells")
         factors = [factor for column in self.columns for factor in column.numeric]
         values = {name: table.numbers(name) for factor in factors for name in names_in(factor)}
-        codes = {name: _codes(table, name, levels) for name, levels in self.categories.items()}
+        lenient = {each.code.name for each in self.columns if each.code and each.code.takes_new}
+        codes = {
+            name: _codes(table, name, levels, takes_new=name in lenient)
+            for name, levels in self.categories.items()
+        }
         missing = np.zeros(len(table), np.bool_)
         for stored in values.values():
             missing |= np.isnan(stored)
@@ -85,6 +99,8 @@ class Design:
         for position, column in enumerate(self.columns):
             parts = [evaluate(factor, values) for factor in column.numeric]
             parts += [codes[c] == self.categories[c].index(level) for c, level in column.levels]
+            if column.code:
+                parts = [codes[column.code.name].astype(float)]
             if len(parts) > 1:
                 with np.errstate(all="ignore"):
                     parts = [math.prod(parts[1:], start=parts[0])]
@@ -102,14 +118,16 @@ def _typed(factor: Factor, table: Table) -> Factor:
     return factor
 
 
-def _levels(table: Table, name: str, rows: Mask) -> tuple[str, ...]:
+def _levels(table: Table, category: Category, rows: Mask) -> tuple[str, ...]:
+    name, is_code = category.name, isinstance(category, LevelCode)
     column = table.categories(name)
     seen = set(column.values[rows].tolist()) - {None}
     subject = f"Column {quoted(name)}, taken as categories,"
-    check_limit(len(seen), MAX_LEVELS, subject, "levels")
+    check_limit(len(seen), MAX_CURVE_LEVELS if is_code else MAX_LEVELS, subject, "levels")
     if len(seen) < 2:
         found = f"only the level {quoted(*seen)}" if seen else "no level"
-        raise InputError(f"{subject} has {found} in the usable rows. Leave it out of the formula.")
+        where = "per and pool" if is_code else "the formula"
+        raise InputError(f"{subject} has {found} in the usable rows. Leave it out of {where}.")
     if column.levels is not None:
         return tuple(level for level in column.levels if level in seen)
     if all(read_number(level) is not None for level in seen):
@@ -183,10 +201,12 @@ def _uniquely_named(columns: list[DesignColumn]) -> tuple[DesignColumn, ...]:
     return tuple(columns)
 
 
-def _codes(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
+def _codes(table: Table, name: str, levels: tuple[str, ...], *, takes_new: bool = False) -> Ints:
     """Each row's position among the levels, or -1 for missing."""
     labels = table.categories(name).values.tolist()
     positions = {None: -1} | {level: position for position, level in enumerate(levels)}
+    if takes_new:
+        positions = dict.fromkeys(labels, len(levels)) | positions
     try:
         return np.fromiter(map(positions.__getitem__, labels), np.int64, len(labels))
     except KeyError as error:

@@ -23,6 +23,13 @@ class Category:
     name: str
 
 
+@dataclass(frozen=True)
+class LevelCode(Category):
+    """A category as one column, which holds each row's position among the levels."""
+
+    takes_new: bool = False  # whether an unseen level gets the position after the last
+
+
 Factor = Expression | Category
 Term = tuple[Factor, ...]
 

@@ -5,6 +5,7 @@ from inlier.errors import InputError
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 10_000
 MAX_LEVELS = 200
+MAX_CURVE_LEVELS = 2000  # each has parameters of its own, whose draws are all kept
 MAX_COEFFICIENTS = 200
 MAX_MATRIX_CELLS = 500_000_000  # rows times coefficients: 4 GB
 MAX_FORMULA_LENGTH = 10_000

@@ -60,7 +60,7 @@ class Model:
         # What is reported: the relation's parameters, then the noise's.
         self.names = (*self.relation.names, *(self.public_name(each.name) for each in self.noise))
         for name in priors:
-            if name not in self.names:
+            if name not in (*self.names, *self.relation.common_names):
                 raise InputError(unknown("parameter", name, self.names))
 
     @property
@@ -167,7 +167,10 @@ class Model:
         """The formula, or for a Python function its call."""
         if self.spec.function is None:
             return self.spec.formula
-        arguments = ", ".join([*self.observations.design.variables, *self.relation.names])
+        design = self.observations.design
+        variables = [name for name in design.variables if name not in design.categories]
+        fitted = [name for name in self.spec.start or () if name not in (self.spec.fixed or ())]
+        arguments = ", ".join([*variables, *fitted])
         name = getattr(self.spec.function, "__name__", "f").replace("<lambda>", "f")
         return f"{self.observations.response.name} ~ {name}({arguments})"
 

@@ -60,6 +60,11 @@ class Relation(Part, ABC):
         """Whether it can be evaluated on some of the rows alone."""
         return True
 
+    @property
+    def common_names(self) -> tuple[str, ...]:
+        """Those that each stand for several of `names` in the user's priors."""
+        return ()
+
     # Evaluating
 
     @abstractmethod
