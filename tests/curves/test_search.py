@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fit_warnings import CURVED, FEW_ROWS, any_warning, may_warn, warns
+from fit_warnings import CURVED, any_warning, may_warn, warns
 from scipy import optimize, stats
 
 import inlier
@@ -102,7 +102,6 @@ def test_the_limit_on_an_open_ridge_keeps_what_the_data_allow():
     assert 1.5 < at_limit - at_best < 8
 
 
-@warns(FEW_ROWS)
 @may_warn("do not bound")  # ten doses leave a plateau open now and then
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mirror_image_is_not_mixed_in(seed):

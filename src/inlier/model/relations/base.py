@@ -135,6 +135,10 @@ class Relation(Part, ABC):
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
         """Whether each parameter reaches far into its default prior, below and above."""
 
+    def vague(self, draws: Floats) -> list[str]:
+        """The parameters whose interval is as wide as the scale of their default prior."""
+        return []
+
     @abstractmethod
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
         """The right side, given the text of each parameter's value; None if it is too long."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import fdtri
 
 from inlier.model.initial_fits import InitialFits
 from inlier.model.priors import UserPrior
-from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles
+from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles, spread_about
 from inlier.results.result import Result
 
+_SIGNAL_BY_CHANCE = 0.01
 _SIDES = {(True, True): "on either side", (True, False): "from below", (False, True): "from above"}
 
 
@@ -34,7 +36,26 @@ def unbounded(result: Result) -> dict[str, str]:
     for each in model.distribution.parameters:
         lower, upper = quantiles(result.values.of(each.name)[None], INTERVAL)[:, 0]
         ends.append((model.public_name(each.name), *each.prior.open_ends(lower, upper)))
-    return {name: _SIDES[below, above] for name, below, above in ends if below or above}
+    if not model.relation.linear and _is_flat(result):
+        # The prior is then centred on a chance feature, so no interval need reach its tails.
+        vague = model.relation.vague(result.relation_draws(solution=0))
+        ends += [(name, True, True) for name in vague]
+    sides = {name: _SIDES[below, above] for name, below, above in ends if below or above}
+    return {name: sides[name] for name in model.names if name in sides}
+
+
+def _is_flat(result: Result) -> bool:
+    """Whether the fitted curve varies no more than one that was fitted to noise might."""
+    response, size = result.observations.response, len(result.model.relation.names)
+    good = ~(result.record.p_outlier > 0.5) & (response.side == 0)
+    fitted, spare = result.fitted / response.sizes, int(good.sum()) - size
+    if size < 2 or spare < 1:
+        return False
+    residuals = response.per_unit - fitted
+    # A few rows that agree by chance can make the others look like outliers.
+    noise = max(np.sum(residuals[good] ** 2) / spare, spread_about(residuals, 0.0) ** 2)
+    explained = np.sum((fitted[good] - fitted[good].mean()) ** 2) / (size - 1)
+    return bool(explained < noise * fdtri(size - 1, spare, 1 - _SIGNAL_BY_CHANCE))
 
 
 def _overruled(result: Result, initial: InitialFits) -> Iterator[str]:

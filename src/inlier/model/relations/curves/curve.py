@@ -295,6 +295,10 @@ class CurveRelation(Relation):
                 target[int(median(draws[shear.target]) > 0)] = True  # it follows along the ridge
         return ((name, below, above) for name, (below, above) in ends.items())
 
+    def vague(self, draws: Floats) -> list[str]:
+        values = self.from_data(draws)
+        return default_priors.vague(self.parameters, values[:, np.isfinite(values).all(axis=0)])
+
     def doubts(self, flagged: Mask) -> Iterator[str]:
         advice = (
             "Check the curve's form and the units of x, and try a start or bounds near the "

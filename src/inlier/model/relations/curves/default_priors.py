@@ -126,6 +126,15 @@ def open_ends(
         yield parameter.name, below, above
 
 
+def vague(parameters: Sequence[Parameter], values: Floats) -> list[str]:
+    scaled = {
+        each.name: _standardised(each, row) for each, row in zip(parameters, values, strict=True)
+    }
+    return [
+        name for name, own in scaled.items() if own and np.ptp(np.quantile(own[0], INTERVAL)) > 1
+    ]
+
+
 def _standardised(parameter: Parameter, values: Floats) -> tuple[Floats, Floats] | None:
     """Draws in units of a default prior's scale, and their log weights under a wider one."""
     prior, wider = parameter.prior, constants.WIDER_PRIORS
