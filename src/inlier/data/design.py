@@ -19,6 +19,7 @@ from inlier.data.limits import (
     MAX_MATRIX_CELLS,
     check_limit,
 )
+from inlier.data.names import matches
 from inlier.data.numerals import read_number
 from inlier.data.table import Table
 from inlier.errors import InputError
@@ -65,6 +66,9 @@ class Design:
         terms = [tuple(_typed(factor, table) for factor in term) for term in formula.terms]
         named = {f.name: f for term in terms for f in term if isinstance(f, Category)}
         categories = {name: _levels(table, each, rows) for name, each in named.items()}
+        for name, level in dict(formula.references).items():
+            if name in categories:
+                categories[name] = with_first(level, categories[name], name)
         columns = [DesignColumn("Intercept")] if formula.intercept else []
         spanned: set[tuple[frozenset[Factor], frozenset[str]]] = set()
         if formula.intercept:
@@ -110,6 +114,20 @@ class Design:
         if missing.any():
             matrix[missing] = np.nan
         return matrix
+
+
+def with_first(level: str, levels: tuple[str, ...], category: str) -> tuple[str, ...]:
+    """The levels, with the one that `level` names moved to the front."""
+    number = read_number(level)
+    found = matches(level, levels) or [
+        each for each in levels if number is not None and read_number(each) == number
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"The usable rows of {quoted(category)} have no level {quoted(level)}. "
+            f"The levels are {listing(levels)}."
+        )
+    return (found[0], *(each for each in levels if each != found[0]))
 
 
 def _typed(factor: Factor, table: Table) -> Factor:

@@ -29,6 +29,7 @@ class Call:
 
     function: str
     arguments: tuple[Expression, ...]
+    reference: str | None = None  # the level that a formula's ``C(g, reference="B")`` chooses
 
 
 Expression = Number | Name | Call

@@ -44,6 +44,7 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]
     intercept: bool
+    references: tuple[tuple[str, str], ...] = ()  # (category, level), where one was chosen
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -63,7 +64,7 @@ def parse_scatter(terms: str | None, formula: Formula, table: Table) -> Formula:
     if terms is None:
         return Formula("", formula.response, (), False)
     parsed = _parse_formula(f"{to_text(formula.response)} ~{terms}", table.names, "")
-    return replace(parsed, intercept=True)
+    return replace(parsed, intercept=True, references=parsed.references + formula.references)
 
 
 def _checked_text(text: object) -> str:
@@ -88,9 +89,18 @@ def _parse_formula(text: str, names: tuple[str, ...], advice: str = START_ADVICE
     if not terms and not intercept:
         raise InputError(f"The formula {quoted(text)} has nothing to fit. For a mean, use '~ 1'.")
     check_limit(len(terms) + intercept, MAX_COEFFICIENTS, "The formula", "terms")
-    formula = Formula(text, response, tuple(terms), intercept)
+    formula = Formula(text, response, tuple(terms), intercept, _references(right))
     check_response(response, [factor for term in terms for factor in term], formula.variables)
     return formula
+
+
+def _references(tree: Expression) -> tuple[tuple[str, str], ...]:
+    chosen: dict[str, str] = {}
+    for call in calls_in(tree):
+        for name in names_in(call) if call.reference is not None else ():
+            if chosen.setdefault(name, str(call.reference)) != call.reference:
+                raise InputError(f"The formula gives {quoted(name)} two reference levels.")
+    return tuple(chosen.items())
 
 
 def refuse_named_curves(*trees: Expression) -> None:
@@ -110,7 +120,7 @@ def check_response(response: Expression, factors: list[Factor], used: tuple[str,
 
 def renamed(tree: Expression, find: Callable[[str], str]) -> Expression:
     if isinstance(tree, Call):
-        return Call(tree.function, tuple([renamed(part, find) for part in tree.arguments]))
+        return replace(tree, arguments=tuple([renamed(part, find) for part in tree.arguments]))
     return Name(find(tree.name)) if isinstance(tree, Name) else tree
 
 

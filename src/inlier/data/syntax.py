@@ -24,6 +24,7 @@ GROUP = ""
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER})|(?P<word>{IDENTIFIER.pattern})|`(?P<name>[^`]+)`"
+    r"""|(?P<text>"[^"]*"|'[^']*')"""
     r"|(?P<symbol>\*\*|[-+*/^:~(),=−×·])"
 )
 _SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
@@ -32,7 +33,7 @@ _POWERS = {"²": 2.0, "³": 3.0}
 
 
 class _Token(NamedTuple):
-    kind: str  # "number", "word", "name" (surely not a function), "end", or the symbol itself
+    kind: str  # "number", "word", "name" (no function), "text", "end", or the symbol itself
     text: str
     start: int
 
@@ -213,10 +214,24 @@ class _Parser:
         self.expect(")")
         return Call(name, tuple(arguments))
 
+    def _category(self) -> Call:
+        column, level = self._nested(self.sum), None
+        if self._accept(","):
+            if self.tokens[-1].text in ("reference", "ref") and self.tokens[-2].kind == "=":
+                del self.tokens[-2:]
+            sign, token = self._accept("-") or "", self.tokens.pop()
+            if token.kind not in ("text", "word", "name", "number"):
+                self._fail(token, 'a level, as in C(g, reference="B")')
+            level = sign + (token.text[1:-1] if token.kind == "text" else token.text)
+        self.expect(")")
+        return Call("C", (column,), level)
+
     def _call(self, function: str) -> Call:
+        if function == "C":
+            return self._category()
         if function in NAMED_CURVES:
             return self._named_curve(function)
-        if function not in FUNCTIONS and function not in ("I", "C"):
+        if function not in FUNCTIONS and function != "I":
             raise InputError(
                 f"A formula has no function {quoted(function)}. Its functions are "
                 f"{', '.join(sorted(FUNCTIONS))}, I and C, and its curves are "
