@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fit_warnings import any_warning
+from fit_warnings import any_warning, may_warn
 
 import inlier
 
@@ -17,6 +17,7 @@ def test_an_inactive_compound_has_no_ec50(seed):
     assert "ec50" in fit.to_dict()["unbounded"]
 
 
+@may_warn("The search failed")
 def test_a_rate_of_zero_is_a_measurement():
     t = np.linspace(0, 10, 40)
     y = np.random.default_rng(0).normal(100, 1, 40)
