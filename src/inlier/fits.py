@@ -16,6 +16,7 @@ from inlier.family import Family
 from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
 from inlier.results import export, pipeline, prediction
+from inlier.results.levels import named_group
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result, labels_at
 from inlier.results.summary import Solution, as_frame
@@ -121,6 +122,15 @@ class Fit:
     def points(self, threshold: float = OUTLIER) -> pd.DataFrame:
         """`p_outlier`, `verdict`, `fitted` and `residual` for each input row, indexed by label."""
         return self._result.points(threshold)
+
+    @usual_errors
+    def levels(self, group: str | None = None) -> pd.DataFrame:
+        """The effects of a pooled group, by level and term: `median`, `lower` and `upper`.
+
+        They are departures from the relation's own coefficients. `p_outlier` is the probability
+        that the level as a whole is an outlier. `group` may be left out where there is one.
+        """
+        return named_group(self._result.levels, group).frame()
 
     def outliers(self, threshold: float = OUTLIER) -> list[Any]:
         """The labels of the rows whose `p_outlier` is at least `threshold`."""
@@ -231,7 +241,9 @@ class Fit:
                 f"data a column '{name}', or pass {name.removesuffix('_lower')}= again."
             )
 
-        cleared = {name: None for name in options if name in PER_ROW_OPTIONS}
+        if self._result.spec.ycov is not None and not options.keys() & {"ycov", "yerr"}:
+            raise InputError("This fit's ycov belongs to its own rows. Give yerr or ycov again.")
+        cleared = {name: None for name in options if name in PER_ROW_OPTIONS} | {"ycov": None}
         return self._result.spec.with_options(cleared).map_arrays(column_for).with_options(options)
 
 

@@ -38,8 +38,8 @@ def _column(help: str, **details: Any) -> Any:
     return _option(None, help, **{"metavar": "COL", "per_row": True} | details)
 
 
-def _column_or_false(text: str) -> str | bool:
-    return text.lower() != "false" and text
+def _columns_or_false(text: str) -> str | tuple[str, ...] | bool:
+    return text.lower() != "false" and (tuple(text.split(",")) if "," in text else text)
 
 
 def _interval(text: str) -> tuple[float | None, float | None]:
@@ -99,11 +99,18 @@ class Options:
     even_scatter: bool = _option(
         False, "Fit one scatter even if the noise is uneven.", in_estimator=True
     )
-    serial: Any = _option(
+    ycov: Any = _option(
         None,
-        "False rules out noise that is correlated between rows, which the default weighs.",
-        metavar="False",
-        parse=_column_or_false,
+        "The covariance matrix of the response, in place of yerr: a text, .npy or FITS file.",
+        python="It may be the matrix itself.",
+        metavar="FILE",
+    )
+    serial: Any = _column(
+        "What the noise is correlated along, such as time, and any groups that it is correlated "
+        "within. False rules out correlated noise, which the default weighs.",
+        python="With groups, `(column, group)`.",
+        metavar="COL[,GROUP]",
+        parse=_columns_or_false,
         in_estimator=True,
     )
     priors: str | Mapping[str, Any] | None = _option(

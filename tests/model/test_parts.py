@@ -1,31 +1,22 @@
 """Models built from known choices, with no search, and a part that the package does not have."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
-
 import numpy as np
 import pytest
-from monte_carlo import DRAWS, assert_same_distribution
 from scipy import stats
 
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.defaults.choose import choose
-from inlier.inference.exploration import explore
 from inlier.model import priors, schema
 from inlier.model.choices import Choices
 from inlier.model.contamination.base import NoOutliers
-from inlier.model.dependence import Dependence
 from inlier.model.distributions.gaussian import Gaussian
 from inlier.model.model import Model
 from inlier.model.parameters import Parameter
 from inlier.model.relations.linear import LinearRelation
 from inlier.model.scaling import Scaling
 from inlier.model.scatter import EvenScatter
-from inlier.progress import Progress
-from inlier.simd.jit import method
-from inlier.simd.lanes import as_lanes, load
 
 X = np.linspace(0, 10, 12)
 VALUES = {"Intercept": 1.0, "x": 2.0, "scatter": 0.8, "nu": 3.0, "outlier_fraction": 0.3}
@@ -82,38 +73,3 @@ def test_choices_survive_their_schema(options):
     points = np.random.default_rng(0).normal(0, 0.3, (first.layout.size, 50))
     assert np.isfinite(first.log_density(points)).any()
     np.testing.assert_array_equal(first.log_density(points), second.log_density(points))
-
-
-class GroupEffects(NamedTuple):
-    table: np.ndarray
-    groups: np.ndarray
-
-    @method
-    def effect_at(self, row, at):
-        return load(self.table, self.groups[row], at)
-
-
-@dataclass(frozen=True)
-class SharedIntercepts(Dependence):
-    groups: np.ndarray
-    sd: float  # standardised
-
-    def kernel_for(self, covariates):
-        return lambda values: GroupEffects(as_lanes(self.sd * values.of("effects")), self.groups)
-
-
-def test_a_dependence_from_outside_gives_generalised_least_squares():
-    groups, rng = np.arange(12) // 3, np.random.default_rng(0)
-    y = 1 + 2 * X + rng.normal(size=4)[groups] + 0.5 * rng.normal(size=12)
-    spec, observations = observed(y, model="normal", yerr=0.5, scatter=False, prior_scale=100)
-    (plain,) = choose(spec, observations)
-    effects = Parameter("effects", priors.Normal(1.0), size=4, latent=True, start=(0.0, 0.5))
-    shared = SharedIntercepts(groups, 1 / plain.initial.scaling.scale, parameters=(effects,))
-    candidate = replace(plain, choices=replace(plain.choices, dependence=shared))
-    record = explore([candidate], Progress())[0].sample(DRAWS)
-
-    design = np.column_stack([np.ones(12), X])
-    precision = np.linalg.inv((groups[:, None] == groups) + 0.25 * np.eye(12))
-    covariance = np.linalg.inv(design.T @ precision @ design)
-    slope = (covariance @ design.T @ precision @ y)[1]
-    assert_same_distribution(record.draws[1], stats.norm(slope, covariance[1, 1] ** 0.5))

@@ -17,7 +17,7 @@ from inlier.data.formula import (
 )
 from inlier.data.named_curves import NAMED_CURVES, NamedCurve
 from inlier.data.names import fold, matches, resolve
-from inlier.data.syntax import GROUP, parse_sides
+from inlier.data.syntax import BARS, GROUP, parse_sides
 from inlier.errors import InputError
 from inlier.text import listing, quoted
 
@@ -140,7 +140,7 @@ def _reads_as_curve(right: Expression, parameters: Collection[str]) -> bool:
         and has(call, parameter=False)
         for call in calls_in(right)
     )
-    if any(call.function in (":", "C", "I") for call in calls_in(right)):
+    if any(call.function in (":", "C", "I", *BARS) for call in calls_in(right)):
         return False
     weighted = bool(with_columns) and all(has(part, parameter=True) for part in with_columns)
     alone = any(isinstance(part, Name) for part in with_columns)

@@ -138,14 +138,20 @@ def _typed(factor: Factor, table: Table) -> Factor:
 
 def _levels(table: Table, category: Category, rows: Mask) -> tuple[str, ...]:
     name, is_code = category.name, isinstance(category, LevelCode)
-    column = table.categories(name)
-    seen = set(column.values[rows].tolist()) - {None}
+    seen = sorted_levels(table, name, rows)
     subject = f"Column {quoted(name)}, taken as categories,"
     check_limit(len(seen), MAX_CURVE_LEVELS if is_code else MAX_LEVELS, subject, "levels")
     if len(seen) < 2:
-        found = f"only the level {quoted(*seen)}" if seen else "no level"
+        found = f"only the level {quoted(seen[0])}" if seen else "no level"
         where = "per and pool" if is_code else "the formula"
         raise InputError(f"{subject} has {found} in the usable rows. Leave it out of {where}.")
+    return seen
+
+
+def sorted_levels(table: Table, name: str, rows: Mask) -> tuple[str, ...]:
+    """Those that `rows` have: in the user's order, or else as numbers or as text."""
+    column = table.categories(name)
+    seen = set(column.values[rows].tolist()) - {None}
     if column.levels is not None:
         return tuple(level for level in column.levels if level in seen)
     if all(read_number(level) is not None for level in seen):

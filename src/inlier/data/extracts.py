@@ -16,7 +16,7 @@ from inlier.data.formula import parse_scatter
 from inlier.data.frame_units import Edit
 from inlier.data.relation import parse_relation
 from inlier.data.sources import Source
-from inlier.data.spec import Spec, as_pair
+from inlier.data.spec import PAIRED, Spec, as_pair
 from inlier.data.table import WRITTEN_ERRORS, Table, as_table
 from inlier.errors import InputError
 from inlier.options import PER_ROW_OPTIONS
@@ -63,11 +63,11 @@ def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
     """Which of `names` the formula and the options read: predictors, response, then options."""
     blank = Table(Source(tuple(names), range(0), lambda _: np.empty(0)))
     formula, _ = parse_relation(spec, blank)
-    named = [*formula.variables, *names_in(formula.response)]
+    named = [*formula.variables, *formula.pooled_variables, *names_in(formula.response)]
     named += parse_scatter(spec.scatter_terms, formula, blank).variables
     for option in PER_ROW_OPTIONS:
         value = getattr(spec, option)
-        pair = as_pair(value) if option == "yerr" else None
+        pair = as_pair(value) if option in PAIRED else None
         parts = value.values() if isinstance(value, Mapping) else pair or [value]
         named += [part for part in parts if isinstance(part, str)]
     used = list(dict.fromkeys(map(blank.resolve, named)))

@@ -10,7 +10,7 @@ from inlier.data.expression import Call, Expression, Name, Number, calls_in, nam
 from inlier.data.limits import MAX_COEFFICIENTS, check_limit
 from inlier.data.named_curves import NAMED_CURVES
 from inlier.data.names import resolve
-from inlier.data.syntax import GROUP, parse_sides
+from inlier.data.syntax import BARS, GROUP, parse_sides
 from inlier.data.table import Table
 from inlier.errors import InputError
 from inlier.text import printable, quoted
@@ -45,13 +45,28 @@ class Formula:
     terms: tuple[Term, ...]
     intercept: bool
     references: tuple[tuple[str, str], ...] = ()  # (category, level), where one was chosen
+    pooled: tuple[PooledTerm, ...] = ()
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
-        """The stored columns that the right side uses."""
+        """The stored columns that the right side uses, outside its pooled terms."""
         factors = [factor for term in self.terms for factor in term]
         used = [(f.name,) if isinstance(f, Category) else names_in(f) for f in factors]
         return tuple({name: None for names in used for name in names})
+
+    @cached_property
+    def pooled_variables(self) -> tuple[str, ...]:
+        used = (name for term in self.pooled for name in (*term.effects.variables, *term.columns))
+        return tuple(dict.fromkeys(used))
+
+
+@dataclass(frozen=True)
+class PooledTerm:
+    """``(effects | columns)``: terms that differ between the levels of a group."""
+
+    effects: Formula
+    columns: tuple[str, ...]  # a level is a combination of their values
+    correlated: bool
 
 
 def parse_formula(text: str, table: Table) -> Formula:
@@ -64,6 +79,8 @@ def parse_scatter(terms: str | None, formula: Formula, table: Table) -> Formula:
     if terms is None:
         return Formula("", formula.response, (), False)
     parsed = _parse_formula(f"{to_text(formula.response)} ~{terms}", table.names, "")
+    if parsed.pooled:
+        raise InputError("The scatter's terms cannot be pooled. Write the group as a plain term.")
     return replace(parsed, intercept=True, references=parsed.references + formula.references)
 
 
@@ -79,19 +96,49 @@ def _parse_formula(text: str, names: tuple[str, ...], advice: str = START_ADVICE
     refuse_named_curves(left, right)
     response = arithmetic(renamed(left, lambda name: resolve(name, names)))
     right = renamed(right, lambda name: resolve(name, names, advice))
-    intercept, parts = True, []
+    formula = _linear(text, response, right)
+    if not formula.terms and not formula.intercept:
+        raise InputError(f"The formula {quoted(text)} has nothing to fit. For a mean, use '~ 1'.")
+    factors = [factor for term in formula.terms for factor in term]
+    check_response(response, factors, formula.variables + formula.pooled_variables)
+    return formula
+
+
+def _linear(text: str, response: Expression, right: Expression) -> Formula:
+    intercept, parts, pooled = True, [], []
     for added, part in summands(right):
         if part in (Number(0), Number(1)):
             intercept = added == (part == Number(1))
+        elif added and isinstance(part, Call) and part.function in BARS:
+            effects = _linear(text, response, part.arguments[0])
+            if effects.pooled or not (effects.terms or effects.intercept):
+                raise InputError("Before its bar, a pooled term needs 1 or plain terms: (x | g).")
+            pooled += [
+                PooledTerm(effects, columns, part.function == "|")
+                for columns in _groupings(part.arguments[1])
+            ]
         else:
             parts.append((added, part))
     terms = sorted(_sum(parts), key=len)
-    if not terms and not intercept:
-        raise InputError(f"The formula {quoted(text)} has nothing to fit. For a mean, use '~ 1'.")
     check_limit(len(terms) + intercept, MAX_COEFFICIENTS, "The formula", "terms")
-    formula = Formula(text, response, tuple(terms), intercept, _references(right))
-    check_response(response, [factor for term in terms for factor in term], formula.variables)
-    return formula
+    return Formula(text, response, tuple(terms), intercept, _references(right), tuple(pooled))
+
+
+def _groupings(tree: Expression) -> list[tuple[str, ...]]:
+    """What follows a bar. ``a/b`` stands for ``a`` and ``a:b``."""
+    match tree:
+        case Name(name) | Call("C", (Name(name),)):
+            return [(name,)]
+        case Call("", (inner,)):
+            return _groupings(inner)
+        case Call(":" | "/" as operator, (left, right)):
+            outer, inner_groups = _groupings(left), _groupings(right)
+            joined = [tuple(dict.fromkeys(outer[-1] + each)) for each in inner_groups]
+            return joined if operator == ":" else outer + joined
+    raise InputError(
+        "After its bar, a pooled term needs a column, as in (1 | g), (1 | a:b) or (1 | a/b). "
+        "For crossed groups, write (1 | a) + (1 | b)."
+    )
 
 
 def _references(tree: Expression) -> tuple[tuple[str, str], ...]:
@@ -130,6 +177,11 @@ def arithmetic(tree: Expression) -> Expression:
         return tree
     if tree.function in (GROUP, "I"):
         return arithmetic(tree.arguments[0])
+    if tree.function in BARS:
+        raise InputError(
+            "A pooled term such as (1 | group) is added to a linear formula, and is no part of "
+            "arithmetic. For a curve, give pool={parameter: column}."
+        )
     if tree.function in (":", "C"):
         raise InputError(
             f"{quoted(to_text(tree))} cannot be part of arithmetic. ':' and C() only make terms "
@@ -167,6 +219,8 @@ def _sum(parts: Iterable[tuple[bool, Expression]]) -> list[Term]:
 
 def _terms(tree: Expression) -> list[Term]:
     """The terms that one part of a sum stands for."""
+    if isinstance(tree, Call) and tree.function in BARS:
+        raise InputError("A pooled term such as (1 | group) can only be added, as a whole.")
     if not names_in(tree):
         raise InputError(
             f"The number {quoted(to_text(tree))} is not a term: a formula fits its own "

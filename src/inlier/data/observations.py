@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.data.covariates import Covariates
+from inlier.data.covariance import Covariance, covariance_at, error_bars_of, read_covariance
+from inlier.data.covariates import Covariates, LevelRows
 from inlier.data.design import Design
 from inlier.data.expression import Call, Expression, names_in
 from inlier.data.formula import Formula, parse_scatter
+from inlier.data.grouping import PooledGroup, learn_groupings
 from inlier.data.measurements import Response, StoredResponse
 from inlier.data.names import matches
 from inlier.data.relation import parse_relation
+from inlier.data.series import Series, StoredSeries
 from inlier.data.spec import Spec
 from inlier.data.table import Table
 from inlier.data.units import check_units
@@ -41,13 +44,32 @@ class Observations:
     notes: tuple[str, ...]
     scatter_design: Design
     scatter_x: Floats
+    groupings: tuple[PooledGroup, ...] = ()  # that are pooled
+    levels: tuple[LevelRows, ...] = ()  # for each of those
+    series: Series | None = None
+    stated_covariance: Floats | None = None  # of the stored response, at every input row
+    covariance: Covariance | None = None
 
     def __len__(self) -> int:
         return len(self.kept)
 
     @property
     def covariates(self) -> Covariates:
-        return Covariates(self.x, self.scatter_x, self.response.size)
+        return Covariates(self.x, self.scatter_x, self.response.size, self.levels)
+
+    @property
+    def are_dependent(self) -> bool:
+        return bool(self.groupings or self.series or self.covariance)
+
+    @property
+    def group_levels(self) -> dict[str, tuple[str, ...]]:
+        """Of the columns that the pooled terms take as categories."""
+        found: dict[str, tuple[str, ...]] = {}
+        for grouping in self.groupings:
+            found |= grouping.by_column
+            for design in grouping.designs:
+                found |= design.categories
+        return found
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -63,9 +85,17 @@ class Observations:
         """Of new rows. Without the scatter's columns, the relation can still be predicted."""
         design = self.scatter_design
         known = all(matches(name, table.names) for name in design.variables)
-        table = table.in_units_of(self.table, self.variables if known else self.design.variables)
+        names = [
+            name for each in self.groupings for name in each.variables if matches(name, table.names)
+        ]
+        names += self.variables if known else self.design.variables
+        table = table.in_units_of(self.table, names)
         unknown = np.full((len(table), len(design.columns)), np.nan)
-        return Covariates(self.design.matrix(table), design.matrix(table) if known else unknown)
+        return Covariates(
+            self.design.matrix(table),
+            design.matrix(table) if known else unknown,
+            levels=tuple(each.rows_of(table) for each in self.groupings),
+        )
 
     def name_rows(self, rows: Ints) -> str:
         """Name some of the kept rows."""
@@ -87,12 +117,20 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     for expression in formula.response, curve or formula.response, *factors:
         check_units(expression, table)
     variables = tuple(table.resolve(name) for name in formula.variables)
+    stated = None
+    if spec.ycov is not None:
+        stated = read_covariance(spec.ycov, table, table.unit(names_in(formula.response)[0]))
+        spec = replace(spec, yerr=error_bars_of(stated, table), ycov=None)
     spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
     stored = StoredResponse.read(formula.response, table, spec, like.response if like else None)
     stored_x = StoredXErrors.read(variables, table, spec)
     scatter_formula = parse_scatter(spec.scatter_terms, formula, table)
     variables = tuple(dict.fromkeys(variables + scatter_formula.variables))
     usable = stored.present & ~stored_x.missing()
+    if series := None if like else StoredSeries.read(spec, table):
+        usable &= series.present
+    if like is None:  # a new row needs no level
+        variables += formula.pooled_variables
     for name in variables:
         usable &= table.present(name)
     unobserved = stored.size is not None and (stored.size == 0).any()
@@ -117,6 +155,12 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         x_errors = stored_x.transformed(uncertain, rows, used, design, response, notes)
     labels = _labels(spec.label, table)
     x = design.matrix(used)
+    groupings = like.groupings if like else tuple(learn_groupings(formula.pooled, table, usable))
+    covariance = None
+    if stated is not None:  # which is carried through a transform to first order
+        slope = response.slope
+        covariance = Covariance(covariance_at(stated, kept, table) * slope * slope[:, None])
+        response = replace(response, flux=None)
     return Observations(
         table,
         kept,
@@ -131,6 +175,11 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         tuple(notes),
         scatter_design,
         scatter_design.matrix(used),
+        groupings=groupings,
+        levels=tuple(each.rows_of(used) for each in groupings),
+        series=series.at(kept) if series else None,
+        stated_covariance=stated,
+        covariance=covariance,
     )
 
 

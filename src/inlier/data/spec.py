@@ -54,8 +54,12 @@ class Spec(Options):
             )
         if not isinstance(self.even_scatter, bool | np.bool_):
             raise InputError(f"even_scatter must be True or False, not {self.even_scatter!r}.")
-        if not (self.serial is None or self.serial is False):
-            raise InputError(f"serial must be None or False, not {self.serial!r}.")
+        if not (self.serial_columns or self.serial is None or self.serial is False):
+            raise InputError(
+                f"serial must be a column, (column, group) or False, not {self.serial!r}."
+            )
+        if self.ycov is not None and self.yerr is not None:
+            raise InputError("ycov holds the error bars on its diagonal. Give it or yerr.")
         if self.even_scatter and isinstance(self.scatter, str):
             raise InputError(f"even_scatter contradicts scatter={self.scatter!r}. Give one.")
         if not (self.priors is None or isinstance(self.priors, Mapping) or self.gelman):
@@ -87,6 +91,12 @@ class Spec(Options):
         return str(self.scatter).lstrip()[1:] if is_formula else None
 
     @property
+    def serial_columns(self) -> tuple[Any, ...]:
+        """What the noise is correlated along, and any groups: names or arrays."""
+        parts = as_pair(self.serial) or (self.serial,)
+        return parts if all(isinstance(each, str) or np.ndim(each) for each in parts) else ()
+
+    @property
     def user_priors(self) -> Mapping[str, Any]:
         return self.priors if isinstance(self.priors, Mapping) else {}
 
@@ -102,8 +112,8 @@ class Spec(Options):
         def visit(name: str, value: Any) -> Any:
             if isinstance(value, Mapping):
                 return {key: visit(name, each) for key, each in value.items()}
-            if name == "yerr" and (pair := as_pair(value)):
-                return tuple(visit(f"{name}_{end}", pair[i]) for i, end in enumerate(ENDS))
+            if name in PAIRED and (pair := as_pair(value)):
+                return tuple(visit(f"{name}_{end}", pair[i]) for i, end in enumerate(PAIRED[name]))
             return change(name, value) if np.ndim(value) else value
 
         changed = {name: visit(name, getattr(self, name)) for name in PER_ROW_OPTIONS}
@@ -111,6 +121,7 @@ class Spec(Options):
 
 
 ENDS = ("lower", "upper")
+PAIRED = {"yerr": ENDS, "serial": ("column", "group")}  # the options that may be a pair
 
 
 def as_pair(yerr: Any) -> tuple[Any, Any] | None:

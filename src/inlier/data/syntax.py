@@ -1,7 +1,7 @@
 """From a formula's text to a tree.
 
 The tree is an `Expression` that may also hold what only formulas have: ``:``, ``I``, ``C``, named
-curves, and `GROUP` for parentheses, which tell ``x - 1`` from ``(x - 1)``.
+curves, `BARS` for pooled terms, and `GROUP` for parentheses, which tell ``x - 1`` from ``(x - 1)``.
 """
 
 from __future__ import annotations
@@ -20,12 +20,13 @@ from inlier.errors import InputError
 from inlier.text import quoted
 
 GROUP = ""
+BARS = ("|", "||")
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER})|(?P<word>{IDENTIFIER.pattern})|`(?P<name>[^`]+)`"
     r"""|(?P<text>"[^"]*"|'[^']*')"""
-    r"|(?P<symbol>\*\*|[-+*/^:~(),=−×·])"
+    r"|(?P<symbol>\*\*|\|\|?|[-+*/^:~(),=−×·])"
 )
 _SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
 _MODULE = re.compile(r"^(?:np|numpy|math)\.")
@@ -132,6 +133,8 @@ class _Parser:
             if token.kind in ("word", "number", "(", "")
             else ""
         )
+        if token.kind in BARS:
+            advice = " A pooled term goes in parentheses, as in (1 | group)."
         raise InputError(
             f"The formula {quoted(self.text, 120)} does not parse: "
             f"{found} where it needs {wanted}.{advice}"
@@ -186,6 +189,10 @@ class _Parser:
             return Number(float(token.text))
         if token.kind == "(":
             inner = self._nested(self.sum)
+            if bar := self._accept(*BARS):
+                pooled = Call(bar, (inner, self._nested(self.sum)))
+                self.expect(")")
+                return pooled
             self.expect(")")
             return Call(GROUP, (inner,))
         if token.kind == "word" and self._accept("("):

@@ -17,9 +17,11 @@ from inlier.defaults.reweighting import (
     with_natural_scaling,
     working_response,
 )
+from inlier.defaults.rough_levels import rough_levels
 from inlier.errors import InputError
 from inlier.model.choices import Choices
 from inlier.model.contamination import contamination_for
+from inlier.model.dependence import dependence_for
 from inlier.model.distributions import Distribution, distribution_for, link_for
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import EVERYWHERE, find_ellipsoid, predictor_columns
@@ -34,6 +36,7 @@ _REFINEMENTS = 2  # of a scatter whose profile depends on the fit
 
 def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     """The model that was asked for, and then any rivals that the default adds."""
+    dependence = dependence_for(spec, observations)
     distribution = distribution_for(spec, observations)
     link = link_for(spec, observations, distribution)
     distribution.check(observations)
@@ -104,10 +107,18 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
             scatter.suited_to(initial) if distribution.takes_scatter else NoScatter(),
             contamination.suited_to(initial),
             predictors,
+            dependence.suited_to(initial),
             link=link,
         )
-        return Candidate(choices, initial, questions, (heaps.label,) if heaps else ())
+        return Candidate(
+            choices, initial, questions, (heaps.label,) if heaps else (), levels=levels
+        )
 
+    levels = None
+    if dependence.populations:  # from here on, the search sees the rows without their effects
+        levels, y = rough_levels(dependence, relation, search(scatter)[0], robust=robust)
+        dependence = dependence.with_rough_levels(levels, spec, scaling.scale)
+        setting = replace(setting, response=replace(response, y=scaling.to_data(y)))
     plain = with_scatter(scatter)
     if heaps and heaps.hold_all:
         return [plain]

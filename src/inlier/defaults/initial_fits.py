@@ -71,9 +71,10 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
     if setting.heaps:
         low, high = setting.heaps.scale
-        on_scale = (response.y[rows] >= low) & (response.y[rows] <= high)
+        stored = observations.response.y[rows]
+        on_scale = (stored >= low) & (stored <= high)
         through = _least_squares(fitter, fits[0], on_scale, factors)
-        share = float(np.isin(response.y[rows], setting.heaps.values).mean())
+        share = float(np.isin(stored, setting.heaps.values).mean())
         hidden = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
         fits = [replace(through, scatter=max(through.scatter, 1.2 * hidden))]
     elif hidden:

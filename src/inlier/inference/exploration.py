@@ -9,6 +9,10 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
+from inlier.inference.hidden.exploration import HiddenExploration
+from inlier.inference.hidden.flags import FlagPosterior
+from inlier.inference.hidden.levels import PooledPosterior
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
@@ -19,6 +23,7 @@ from inlier.model.constants import EVIDENCE_TOLERANCE
 from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.progress import Progress
+from inlier.sampling import tuning
 from inlier.sampling.initial_proposal import InitialProposal, with_open_ends
 from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
@@ -27,22 +32,41 @@ from inlier.sampling.target import Evaluator
 _LOG_SQRT_2PI = np.log(2 * np.pi) / 2
 
 
-def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Exploration]:
+def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Explored]:
     """The candidates and their modes, likeliest first. A rival that cannot start is left out."""
     tolerance = EVIDENCE_TOLERANCE if len(candidates) > 1 else None
-    explored = [Exploration(candidates[0], progress, tolerance)]
+    explored = [_explored(candidates[0], progress, tolerance)]
     for rival in candidates[1:]:
         with suppress(NoStartError):
-            explored.append(Exploration(rival, progress, tolerance))
+            explored.append(_explored(rival, progress, tolerance))
     return sorted(explored, key=lambda each: -each.log_odds)
+
+
+def _explored(candidate: Candidate, progress: Progress, tolerance: float | None) -> Explored:
+    model = Model(candidate.initial.spec, candidate.initial.observations, candidate.choices)
+    if model.dependence.populations:
+        return HiddenExploration(candidate, PooledPosterior(model, candidate), progress)
+    if model.dependence.correlates_noise:
+        return HiddenExploration(candidate, FlagPosterior(model, candidate), progress)
+    if _is_crowded(model) and can_hide_coefficients(model):
+        return HiddenExploration(candidate, CoefficientPosterior(model, candidate), progress)
+    return Exploration(candidate, model, progress, tolerance)
+
+
+def _is_crowded(model: Model) -> bool:
+    size = len(model.relation.names)
+    return size > tuning.MANY_COEFFICIENTS or size**2 > tuning.CROWDING * max(
+        len(model.observations), 100
+    )
 
 
 class Exploration:
     """A model whose modes have been found, ready to be sampled."""
 
-    def __init__(self, candidate: Candidate, progress: Progress, tolerance: float | None) -> None:
-        self.candidate, initial = candidate, candidate.initial
-        self.model = model = Model(initial.spec, initial.observations, candidate.choices)
+    def __init__(
+        self, candidate: Candidate, model: Model, progress: Progress, tolerance: float | None
+    ) -> None:
+        self.candidate, self.model, initial = candidate, model, candidate.initial
         posterior = Posterior(model, initial.typical_error)
         first = starts(posterior, initial)
         self._bent = is_bent(posterior, first.centres[0], first.roots[0])
@@ -94,3 +118,6 @@ class Exploration:
     def _values_at(self, points: Floats) -> Values:
         coordinates = self._straight.bend(points)[0] if self._straight else points
         return self.model.layout.values_at(coordinates)[0]
+
+
+Explored = Exploration | HiddenExploration

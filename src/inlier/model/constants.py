@@ -85,6 +85,17 @@ LEAST_SCATTER_RATIO = 1e-3
 # More levels with a scatter of their own would outgrow the sampler's proposals.
 MAX_SCATTER_LEVELS = 11
 
+# Dependent rows
+
+# LKJ(2) keeps a correlation of effects off ±1, where a few levels would often put it.
+LKJ_SHAPE = 2.0
+# Beta(1, 12) expects few outlying levels. With a handful of levels, more would let any one of them
+# stand aside, and so hide the spread.
+OUTLYING_LEVEL_SHAPE = 12.0
+# The correlation length of serial noise is log-uniform, from this many usual gaps between rows,
+# below which it is white noise, to this many spans of a series, beyond which it is an offset.
+SERIAL_LENGTHS = 0.5, 4.0
+
 # Kinds of noise
 
 # The prior probability of each departure from even, symmetric, independent noise. They are small,

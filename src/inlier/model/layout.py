@@ -12,7 +12,7 @@ from inlier.arrays import Floats, Ints
 from inlier.model.coordinates import KNEE, LOGARITHM, LOGIT, PLAIN, RECIPE, SINH, to_values
 from inlier.model.parameters import UNBOUNDED, Parameter
 from inlier.model.priors import Pearson, Prior
-from inlier.simd.lanes import lane_table
+from inlier.simd.lanes import in_lanes, lane_table
 
 
 class Values(NamedTuple):
@@ -20,6 +20,7 @@ class Values(NamedTuple):
 
     layout: Layout
     table: Floats
+    effects: Floats | None = None  # (level × term, vector) of any pooled groups; it may be padded
 
     def of(self, name: str) -> Floats:
         """(vector,), or (size, vector) for a block."""
@@ -33,8 +34,13 @@ class Values(NamedTuple):
     def size(self) -> int:
         return int(self.table.shape[1])
 
+    def in_lanes(self) -> Values:
+        """With effects that kernels can read as they are, for values that serve many blocks."""
+        return self if self.effects is None else self._replace(effects=in_lanes(self.effects))
+
     def take(self, vectors: slice | Ints) -> Values:
-        return Values(self.layout, self.table[:, vectors])
+        effects = None if self.effects is None else self.effects[:, : self.size][:, vectors]
+        return Values(self.layout, self.table[:, vectors], effects)
 
 
 class Layout:
@@ -58,7 +64,10 @@ class Layout:
     @property
     def is_plain(self) -> bool:
         """Whether every value is its own coordinate."""
-        return bool((self._recipes["power"] == PLAIN).all())
+        return self.is_plain_at(slice(None))
+
+    def is_plain_at(self, rows: slice) -> bool:
+        return bool((self._recipes["power"][rows] == PLAIN).all())
 
     def _add(self, parameter: Parameter, recipes: list[tuple[Any, ...]]) -> slice:
         size = 1 if parameter.size is None else parameter.size

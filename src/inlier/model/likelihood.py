@@ -9,14 +9,15 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.data.observations import Observations
 from inlier.model.choices import Choices
-from inlier.model.dependence.base import ShiftedRelation
+from inlier.model.dependence.base import NoEffects, ShiftedRelation, WithSharedVariance
 from inlier.model.distributions.base import RowSetting
+from inlier.model.flag_terms import FlagTerms, tabulate_terms
 from inlier.model.layout import Values
 from inlier.model.rows import MOMENTS, POINTWISE, TOTALS, scan_rows
 from inlier.model.scaling import Scaling
 from inlier.parallel import thread_map
 from inlier.simd import WIDTH
-from inlier.simd.lanes import lane_table
+from inlier.simd.lanes import as_lanes, lane_table
 
 _NS_FOR_A_THREAD = 1.5e5
 
@@ -37,7 +38,7 @@ class Likelihood:
         self._predictors, independent = predictors.kernel_for(
             observations, response.sd / scaling.scale
         )
-        fixed = not (scatter.parameters or self._given_x)
+        fixed = not (scatter.parameters or self._given_x or parts.dependence.correlates_noise)
 
         def mean_and_scatter(values: Values, rows: Ints) -> tuple[Floats, Floats]:
             mean, these = predict(values, rows), covariates.take(rows)
@@ -57,10 +58,12 @@ class Likelihood:
         self._link, self._link_scaling = parts.link, relation.scaling
         self._relation = relation.kernel_for(observations, predictors.x_scale)
         self._effects = parts.dependence.kernel_for(covariates)
+        self._shared_variance = parts.dependence.shared_variance
+        self._response, self._scaling = response, scaling
         self._scatter = scatter.kernel_for(covariates, parts.natural_relation)
         self._distribution = parts.distribution.kernel_for(rows)
         self._contamination = parts.contamination.kernel_for(observations)
-        self._counted = parts.contamination.counted(observations)
+        self.counted = parts.contamination.counted(observations)
         self.log_jacobians = parts.distribution.log_jacobians(rows)
         self.all_rows = np.arange(len(observations))
         # Whether NumPy evaluates a part on every row, however few are asked for.
@@ -70,12 +73,16 @@ class Likelihood:
         of_response *= 1 + 2 * np.count_nonzero(response.side) / len(observations)
         of_response += 100 * np.mean(response.side != 0) * parts.distribution.tabulates(response)
         of_response += 8 if response.flux else 0
-        self.cost = float(len(observations) * (relation.cost + predictors.cost(of_response)))
-        # A single block of vectors cannot be shared among threads, but its rows can.
-        shared = [count for count in (8, 4, 2) if WIDTH * self.cost > count * _NS_FOR_A_THREAD]
-        self._portions = []
-        if shared and not self.tabulated:
-            self._portions = np.array_split(self.all_rows, shared[0])
+        self.cost = float(
+            len(observations)
+            * (relation.cost + parts.dependence.cost + predictors.cost(of_response))
+        )
+        self._portions = np.array_split(self.all_rows, self.portions(WIDTH))
+
+    def portions(self, count: int) -> int:
+        """Among how many threads the rows are worth sharing, where the vectors cannot be."""
+        shared = (each for each in (8, 4, 2) if count * self.cost > each * _NS_FOR_A_THREAD)
+        return 1 if self.tabulated else next(shared, 1)
 
     def totals(self, values: Values, threads: int = 1, *, with_response: bool = True) -> Floats:
         """The log likelihood, and the number of clear outliers among the rows that count."""
@@ -84,10 +91,44 @@ class Likelihood:
         def over(rows: Ints) -> Floats:
             return self._scan(values, rows, TOTALS, lane_table(2, count), with_response)[:, :count]
 
-        if count > WIDTH or not self._portions:
+        if count > WIDTH or len(self._portions) == 1:
             return over(self.all_rows)
         totals: Floats = np.sum(thread_map(over, self._portions, threads), axis=0)
         return totals
+
+    def totals_by_run(self, values: Values, rows: Ints, ends: Ints) -> tuple[Floats, Floats]:
+        """`totals`, with the log likelihood of each run of `rows` apart: (run, vector)."""
+        out = lane_table(len(ends) + 1, values.size)
+        out = self._scan(values, rows, TOTALS, out, ends=ends)[:, : values.size]
+        return out[:-1], out[-1]
+
+    def derivatives(self, values: Values, rows: Ints, step: float, order: int) -> list[Floats]:
+        """(row, vector): the slope of each row's log density as the relation moves, by steps on
+        its standardised scale, and if `order` is two its curvature too."""
+        count = values.size
+
+        def moved(offset: float) -> Floats:
+            out = lane_table(2 * len(rows), count)
+            return self._scan(values, rows, POINTWISE, out, offset=offset)[: len(rows), :count]
+
+        below, above = moved(-step), moved(step)
+        slope = (above - below) / (2 * step)
+        return [slope, (above + below - 2 * moved(0.0)) / step**2] if order == 2 else [slope]
+
+    def flag_terms(self, values: Values) -> FlagTerms:
+        response, scaling, shared = self._response, self._scaling, self._shared_variance(values)
+        out = FlagTerms(*np.split(lane_table(4 * len(response.y), values.size), 4))
+        tabulate_terms(
+            self._relation(values.relation),
+            self._scatter(values),
+            self._contamination(values),
+            scaling.from_data(response.y),
+            (response.sd / scaling.scale) ** 2,
+            lane_table(1, values.size) if shared is None else as_lanes(shared),
+            values.size,
+            out,
+        )
+        return out
 
     def responsibility_sums(self, values: Values, rows: Ints) -> Floats:
         """(row, 2): sums of the outlier responsibility and its square, over whole blocks."""
@@ -104,13 +145,25 @@ class Likelihood:
         return log_density, out[len(rows) :]
 
     def _scan(
-        self, values: Values, rows: Ints, mode: int, out: Floats, with_response: bool = True
+        self,
+        values: Values,
+        rows: Ints,
+        mode: int,
+        out: Floats,
+        with_response: bool = True,
+        *,
+        ends: Ints | None = None,
+        offset: float | None = None,
     ) -> Floats:
-        relation = self._relation(values.relation)
-        if self._effects:
-            relation = ShiftedRelation(relation, self._effects(values))
+        relation, scatter = self._relation(values.relation), self._scatter(values)
+        if self._effects or offset is not None:
+            effects = self._effects(values) if self._effects else NoEffects()
+            relation = ShiftedRelation(relation, effects, offset or 0.0)
+        if (shared := self._shared_variance(values)) is not None:
+            scatter = WithSharedVariance(scatter, as_lanes(shared))
         relation = self._link.kernel_around(relation, self._link_scaling)
-        predictors = self._predictors(values, self._scatter(values), with_response)
+        predictors = self._predictors(values, scatter, with_response)
         noise = self._distribution(values), self._contamination(values)
-        scan_rows(predictors, relation, *noise, rows, self._counted, values.size, mode, out)
+        ends = np.array([len(rows)]) if ends is None else ends
+        scan_rows(predictors, relation, *noise, rows, ends, self.counted, values.size, mode, out)
         return out

@@ -95,7 +95,9 @@ class Model:
 
     def log_density(self, points: Floats, threads: int = 1) -> Floats:
         """Of the posterior, at the layout's coordinates. Its integral is the evidence."""
-        values, log_prior = self.layout.values_at(points)
+        return self.log_density_of(*self.layout.values_at(points), threads)
+
+    def log_density_of(self, values: Values, log_prior: Floats, threads: int = 1) -> Floats:
         log_likelihood, clear_outliers = self.likelihood.totals(values, threads)
         density = log_likelihood + log_prior + self.log_jacobian
         allowed = (density < np.inf) & (clear_outliers <= self.contamination.max_clear_outliers)
@@ -107,12 +109,14 @@ class Model:
 
     def draws_of(self, values: Values) -> Floats:
         """The parameters of `names`, in the data's units."""
-        noise = [each.scaling.to_data(values.of(each.name)) for each in self.noise]
-        return np.vstack([self.relation.to_data(values.relation), *noise])
+        noise = {each.name: each.scaling.to_data(values.of(each.name)) for each in self.noise}
+        noise |= self.dependence.reported(values)
+        return np.vstack([self.relation.to_data(values.relation), *noise.values()])
 
     def unreported(self, values: Values) -> dict[str, Floats]:
         """What `draws_of` loses: the latent values, and digits where coefficients cancel."""
-        kept = {each.name: np.array(values.of(each.name), ndmin=2) for each in self.latent}
+        names = [*(each.name for each in self.latent), *self.dependence.reported(values)]
+        kept = {name: np.array(values.of(name), ndmin=2) for name in names}
         return kept | ({RELATION: values.relation.copy()} if self.relation.linear else {})
 
     def values_of(self, draws: Floats, unreported: Mapping[str, Floats]) -> Values:
@@ -123,8 +127,8 @@ class Model:
         values.relation[:] = self.relation.from_data(relation) if exact is None else exact
         for each, drawn in zip(self.noise, noise, strict=True):
             values.of(each.name)[:] = each.scaling.from_data(drawn)
-        for each in self.latent:
-            values.of(each.name)[:] = unreported[each.name]
+        for name in unreported.keys() & self.layout.rows.keys():
+            values.of(name)[:] = unreported[name]
         return values
 
     # Predicting. Arrays are (row, vector), and `errors` each row's standardised error variance.
@@ -145,6 +149,8 @@ class Model:
         centre = self.scaling.from_data(self.link.to_natural(relation))
         seen = self._parts.natural_relation
         scatter, inflation = self.scatter.variances(values, covariates, seen, centre)
+        if (shared := self.dependence.shared_variance(values)) is not None:
+            scatter = scatter + shared
         return Widths(errors[:, None] * inflation, scatter)
 
     def simulate(self, values: Values, rng: np.random.Generator) -> tuple[Floats, Mask]:
@@ -204,6 +210,9 @@ class Model:
         of_y = ["yerr²"] * bool(self.spec.yerr is not None or observations.response.sd.any())
         of_x = ["the variance from errors in x"] * bool(observations.x_errors)
         variance = self.scatter.variance_formula(of_y, of_x)
+        variance = " + ".join(
+            filter(None, [variance, *self.dependence.variance_terms(self.public_name)])
+        )
         variance = self.distribution.variance_formula(variance)
         symbols = [f"v = {variance}" if variance else f"mean = {self.mean_name}"]
         symbols += [f"f = {name}" for name in self.contamination.fractions[:1]]

@@ -170,6 +170,24 @@ class Beta(Prior):
         return f"Beta({self.a:g}, {self.b:g})" + f" below {self.high:g}" * (self.high < 1)
 
 
+@saved_as("correlation", shape=float)
+@dataclass(frozen=True)
+class Correlation(Prior):
+    """A partial correlation under the prior of Lewandowski, Kurowicka & Joe (2009)."""
+
+    shape: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    def pearson(self) -> Pearson:
+        return Pearson(-float(betaln(0.5, self.shape)), exponent=self.shape - 1, square=-1.0)
+
+    def describe(self, scaling: Scaling) -> str:
+        return f"Beta({self.shape:g}, {self.shape:g}) on [−1, 1]"
+
+
 @saved_as("log uniform", low=float, high=float)
 @dataclass(frozen=True)
 class LogUniform(Prior):

@@ -21,6 +21,7 @@ def scan_rows(
     distribution: Any,
     contamination: Any,
     rows: Ints,
+    ends: Ints,
     counted: Floats,
     count: int,
     mode: int,
@@ -28,8 +29,8 @@ def scan_rows(
 ) -> None:
     """Evaluate `rows` under `count` parameter vectors. `mode` says what goes into `out`.
 
-    TOTALS: a lane table of the log likelihood, and of the sum of `counted` over clear outliers,
-    unless it is empty.
+    TOTALS: a lane table of the log likelihood of each run of rows, which stop at `ends`. Its last
+    row sums `counted` over the clear outliers, unless that is empty.
     MOMENTS: for each row, the sum of its responsibility and of the square. Whole blocks only.
     POINTWISE: a lane table of each row's log density, then of each row's responsibility.
     """
@@ -37,6 +38,7 @@ def scan_rows(
         at = block * WIDTH
         # The densities are multiplied, with the powers of two set aside, so one log serves all.
         exponents, twos, product, clear = splat(0.0), splat(0.0), splat(1.0), splat(0.0)
+        run = 0
         for position in range(len(rows)):
             row = rows[position]
             exponent, inlier, outlier = predictors.density(
@@ -50,6 +52,9 @@ def scan_rows(
                 exponents += exponent
                 if len(counted):
                     clear += if_less(CLEAR_ODDS * inlier, outlier, counted[row], 0.0)
+                if position + 1 == ends[run]:
+                    store(out, run, at, exponents + twos * LOG_2 + log(product))
+                    exponents, twos, product, run = splat(0.0), splat(0.0), splat(1.0), run + 1
                 continue
             responsibility = outlier / factor
             if mode == MOMENTS:
@@ -59,5 +64,4 @@ def scan_rows(
                 store(out, position, at, exponent + log(factor))
                 store(out, len(rows) + position, at, responsibility)
         if mode == TOTALS:
-            store(out, 0, at, exponents + twos * LOG_2 + log(product))
-            store(out, 1, at, clear)
+            store(out, len(ends), at, clear)

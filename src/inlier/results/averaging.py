@@ -31,7 +31,9 @@ def averaged(results: Sequence[Result], weights: Floats) -> Result:
     if len(results) == 1:
         return first
     fewest = min(each.values.size for each in results)
-    first, *_ = results = [thinned(each, fewest) for each in results]
+    first, *_ = results = [
+        each if each.values.size == fewest else thinned(each, fewest) for each in results
+    ]
     parts = {
         name: _fullest([getattr(each.model.choices, name) for each in results], weights)
         for name in vars(first.model.choices)
@@ -46,6 +48,12 @@ def averaged(results: Sequence[Result], weights: Floats) -> Result:
     values = Values(model.layout, mixed([_embedded(model, each.values) for each in results]))
     sampled = mixed([each.sampled_values.relation for each in results])
     draws = model.draws_of(values).reshape(-1, *first.record.draws.shape[1:])
+    effects = None
+    if (own := first.record.effects) is not None:
+        effects, kept = own.copy(), source[first.record.positions(own.shape[1])]
+        for position, each in enumerate(results):
+            assert each.record.effects is not None
+            effects[:, kept == position] = each.record.effects[:, np.flatnonzero(kept == position)]
     record = Record(
         draws=draws,
         unreported=model.unreported(values) | {SAMPLED_RELATION: sampled},
@@ -57,6 +65,7 @@ def averaged(results: Sequence[Result], weights: Floats) -> Result:
         solution=np.where(source == 0, first.record.solution, _nearest_solution(first, values)),
         evaluations=sum(each.record.evaluations for each in results),
         widening=float(weights @ [each.record.widening for each in results]),
+        effects=effects,
     )
     return Result(model, record)
 

@@ -10,6 +10,7 @@ import numpy as np
 from inlier._version import __version__
 from inlier.arrays import Floats
 from inlier.results.checks import unbounded
+from inlier.results.levels import GroupLevels
 from inlier.results.outliers import OUTLIER, verdicts
 from inlier.results.result import Result, labels_at
 from inlier.results.summary import COLUMNS
@@ -44,6 +45,7 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
             {"row": row, "label": label, "p_outlier": p_outlier, "verdict": verdict}
             for row, label, p_outlier, verdict in points
         ],
+        "levels": {each.group: _levels(each) for each in result.levels},
         "solutions": [
             {"probability": solution.probability, "parameters": _parameters(names, solution.table)}
             for solution in result.solutions
@@ -57,6 +59,23 @@ def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, An
         name: dict(zip(COLUMNS, map(plain, row), strict=True))
         for name, row in zip(names, table.tolist(), strict=True)
     }
+
+
+def _levels(levels: GroupLevels) -> list[dict[str, Any]]:
+    described = zip(
+        levels.labels, levels.p_outlier, levels.estimates.transpose(1, 2, 0), strict=True
+    )
+    return [
+        {
+            "level": plain(label),
+            "p_outlier": plain(p_outlier),
+            "effects": {
+                term: dict(zip(("median", "lower", "upper"), map(plain, row), strict=True))
+                for term, row in zip(levels.terms, effects, strict=True)
+            },
+        }
+        for label, p_outlier, effects in described
+    ]
 
 
 def plain(value: Any) -> Any:

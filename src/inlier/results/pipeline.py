@@ -14,7 +14,7 @@ from inlier.arrays import Floats
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.choose import choose
-from inlier.inference.exploration import Exploration, explore
+from inlier.inference.exploration import Explored, explore
 from inlier.model.constants import SAMPLED_PROBABILITY
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
@@ -35,26 +35,29 @@ def run(spec: Spec, observations: Observations, progress: Progress) -> Result:
         return conclude(explore(choose(spec, observations), progress))
 
 
-def conclude(explored: Sequence[Exploration], least_ess: float = 0) -> Result:
+def conclude(explored: Sequence[Explored], least_ess: float = 0) -> Result:
     """Sample each kind of noise that is probable enough, average over them, and check."""
     log_odds = np.array([each.log_odds for each in explored])
     likely = _worth_sampling(explored, normalised(log_odds))
     results = [_sampled(explored[position], least_ess) for position in likely]
     # Sampling gives a better evidence than Laplace's approximation.
-    log_odds += results[0].record.joint_log_evidence + explored[0].candidate.log_prior - log_odds[0]
-    for position, result in zip(likely, results, strict=True):
-        log_odds[position] = (
-            result.record.joint_log_evidence + explored[position].candidate.log_prior
-        )
+    sampled = [
+        result.record.joint_log_evidence + explored[position].candidate.log_prior
+        for position, result in zip(likely, results, strict=True)
+    ]
+    if has_evidence := not np.isnan(sampled).any():
+        log_odds += sampled[0] - log_odds[0]
+        log_odds[likely] = sampled
     order = np.argsort(-log_odds[likely], kind="stable")
     result = averaged([results[j] for j in order], normalised(log_odds[likely][order]))
     if any(explored[0].candidate.questions):
         correlations = {at: each.record.noise for at, each in zip(likely, results, strict=True)}
         candidates = [each.candidate for each in explored]
         priors = np.logaddexp.reduce([each.log_prior for each in candidates])
+        evidence = np.logaddexp.reduce(log_odds) - priors if has_evidence else np.nan
         record = replace(
             result.record,
-            joint_log_evidence=float(np.logaddexp.reduce(log_odds) - priors),
+            joint_log_evidence=float(evidence),
             noise=noise_table(candidates, log_odds, correlations),
         )
         result = Result(result.model, record)
@@ -62,7 +65,7 @@ def conclude(explored: Sequence[Exploration], least_ess: float = 0) -> Result:
     return result
 
 
-def _worth_sampling(explored: Sequence[Exploration], probabilities: Floats) -> list[int]:
+def _worth_sampling(explored: Sequence[Explored], probabilities: Floats) -> list[int]:
     """The likeliest, and the others that are likely enough and that one model can hold with it."""
     likely, sides = [0], {explored[0].candidate.skew} - {0}
     for position in range(1, len(explored)):
@@ -72,7 +75,7 @@ def _worth_sampling(explored: Sequence[Exploration], probabilities: Floats) -> l
     return likely
 
 
-def _sampled(exploration: Exploration, least_ess: float) -> Result:
+def _sampled(exploration: Explored, least_ess: float) -> Result:
     """A run whose coefficients fall short of `least_ess` is made again, longer."""
     model = exploration.model
     for more in _MORE_DRAWS:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import softmax
 
 from inlier.arrays import Floats, evenly
 from inlier.data.covariates import Covariates
@@ -42,6 +43,7 @@ def bands(
 
     They are for one trial or one unit of exposure. Rows that state neither have the median row's.
     """
+    result = result.joint
     model, size, positions = result.model, len(covariates), np.arange(result.values.size)
     if covariates.size is None and (fitted := result.observations.response.size) is not None:
         covariates = replace(covariates, size=np.full(size, np.sort(fitted)[len(fitted) // 2]))
@@ -51,7 +53,7 @@ def bands(
     whole = not model.relation.row_by_row
     if whole:  # its rows cannot go in blocks, so fewer draws bound the memory
         count = min(count, max(200, 8 * BLOCK_FLOATS // max(size, 1)))
-    values = result.values.take(positions[evenly(count, len(positions))])
+    values = result.values.take(positions[evenly(count, len(positions))]).in_lanes()
     # One a draw. Shuffled quantiles add less noise than random numbers.
     levels = (np.random.default_rng([result.spec.seed, 2]).permutation(count) + 0.5) / count
     errors = np.zeros(1) if sd is None else (sd / model.scaling.scale) ** 2
@@ -59,13 +61,11 @@ def bands(
     def block(rows: slice) -> Floats:
         these = covariates.take(rows)
         with np.errstate(all="ignore"):
-            law = model.law(
-                values,
-                these,
-                model.relation_at(values, these),
-                errors if sd is None else errors[rows],
-            )
+            relation = model.relation_at(values, these.as_measured())
+            law = model.law(values, these, relation, errors if sd is None else errors[rows])
             mean, new = law.mean, quantiles(law.sample(levels), INTERVAL)
+            if these.levels:
+                mean = model.relation_at(values, these) * these.sizes[:, None]
             new = np.rint(new) if model.distribution.discrete else new
             mean = mean / these.sizes[:, None]
             ends = quantiles(mean, INTERVAL), new / these.sizes
@@ -152,8 +152,15 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
 
 
 def classify(result: Result, observations: Observations, threshold: float) -> pd.DataFrame:
-    model = result.model
-    likelihood = model.likelihood_of(observations)
-    p_outlier = outlier_probabilities(model, likelihood, result.sampled_values, Progress())
-    fitted = result.relation_at(observations.x) * observations.response.sizes
-    return points_frame(observations, p_outlier, fitted, threshold)
+    model, values, covariates = result.model, result.joint.sampled_values, observations.covariates
+    likelihood = model.likelihood_of(replace(observations, levels=covariates.as_measured().levels))
+    p_outlier = outlier_probabilities(model, likelihood, values, Progress())
+    unseen = np.flatnonzero(np.any([codes < 0 for codes, _ in covariates.levels], axis=0))
+    step = max(1, BLOCK_FLOATS // values.size)
+    # The row is all that is known of a new level, so its density weighs the draws of that.
+    for rows in (unseen[first : first + step] for first in range(0, len(unseen), step)):
+        with np.errstate(all="ignore"):
+            log_density, responsibility = likelihood.pointwise(values, rows)
+        weighed = (softmax(log_density, axis=1) * responsibility).sum(axis=1)
+        p_outlier[rows] = weighed if result.has_outliers else np.nan
+    return points_frame(observations, p_outlier, result.fitted_at(covariates), threshold)

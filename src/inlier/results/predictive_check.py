@@ -39,7 +39,7 @@ def predictive_check(result: Result) -> list[Check]:
     """
     response = result.observations.response
     shaped = response.side.any() or (response.lower != response.upper).any() or _faint(result)
-    if shaped or not result.model.distribution.has_quantiles:
+    if shaped or not result.has_plain_residuals:
         return []
     rows = np.sort(even_sample(result.fitted, _MOST_ROWS))
     sample, rng = thinned(result, _DRAWS), np.random.default_rng([result.spec.seed, 3])

@@ -56,7 +56,9 @@ def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Flo
     """
     model, observations = result.model, result.observations
     values = Values(model.layout, result.typical_values.table.copy())
-    values.relation[:, 0] = result.sampled_values.relation[:, np.argmin(result.record.solution)]
+    drawn = result.joint.sampled_values.take(np.argmin(result.joint.record.solution, keepdims=True))
+    values = values._replace(effects=drawn.effects)
+    values.relation[:] = drawn.relation
     # A limit may have no width of its own.
     step = _STEP * float(np.quantile(sd[observations.response.side == 0], 0.1))
 

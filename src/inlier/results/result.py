@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask, evenly
+from inlier.data.covariates import Covariates
 from inlier.data.observations import Observations
 from inlier.errors import InputError
 from inlier.inference.evidence import log_evidence_of_x
+from inlier.inference.hidden.correlated import CorrelatedRows
 from inlier.inference.record import Record
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION, Model
 from inlier.model.robust import median
+from inlier.results.levels import GroupLevels, group_levels
 from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold, verdicts
 from inlier.results.summary import Solution, summarise
 from inlier.simd import WIDTH
@@ -61,7 +64,18 @@ class Result:
         members = (np.flatnonzero(labels == label) for label in range(labels.max() + 1))
         return [Solution.among(names, self.flat_draws, positions) for positions in members]
 
+    @cached_property
+    def levels(self) -> list[GroupLevels]:
+        """Of each pooled group."""
+        positions, p_outlier = range(len(self.model.dependence.populations)), self.record.p_outlier
+        return [group_levels(self.model, self.joint.values, at, p_outlier) for at in positions]
+
     # Rows
+
+    @property
+    def has_plain_residuals(self) -> bool:
+        """Whether, under a model that is right, they can be made independent and Normal."""
+        return self.model.distribution.has_quantiles and not self.model.dependence.correlates_noise
 
     def points(self, threshold: float = OUTLIER) -> pd.DataFrame:
         return points_frame(self.observations, self.record.p_outlier, self.fitted, threshold)
@@ -82,12 +96,12 @@ class Result:
 
     def flags(self) -> Mask:
         self.require_outliers("outlier flags")
-        shape = self.record.draws.shape[1:]
+        shape = self.joint.record.draws.shape[1:]
         if shape[0] * shape[1] * len(self.p_outlier) > MAX_FLAGS:
             raise InputError(f"There would be over {MAX_FLAGS:,} flags. Fit with fewer draws.")
         rng = np.random.default_rng([self.spec.seed, 1])
         flags = np.zeros((len(self.p_outlier), shape[0] * shape[1]), dtype=bool)
-        for rows, _, responsibility in self.pointwise():
+        for rows, _, responsibility in self.joint.pointwise():
             chances = rng.random(responsibility.shape, np.float32)
             flags[self.observations.kept[rows]] = chances < responsibility
         return flags.T.reshape(*shape, -1)
@@ -97,19 +111,30 @@ class Result:
         rows = np.arange(self.n) if rows is None else rows
         count, likelihood = self.values.size, self.model.likelihood
         # What is evaluated on every row at once has its blocks cut along the draws too.
-        lanes = max(WIDTH, BLOCK_FLOATS // self.n) if likelihood.tabulated else count
-        step = max(1, (8 if likelihood.tabulated else 1) * BLOCK_FLOATS // count)
+        at_once = likelihood.tabulated or self.model.dependence.correlates_noise
+        lanes = max(WIDTH, BLOCK_FLOATS // self.n) if at_once else count
+        step = max(1, (8 if at_once else 1) * BLOCK_FLOATS // count)
+        values = self.sampled_values.in_lanes()
         for first in range(0, len(rows), step):
             block = rows[first : first + step]
             with np.errstate(all="ignore"):
                 parts = [
-                    likelihood.pointwise(self.sampled_values.take(slice(at, at + lanes)), block)
+                    self._pointwise(
+                        values.take(slice(at, at + lanes)) if at_once else values, block
+                    )
                     for at in range(0, count, lanes)
                 ]
             log_density, responsibility = (
                 np.hstack(each) if len(each) > 1 else each[0] for each in zip(*parts, strict=True)
             )
             yield block, log_density, responsibility
+
+    def _pointwise(self, values: Values, rows: Ints) -> tuple[Floats, Floats]:
+        if not self.model.dependence.correlates_noise:
+            return self.model.likelihood.pointwise(values, rows)
+        flagged = self.record.p_outlier > 0.5
+        log_density, responsibility = CorrelatedRows.of(self.model).pointwise(values, flagged)
+        return log_density[rows], responsibility[rows]
 
     # Draws
 
@@ -121,21 +146,35 @@ class Result:
     @cached_property
     def values(self) -> Values:
         """The draws as the model takes them."""
-        return self.model.values_of(self.flat_draws, self.record.unreported)
+        values, effects = (
+            self.model.values_of(self.flat_draws, self.record.unreported),
+            self.record.effects,
+        )
+        whole = effects is not None and effects.shape[1] == values.size
+        return values._replace(effects=effects) if whole else values
+
+    @property
+    def joint(self) -> Result:
+        """With only the draws that have the effects of any pooled groups."""
+        return self if self.record.effects is None else self._joint
+
+    @cached_property
+    def _joint(self) -> Result:
+        return Result(self.model, self.record.thinned(self.flat_draws.shape[1]))
 
     @cached_property
     def sampled_values(self) -> Values:
         """Those that the likelihood judged the rows by, before any widening."""
         if (relation := self.record.unreported.get(SAMPLED_RELATION)) is None:
             return self.values
-        values = Values(self.model.layout, self.values.table.copy())
+        values = self.values._replace(table=self.values.table.copy())
         values.relation[:] = relation
         return values
 
     @cached_property
     def typical_values(self) -> Values:
         """One vector: each value's median."""
-        few = self.values.take(evenly(_DRAWS_FOR_A_MEDIAN, self.values.size))
+        few = self.values._replace(effects=None).take(evenly(_DRAWS_FOR_A_MEDIAN, self.values.size))
         return Values(few.layout, median(few.table.T)[:, None])
 
     def relation_draws(self, solution: int | None = None) -> Floats:
@@ -149,7 +188,24 @@ class Result:
     @cached_property
     def fitted(self) -> Floats:
         """The likeliest solution's mean at the kept rows, in the response's units."""
-        return self.relation_at(self.observations.x) * self.observations.response.sizes
+        return self.fitted_at(self.observations.covariates)
+
+    def fitted_at(self, covariates: Covariates) -> Floats:
+        """`fitted` at any rows, with the effects of their levels."""
+        if not covariates.levels:
+            return self.relation_at(covariates.x) * covariates.sizes
+        model, values = self.model, self.joint.values
+        assert values.effects is not None
+        covariates = covariates.at_known_levels()
+        if model.relation.linear and model.link.name in ("identity", "log"):
+            means = (each.mean(axis=1, keepdims=True) for each in (values.table, values.effects))
+            values = Values(values.layout, *means)
+        else:
+            values = values.take(evenly(min(_DRAWS_FOR_A_MEDIAN, values.size), values.size))
+        step = max(1, BLOCK_FLOATS // values.size)
+        blocks = (covariates.take(slice(at, at + step)) for at in range(0, len(covariates), step))
+        found = [model.link.average(model.relation_at(values, each)) for each in blocks]
+        return np.concatenate(found) * covariates.sizes
 
     def relation_at(self, x: Floats) -> Floats:
         """The likeliest solution's posterior mean at rows of the design, for one trial or unit."""

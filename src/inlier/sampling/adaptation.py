@@ -51,7 +51,7 @@ class Adapter:
                 )
                 first = self._cheap and not pilot
                 below = tuning.FIRST_GROWTH_EFFICIENCY if first else tuning.GROWTH_EFFICIENCY
-                self._refit(points, weights / weights.sum(), 2 if efficiency < below else 0)
+                self.fit_to(points, weights / weights.sum(), 2 if efficiency < below else 0)
             else:  # nothing landed where the density is positive
                 self.proposal = replace(self.proposal, roots=self.proposal.roots / 3)
             size = min(
@@ -105,11 +105,12 @@ class Adapter:
         count = len(draws.log_weights)
         for _ in range(cycles):
             walked = local_moves(self._evaluate, self.proposal, draws, 1 + cycles // 2, self._rng)
-            self._refit(walked.points, np.full(count, 1 / count), 3)
+            self.fit_to(walked.points, np.full(count, 1 / count), 3)
             if cycles > 1:
                 draws = weigh(self._evaluate, self.proposal, walked.points)
 
-    def _refit(self, points: Floats, weights: Floats, extra: int) -> None:
+    def fit_to(self, points: Floats, weights: Floats, extra: int) -> None:
+        """With up to `extra` more components."""
         affordable = int(effective_size(weights) / max(5 * self._d, self._d**2 / 4))
         extra = max(
             0, min(extra, min(affordable, tuning.MAX_COMPONENTS) - len(self._fitted.weights))

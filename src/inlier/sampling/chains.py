@@ -54,7 +54,7 @@ def independence_chains(
         proposed.append(pool.log_weights)
         slack = rng.standard_exponential((chains, steps, thin))
         states = np.empty((chains, steps), dtype=np.int64)
-        _accept_in_turn(pool.log_weights, slack, current.log_weights, states)
+        accept_in_turn(pool.log_weights, slack, current.log_weights, states)
         kept = slice(start, start + steps)
         points[:, :, kept] = pool.points.take(states, axis=1)
         log_weights[:, kept] = pool.log_weights[states]
@@ -69,7 +69,7 @@ def independence_chains(
 
 
 @kernel
-def _accept_in_turn(log_weights: Floats, slack: Floats, initial: Floats, states: Ints) -> None:
+def accept_in_turn(log_weights: Floats, slack: Floats, initial: Floats, states: Ints) -> None:
     """Fill `states` with positions in `log_weights`; −1 is the state that the chain came with."""
     chains, steps, thin = slack.shape
     for chain in range(chains):

@@ -52,13 +52,18 @@ class Evaluator:
     progress: Progress
 
     def __call__(self, points: Floats) -> Floats:
+        return self.in_tiles(lambda tile: self.target.log_density(points[:, tile]), points.shape[1])
+
+    def in_tiles(self, function: Callable[[slice], Floats], count: int) -> Floats:
+        """A number for each of `count` points, which costs about as much as the density."""
+
         def evaluate(tile: slice) -> Floats:
             with np.errstate(all="ignore"):
-                values = self.target.log_density(points[:, tile])
+                values = function(tile)
             self.progress.advance(len(values))
             return values
 
-        pieces = tiles(points.shape[1], self.target.cost)
+        pieces = tiles(count, self.target.cost)
         if len(pieces) == 1:
             return evaluate(pieces[0])
         return np.concatenate(thread_map(evaluate, pieces, self.target.threads))

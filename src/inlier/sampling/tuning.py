@@ -60,3 +60,23 @@ LOCAL_MOVE_EFFICIENCY = 0.2  # below this, each draw also takes local moves
 HOPELESS_EFFICIENCY = 0.02  # below this, only local moves can help
 MAX_FIRST_SWEEPS, RIDGE_SWEEPS = 16, 4
 LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
+
+# Chains with hidden values
+
+# Stochastic EM takes at most so many rounds, from points so many sd about the mode.
+MAX_SETTLINGS, SETTLING_JITTER = 12, 0.7
+# Every lane needs a warm-up, so there are only as many as make a step's fixed costs small: enough
+# to fill this time, up to this number, and with at least so many draws each.
+LANES_NS, MAX_LANES, LEAST_LANE_DRAWS = 2e5, 128, 24
+LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
+# A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
+STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
+# A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
+FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 1.0, 6
+LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.12, 3  # below this, it also makes so many local moves
+DRIFT_ERRORS = 4.5  # standard errors of the chains' mean change, beyond which they are drifting
+# The evidence takes so many guesses, of which the best must be this near the draws in log weight.
+BRIDGE_DRAWS, WIDEST_BRIDGE = 512, 10.0
+# Coefficients move by gradients if there are more than this, or if their number squared is more
+# than this for each row. Independent proposals would need many passes over the data for a draw.
+MANY_COEFFICIENTS, CROWDING = 60, 6.0

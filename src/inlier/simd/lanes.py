@@ -33,11 +33,11 @@ _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _MANTISSA_BITS = 52
 
 
-def lane_table(rows: int, count: int) -> Floats:
+def lane_table(rows: int, count: int, *, zeroed: bool = True) -> Floats:
     """Zeros with a column for each of `count` parameter vectors, padded for `load` and `store`."""
     # An odd number of blocks a row keeps the rows out of each other's cache sets.
     columns = (-(-count // WIDTH) | 1) * WIDTH
-    memory = np.zeros(rows * columns + 8)
+    memory = (np.zeros if zeroed else np.empty)(rows * columns + 8)
     start = -addressof(c_char.from_buffer(memory.data)) % 64 // 8  # of a cache line
     return memory[start : start + rows * columns].reshape(rows, columns)
 
@@ -49,6 +49,12 @@ def as_lanes(*rows: Floats) -> Floats:
     table = lane_table(len(stacked) if stacked.ndim == 2 else 1, count)
     table[:, :count] = stacked
     return table
+
+
+def in_lanes(matrix: Floats) -> Floats:
+    """`as_lanes`, without a copy where the matrix can serve as it is."""
+    whole_blocks = matrix.shape[1] % WIDTH == 0
+    return matrix if whole_blocks and matrix.flags.carray else as_lanes(matrix)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

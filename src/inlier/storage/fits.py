@@ -18,6 +18,7 @@ from inlier.family import Family
 from inlier.inference.record import Record
 from inlier.model import schema
 from inlier.model.model import Model
+from inlier.model.schema import matrix, optional
 from inlier.outputs import PathName
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS, Solution
@@ -81,6 +82,7 @@ class SavedResult(Result):
             evaluations=int(contents["evaluations"]),
             noise=tuple((kind, float(p)) for kind, p in contents["noise"].items()),
             widening=float(contents["widening"]),
+            effects=optional(matrix)(contents.get("effects")),
         )
         super().__init__(model, record)
         self.log_evidence = float(contents["log_evidence"])
@@ -143,12 +145,13 @@ def contents_of(result: Result) -> dict[str, Any]:
         "formula": spec.formula,
         "function": function and {"name": function.__name__, "columns": function.columns},
         "axis_titles": dict(spec.axis_titles or {}),
-        "options": inputs.options_as_data(spec, observations.table),
+        "options": inputs.options_as_data(spec, observations),
         "table": inputs.table_as_data(spec, observations),
         "kept": observations.kept,
         "choices": schema.as_data(result.model.choices),
         "draws": result.draws,
         "values": record.unreported,
+        **({} if record.effects is None else {"effects": record.effects}),
         "summary": _by_column(result.summary_table),
         "solution_of_draw": record.solution,
         "solutions": [_by_column(solution.table) for solution in result.solutions],
@@ -229,5 +232,5 @@ def _first_relation(result: Result) -> Floats:
 
 def _first_log_likelihood(result: Result) -> float:
     with np.errstate(all="ignore"):
-        total = result.model.likelihood.totals(result.values.take(slice(1)))[0, 0]
+        total = result.model.likelihood.totals(result.joint.values.take(slice(1)))[0, 0]
     return float(total + result.model.log_jacobian)

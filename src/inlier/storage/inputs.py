@@ -23,7 +23,7 @@ from inlier.options import OPTIONS, PER_ROW_OPTIONS
 _SIGNS = np.array(["", "<", ">"], dtype=object)  # by side: 0, +1, −1
 
 
-def options_as_data(spec: Spec, table: Table) -> dict[str, Any]:
+def options_as_data(spec: Spec, observations: Observations) -> dict[str, Any]:
     def stored(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {"by_predictor": {key: stored(each) for key, each in value.items()}}
@@ -36,6 +36,7 @@ def options_as_data(spec: Spec, table: Table) -> dict[str, Any]:
     def cells_of(name: str, array: Any) -> Cells:
         return Cells(np.asarray(array)) if name == "label" else table.option_cells(array, name)
 
+    spec, table = replace(spec, ycov=observations.stated_covariance), observations.table
     spec = spec.map_arrays(cells_of)
     names = sorted(name for name, option in OPTIONS.items() if option.saved)
     options = {name: getattr(spec, name) for name in names}
@@ -75,7 +76,7 @@ def options_from_data(options: dict[str, Any]) -> dict[str, Any]:
 def table_as_data(spec: Spec, observations: Observations) -> dict[str, Any]:
     table = observations.table
     extract = Extract.of(table, used_columns(spec, table.names))
-    options = (spec.label, spec.upper_limit, spec.lower_limit)
+    options = (spec.label, spec.upper_limit, spec.lower_limit, *spec.serial_columns[1:])
     verbatim = {table.resolve(name) for name in options if isinstance(name, str)}
     if observations.response.outcomes or (spec.of_counts and observations.response.side.any()):
         # Which word is the event, and whether a limit is strict, are read from the text.
@@ -108,7 +109,10 @@ def table_from_data(data: dict[str, Any]) -> Table:
 
 def _as_understood(name: str, cells: Cells, observations: Observations) -> Cells:
     """Text as this release read it, so that no later one has to guess the same."""
-    table, levels = observations.table, observations.categories.get(name)
+    table, levels = (
+        observations.table,
+        (observations.group_levels | observations.categories).get(name),
+    )
     if levels is None:
         values, sides = table.censored(name)
         if sides.any():

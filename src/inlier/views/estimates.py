@@ -89,7 +89,7 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
         model.public_name(each.name)
         for each in model.scatter.parameters
         if each.prior.support[0] >= 0
-    }
+    } | set(map(model.public_name, model.dependence.spreads))
     found = []
     for name, (middle, low, high, lower, upper, most) in zip(model.names, levels, strict=True):
         limit = most if name in scatters and lower < _REACHES_ZERO * middle else None
@@ -101,4 +101,6 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
 def _units(result: Result) -> dict[str, str]:
     model, y_unit = result.model, result.observations.response.unit or ""
     noise = {model.public_name(each.name): y_unit for each in model.noise if each.in_y_units}
-    return noise | model.relation.units(result.observations, y_unit)
+    of_relation = model.relation.units(result.observations, y_unit)
+    shared = model.dependence.units(result.observations, of_relation)
+    return noise | {model.public_name(name): unit for name, unit in shared.items()} | of_relation

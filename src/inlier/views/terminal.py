@@ -12,6 +12,7 @@ from inlier.results.result import Result
 from inlier.text import printable
 from inlier.views.estimates import Estimate, estimates
 from inlier.views.layout import WIDTH, table, wrap
+from inlier.views.levels import level_sentences
 from inlier.views.numbers import probability
 from inlier.views.ratios import ratio_column
 from inlier.views.rows import row_names
@@ -26,7 +27,8 @@ def fit_text(result: Result, threshold: float = OUTLIER, *, warnings: bool = Tru
         values = estimates(result, number)
         title = [f"Solution {number + 1}, probability {solution.probability:.2f}"] * several
         blocks.append([*title, *_relation(result, values), *_parameters(result, values)])
-    blocks += [list(_flags(result, threshold)), list(_footer(result))]
+    levels = [line for text in level_sentences(result, threshold) for line in wrap(text)]
+    blocks += [[*_flags(result, threshold), *levels], list(_footer(result))]
     if warnings:
         blocks.append([line for text in result.warnings for line in wrap(f"Warning: {text}")])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
@@ -99,6 +101,5 @@ def _footer(result: Result) -> Iterator[str]:
     health = result.record.diagnostics
     yield (
         f"{'Converged' if result.converged else 'NOT CONVERGED'}: R-hat {health.rhat.max():.3f}, "
-        f"ESS {health.ess_bulk.min():.0f} bulk and {health.ess_tail.min():.0f} tail. "
-        f"Log evidence {result.log_evidence:.1f}."
-    )
+        f"ESS {health.ess_bulk.min():.0f} bulk and {health.ess_tail.min():.0f} tail."
+    ) + f" Log evidence {result.log_evidence:.1f}." * (not np.isnan(result.log_evidence))

@@ -14,9 +14,10 @@ from typing import IO, Literal
 import numpy as np
 import pandas as pd
 
+from inlier.arrays import Floats
 from inlier.data import limits
 from inlier.data.cells import as_text
-from inlier.data.files import astronomy, parquet
+from inlier.data.files import astronomy, matrices, parquet
 from inlier.data.files.columns import build_frame
 from inlier.data.files.delimited import split_text
 from inlier.data.files.header import units_in_names
@@ -80,6 +81,19 @@ def read_table(
     frame.attrs["units"] = units_in_names(list(map(str, frame))) | frame.attrs.get("units", {})
     note_units(frame)
     return frame
+
+
+def read_matrix(path: str | os.PathLike[str]) -> Floats:
+    """From text, a `.npy` file or a FITS image."""
+    try:
+        content = _load(os.fspath(path))
+        if content.startswith(np.lib.format.MAGIC_PREFIX):
+            return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
+        if astronomy.is_fits(content):
+            return matrices.from_fits(content)
+        return matrices.from_text(_decode(content))
+    except (ValueError, TypeError, OSError, EOFError) as error:
+        raise InputError(printable(f"Cannot read a matrix from '{path}'. {error}")) from None
 
 
 def _blank_missing(frame: pd.DataFrame, options: ReadOptions) -> None:

@@ -16,6 +16,7 @@ from inlier.defaults.noise.skew import screen_skew
 from inlier.defaults.noise.uneven import screen_uneven
 from inlier.model.choices import Choices
 from inlier.model.constants import SCREENED_PROBABILITY
+from inlier.model.dependence.base import RoughLevels
 from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import InitialFits
 from inlier.model.scatter import Scatter, UnevenScatter
@@ -38,13 +39,14 @@ class OpenQuestions(NamedTuple):
         """`names` are the relation's. Other models, laws and links stay as they are stated."""
         is_default = spec.model == OPTIONS["model"].default and spec.scatter and not spec.gelman
         gaussian = spec.family in (None, "gaussian") and not observations.response.outcomes
+        is_default = is_default and not (observations.series or observations.covariance)
         if not (is_default and gaussian and spec.link in (None, "identity")):
             return OpenQuestions()
         own_prior = unused_name("scatter", names) in spec.user_priors
         stated = spec.even_scatter or isinstance(spec.scatter, str) or own_prior
         # Error bars under a logarithm are convolved with a Gaussian, and with no other shape.
         shape = spec.family is None and not observations.response.flux
-        return OpenQuestions(not stated, shape, spec.serial is None)
+        return OpenQuestions(not stated, shape, spec.serial is None and not observations.groupings)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Candidate:
     skew: float = 0.0  # the side of any long tail
     # Kinds that the quick estimate ruled out, with their log odds against this candidate.
     ruled_out: tuple[tuple[str, float], ...] = ()
+    levels: RoughLevels | None = None  # of any pooled groups
 
 
 def candidates(

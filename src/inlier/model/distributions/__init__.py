@@ -83,6 +83,7 @@ def link_for(spec: Spec, observations: Observations, distribution: Distribution)
 def models_for(spec: Spec, observations: Observations | None = None) -> list[str]:
     """The values of `model` that have a meaning with the family."""
     gaussian = _family(spec, observations) == "gaussian"
+    gaussian &= not spec.serial_columns and spec.ycov is None  # whose rows are jointly Gaussian
     return [name for name in MODELS if name != "student" or gaussian]
 
 

@@ -57,7 +57,7 @@ def concerns_of_residuals(result: Result, candidate: Candidate) -> Iterator[str]
         yield from _hangs_on_few_rows(residuals, initial.rows[~initial.best.inliers])
     # Limits and faint fluxes shape the residuals of a model that is right, as does rounding error.
     at_floor = has_scatter and not response.sd.any() and z[rows] @ z[rows] < 0.1 * len(rows)
-    if len(rows) < size + 4 or at_floor or not model.distribution.has_quantiles:
+    if len(rows) < size + 4 or at_floor or not result.has_plain_residuals:
         return
     yield from _curve(residuals, _BEND_BEYOND_WIDENING if questions.correlation else 0.0)
     if not (response.side.any() or response.flux):

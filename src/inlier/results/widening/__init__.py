@@ -30,7 +30,7 @@ _MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its 
 def widened(result: Result, candidate: Candidate) -> Record:
     """The record, with `noise` holding the kinds of correlation."""
     model, spec, record = result.model, result.spec, result.record
-    if not any(questions := candidate.questions):
+    if not any(questions := candidate.questions) or result.observations.are_dependent:
         return record
     with np.errstate(all="ignore"):
         problem = Linearised.of(result, _weight_ratio(result, candidate))

@@ -16,6 +16,7 @@ from inlier.results.result import Result
 from inlier.results.sensitivity import PRIOR_FACTOR
 from inlier.text import printable
 from inlier.views.latex import latex_table
+from inlier.views.levels import level_sentences
 from inlier.views.report import tables
 from inlier.views.report.methods import methods
 from inlier.views.rows import few_names
@@ -45,6 +46,7 @@ def _answer(result: Result, threshold: float) -> dict[str, Any]:
         "result": result,
         "title": result.model.title,
         "remarks": remarks(result),
+        "level_sentences": level_sentences(result, threshold),
         "dropped": result.dropped,
         "solutions": tables.solutions(result),
         "threshold": threshold,

@@ -1,0 +1,1 @@
+"""Posteriors with many hidden values: pooled effects, flags of correlated rows, or coefficients."""

@@ -1,0 +1,173 @@
+"""What the posteriors with hidden values share."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints, evenly
+from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.posterior import Posterior
+from inlier.inference.starts import starts
+from inlier.model.layout import Values
+from inlier.model.model import Model
+from inlier.model.robust import median
+from inlier.parallel import thread_map
+from inlier.sampling.conditional import ConditionalSample, Walkers
+from inlier.sampling.modes import Ellipsoids
+from inlier.simd import WIDTH
+
+_ROWS_AT_ONCE = 2048  # whose tables stay in cache
+_STEP = 0.02  # of a difference quotient, in a quiet row's standard deviations
+_ROWS_FOR_NOISE = 12
+_POWER_DOUBT = 4.0  # the precision of the power's prior
+
+
+class HiddenPosterior(Posterior, ABC):
+    """A `ConditionalTarget`. Hidden values are lane tables, with a column for each chain."""
+
+    def __init__(self, model: Model, candidate: Candidate) -> None:
+        super().__init__(model, candidate.initial.typical_error)
+        self.initial = candidate.initial
+        # From the sampler's coordinates to the layout's, with the log Jacobian, if they differ.
+        self.bend: Callable[[Floats], tuple[Floats, Floats]] | None = None
+        self._held = np.empty((0, WIDTH))
+
+    def hold(self, hidden: Floats) -> None:
+        self._held = np.repeat(hidden[:, None], WIDTH, axis=1)
+
+    def held(self, chains: int) -> Floats:
+        return np.tile(self._held, chains // WIDTH)
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.log_density_given(points, self._held, 0)
+
+    def log_volume(self, points: Floats) -> float:
+        return 0.0
+
+    def values_at(self, points: Floats) -> tuple[Values, Floats]:
+        """The values, and the log prior density of the points."""
+        coordinates, log_jacobian = self.bend(points) if self.bend else (points, 0.0)
+        values, log_prior = self.model.layout.values_at(coordinates)
+        return values, log_prior + log_jacobian
+
+    def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
+        return self.model.draws_of(self.values_at(points)[0]), len(self.model.relation.names)
+
+    def starts(self) -> Ellipsoids:
+        return starts(self, self.initial)
+
+    def kept_draws(self, draws: int) -> int:
+        """How many of each chain's draws keep their hidden values."""
+        return 0
+
+    def values_of(self, sample: ConditionalSample, kept: Ints) -> tuple[Values, Values]:
+        """Of all the draws, and of those that the rows can be judged by."""
+        values = self.values_at(sample.points)[0]
+        return values, values
+
+    @abstractmethod
+    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats: ...
+
+    @abstractmethod
+    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers: ...
+
+    @abstractmethod
+    def recentred(self, walkers: Walkers) -> Floats: ...
+
+    @abstractmethod
+    def guessed(self, chains: int, rng: np.random.Generator) -> Floats: ...
+
+    @abstractmethod
+    def log_guess(self, hidden: Floats) -> Floats: ...
+
+
+def columns_of(model: Model) -> Floats:
+    """(row, value): what a linear relation's values multiply."""
+    relation = model.relation
+    to_fits = np.linalg.inv(relation.values_of_fits(np.eye(len(relation.names))))
+    return np.asarray(relation.basis(model.observations.x) @ to_fits)
+
+
+def difference_step(weights: Floats) -> float:
+    """For rows of these rough precisions, on the relation's standardised scale."""
+    return _STEP / float(np.sqrt(np.quantile(weights, 0.95)))
+
+
+def over_rows(function: Callable[[Ints], Any], rows: int, threads: int) -> list[Any]:
+    """Of each block of rows."""
+
+    def quietly(first: int) -> Any:
+        with np.errstate(all="ignore"):
+            return function(np.arange(first, min(first + _ROWS_AT_ONCE, rows)))
+
+    return thread_map(quietly, range(0, rows, _ROWS_AT_ONCE), threads)
+
+
+class Derivatives(NamedTuple):
+    """Of the rows' log densities as the relation moves, at the chains' values."""
+
+    slopes: Floats  # of each row, averaged over the chains
+    weights: Floats  # minus its curvature, likewise
+    information: Floats  # of each chain: minus the curvature, summed over the rows
+
+    @staticmethod
+    def at(model: Model, values: Values, step: float, threads: int) -> Derivatives:
+        def of(rows: Ints) -> tuple[Floats, Floats, Floats]:
+            found = model.likelihood.derivatives(values, rows, step, 2)
+            slopes, curvatures = np.nan_to_num(found, posinf=0.0, neginf=0.0)
+            return slopes.mean(axis=1), -curvatures.mean(axis=1), -curvatures.sum(axis=0)
+
+        slopes, weights, sums = zip(*over_rows(of, len(model.observations), threads), strict=True)
+        return Derivatives(np.hstack(slopes), np.hstack(weights).clip(0), np.sum(sums, axis=0))
+
+
+class NoiseLevel:
+    """How the rows' precision follows the scatter: as a power of a usual row's variance.
+
+    The power is −1 for Gaussian rows. Outliers and counting noise bring it nearer to zero.
+    """
+
+    def __init__(self, model: Model) -> None:
+        count = len(model.observations)
+        rows = evenly(min(_ROWS_FOR_NOISE, count), count)
+        covariates, response = model.observations.covariates.take(rows), model.observations.response
+        self._kernel = model.scatter.kernel_for(covariates, model.choices.natural_relation)
+        self._rows, self._centre = np.arange(len(rows))[:, None], np.zeros((len(rows), 1))
+        self._errors = (response.sd[rows, None] / model.scaling.scale) ** 2 + 1e-300
+        self._model, self._counting = model, 0.0
+        self._usual, self._power = 0.0, 0.0
+
+    def learn(self, values: Values, found: Derivatives) -> None:
+        """The ratio is then one at the `weights` that were found."""
+        if not self._model.scatter.parameters:
+            return
+        if self._model.distribution.discrete:
+            self._counting = 0.0
+            scatter = math.exp(median(self._log_variance(values)))
+            self._counting = max(1 / (found.weights.mean() + 1e-300) - scatter, 0.1 * scatter)
+        offsets = self._log_variance(values)
+        self._usual = float(offsets.mean())
+        offsets -= self._usual
+        changes = np.log(found.information.clip(1e-3 * found.weights.sum() + 1e-300))
+        changes -= changes.mean()
+        # Where the chains' scatter hardly varies, the power stays near that of Gaussian rows.
+        doubt = _POWER_DOUBT * float(np.var(changes + offsets)) + 1e-12
+        self._power = float(
+            np.clip((offsets @ changes - doubt) / (offsets @ offsets + doubt), -1, 0)
+        )
+
+    def _log_variance(self, values: Values) -> Floats:
+        at = np.arange(values.size)
+        added, inflation = self._kernel(values).variance_at(self._centre, self._rows, at)
+        return np.asarray(np.log(added + inflation * self._errors + self._counting).mean(axis=0))
+
+    def ratios(self, values: Values) -> Floats:
+        """The factor on the weights, for each vector."""
+        if not self._power:
+            return np.ones(values.size)
+        return np.asarray(np.exp(self._power * (self._log_variance(values) - self._usual)))

@@ -1,0 +1,65 @@
+"""A posterior whose good rows are correlated. The hidden values begin with the outlier flags."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.hidden.base import HiddenPosterior
+from inlier.inference.hidden.correlated import CorrelatedRows
+from inlier.model.model import Model
+from inlier.sampling.conditional import Walkers
+
+_FAR = 4.0  # standard deviations, beyond which a row starts as an outlier
+_LEAST_CHANCE = 1e-3
+
+
+class FlagPosterior(HiddenPosterior):
+    def __init__(self, model: Model, candidate: Candidate) -> None:
+        super().__init__(model, candidate)
+        self._rows = rows = CorrelatedRows.of(model)
+        self.cost += rows.cost - model.likelihood.cost
+        initial, self._judged = self.initial, model.contamination.has_outliers
+        self._means = np.nan_to_num(initial.fitted)
+        self._sds = np.hypot(initial.sd, initial.scatter_at(np.arange(rows.size)))
+        distances = np.abs(rows.y - self._means) / self._sds
+        distances[model.contamination.pivotal_rows(model.observations)] = 0.0
+        most = int(min(model.contamination.max_clear_outliers, rows.size / 2))
+        flags = (distances > max(_FAR, np.sort(distances)[-most - 1])) & self._judged
+        self._chances = flags.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE) * self._judged
+        self.hold(rows.hidden_of(1.0 * flags[:, None], self._means[:, None])[:, 0])
+
+    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
+        values, log_prior = self.values_at(points)
+        terms = self.model.likelihood.flag_terms(values)
+        density = self._rows.log_likelihood(values, terms, hidden, first) + log_prior
+        return np.where(density < np.inf, density + self.model.log_jacobian, -np.inf)
+
+    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
+        values, log_prior = self.values_at(points)
+        terms = self.model.likelihood.flag_terms(values)
+        sums = self._rows.sweep(values, terms, hidden, rng) if self._judged else None
+        density = self._rows.log_likelihood(values, terms, hidden, 0) + log_prior
+        return Walkers(points, hidden, density + self.model.log_jacobian, sums)
+
+    def recentred(self, walkers: Walkers) -> Floats:
+        if walkers.tally is not None:
+            shares = walkers.tally / len(walkers.log_density)
+            self._chances = shares.clip(_LEAST_CHANCE / 10, 1 - _LEAST_CHANCE)
+        return walkers.hidden
+
+    def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
+        shape = len(self._chances), chains
+        flags = 1.0 * (rng.random(shape) < self._chances[:, None])
+        completed = rng.normal(self._means[:, None], self._sds[:, None], shape)
+        return self._rows.hidden_of(flags, completed)
+
+    def log_guess(self, hidden: Floats) -> Floats:
+        if not self._judged:
+            return np.zeros(hidden.shape[1])
+        chances, flags = self._chances, hidden[: len(self._chances)]
+        density = np.log(chances / (1 - chances)) @ flags + np.log1p(-chances).sum()
+        density += self._rows.log_density_of_completion(hidden, self._means, self._sds)
+        # A guess that breaks the majority rule has no weight.
+        return np.where(self._rows.room(hidden) < 0, np.inf, density)
