@@ -25,6 +25,7 @@ from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.fitter import CurveFitter
 from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import in_order
+from inlier.model.relations.curves.least_squares import standard_errors
 from inlier.model.relations.curves.location import Location, locate
 from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
 from inlier.model.relations.curves.program import Interpreter
@@ -38,7 +39,7 @@ from inlier.model.relations.curves.samples import (
 )
 from inlier.model.robust import median
 from inlier.model.scaling import Scaling
-from inlier.model.schema import from_data, tuple_of
+from inlier.model.schema import Reader, from_data, tuple_of
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, lane_table, load
 
@@ -75,15 +76,17 @@ class InterpretedKernel(NamedTuple):
         return (self.interpreter.value(row, at) - self.y_centre) * self.per_y_scale
 
 
-@saved_part(
-    "curve",
-    names=tuple_of(str),
-    scaling=from_data,
-    unfelt=tuple_of(str),
-    parametrisation=from_data,
-    ascending=tuple_of(tuple_of(int)),
-    periods=tuple_of(tuple_of(float)),
-)
+SAVED_KEYS: dict[str, Reader] = {
+    "names": tuple_of(str),
+    "scaling": from_data,
+    "unfelt": tuple_of(str),
+    "parametrisation": from_data,
+    "ascending": tuple_of(tuple_of(int)),
+    "periods": tuple_of(tuple_of(float)),
+}
+
+
+@saved_part("curve", **SAVED_KEYS)
 @dataclass(frozen=True)
 class CurveRelation(Relation):
     unfelt: tuple[str, ...] = ()  # parameters that the curve does not feel at its best fit
@@ -118,14 +121,23 @@ class CurveRelation(Relation):
         request, rows = self._request, np.flatnonzero(response.side == 0)
         if len(rows) < 2 * len(self.names) or not request.curve.row_by_row:
             rows = np.arange(len(observations))
-        order = order_along(observations.x[rows].T)
-        smooth, every = running_median(response.y[rows], order), rows
+        found, extremes = self._search(
+            request, observations.x[rows], response.y[rows], sd[rows], robust=robust
+        )
+        return self._at(replace(found, missed_run=rows[found.missed_run]), rows[extremes])
+
+    def _search(
+        self, request: CurveRequest, x: Floats, y: Floats, sd: Floats, *, robust: bool
+    ) -> tuple[Location, Ints]:
+        """Also the extreme rows among these."""
+        order, rows = order_along(x.T), np.arange(len(y))
+        smooth = running_median(y, order)
         if request.curve.row_by_row:
-            rows = rows[sample_of_rows(order, smooth, _MOST_ROWS)]
+            rows = sample_of_rows(order, smooth, _MOST_ROWS)
         projection = Projection(
             request.curve.forgiving(),
-            np.ascontiguousarray(observations.x[rows].T),
-            response.y[rows],
+            np.ascontiguousarray(x[rows].T),
+            y[rows],
             self.scaling,
             np.ones(len(rows)),
             np.empty(0, dtype=np.int64),
@@ -141,11 +153,14 @@ class CurveRelation(Relation):
                 request.ascending,
                 sd[rows],
             )
+        return replace(found, missed_run=rows[found.missed_run]), extreme_rows(smooth)
+
+    def _at(self, found: Location, extremes: Ints) -> Self:
         span = float(found.form.trials.spans[0])
         return replace(
             self,
-            location=replace(found, missed_run=rows[found.missed_run]),
-            extremes=every[extreme_rows(smooth)],
+            location=found,
+            extremes=extremes,
             parametrisation=found.parametrisation,
             ascending=found.ascending,
             periods=tuple(
@@ -154,11 +169,16 @@ class CurveRelation(Relation):
         )
 
     def suited_to(self, initial: InitialFits) -> Self:
-        assert isinstance(initial.fitter, CurveFitter)
+        fitter, fit = initial.fitter, initial.best.fit
+        assert isinstance(fitter, CurveFitter)
         with np.errstate(all="ignore"):
-            parameters, unfelt = default_priors.suited_parameters(
-                self.parameters, self._location, initial.fitter, initial
+            slopes = fitter.slopes(fit)
+            errors = standard_errors(slopes, initial.precisions) * initial.shrinkage
+            best = default_priors.BestFit(fitter.projection, fit, slopes, errors)
+            parameters, sizes = default_priors.suited_parameters(
+                self.parameters, self._location, best, initial.spec.prior_scale
             )
+        unfelt = default_priors.unfelt_names(self.names, errors, sizes)
         return replace(self, parameters=parameters, unfelt=unfelt)
 
     @property
@@ -287,8 +307,7 @@ class CurveRelation(Relation):
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
         values = self.from_data(draws)
         values = values[:, np.isfinite(values).all(axis=0)]
-        found = default_priors.open_ends(self.parameters, self.unfelt, values)
-        ends = {name: [below, above] for name, below, above in found}
+        ends = {name: [below, above] for name, below, above in self._open_values(values)}
         for shear in self.parametrisation.shears:
             source, target = (ends.get(self.names[j]) for j in (shear.source, shear.target))
             if shear.power == 0 and source and target and source[int(shear.slope < 0)]:
@@ -298,6 +317,9 @@ class CurveRelation(Relation):
     def vague(self, draws: Floats) -> list[str]:
         values = self.from_data(draws)
         return default_priors.vague(self.parameters, values[:, np.isfinite(values).all(axis=0)])
+
+    def _open_values(self, values: Floats) -> Iterator[OpenEnds]:
+        return default_priors.open_ends(self.parameters, self.unfelt, values)
 
     def doubts(self, flagged: Mask) -> Iterator[str]:
         advice = (

@@ -3,41 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from inlier.arrays import Floats
 from inlier.model.constants import CURVE_PRIOR_ERRORS, CURVE_PRIOR_SIZES
-from inlier.model.initial_fits import InitialFits
 from inlier.model.parameters import UNBOUNDED, Parameter
 from inlier.model.priors import LogNormal, Student2, Uniform
 from inlier.model.relations.curves import constants
-from inlier.model.relations.curves.fitter import CurveFitter
 from inlier.model.relations.curves.form import CurveForm
-from inlier.model.relations.curves.least_squares import standard_errors
 from inlier.model.relations.curves.location import Location
+from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
 from inlier.model.robust import INTERVAL, quantiles
 
 
+class BestFit(NamedTuple):
+    projection: Projection
+    values: Floats
+    slopes: Floats  # (row, parameter)
+    errors: Floats
+
+
 def suited_parameters(
-    parameters: Sequence[Parameter], location: Location, fitter: CurveFitter, initial: InitialFits
-) -> tuple[tuple[Parameter, ...], tuple[str, ...]]:
+    parameters: Sequence[Parameter], location: Location, best: BestFit, factor: float
+) -> tuple[tuple[Parameter, ...], Floats]:
     """Under priors about the best fit, wide beside each one's size and its standard error.
 
-    Also the names of those that the curve does not feel there.
+    Also those sizes.
     """
-    fit, form, factor = initial.best.fit, location.form, initial.spec.prior_scale
-    slopes, roles = fitter.slopes(fit), form.trials.roles
-    errors = standard_errors(slopes, initial.precisions) * initial.shrinkage
-    origins = _origins(slopes, form.linear, initial.scaling.centre, initial.scaling.scale)
-    height = max(float(np.ptp(fitter.relation_at(fit, fitter.projection.x.T))), 0.5)
-    reaches = height / np.abs(slopes).max(axis=0)
-    smooth, angles = _smooth_at_zero(fitter, fit), {each.index for each in form.angles}
+    (projection, fit, slopes, errors), form = best, location.form
+    roles, scaling = form.trials.roles, projection.scaling
+    origins = _origins(slopes, form.linear, scaling.centre, scaling.scale)
+    curve = scaling.from_data(projection.curve(fit[:, None], projection.x))
+    reaches = max(float(np.ptp(curve)), 0.5) / np.abs(slopes).max(axis=0)
+    smooth, angles = _smooth_at_zero(projection, fit), {each.index for each in form.angles}
     smooth[form.linear] = True
-    suited, unfelt = [], []
+    suited, sizes = [], []
     for j, each in enumerate(parameters):
         low, high = location.limits[:, j].tolist()
         value, origin, reach = float(fit[j]), float(origins[j]), float(reaches[j])
@@ -51,7 +57,7 @@ def suited_parameters(
         knee = size * (0.3 if smooth[j] or errors[j] > 30 * size else 1e-3)
         if smooth[j] and j not in form.linear:  # a ridge may take it through zero, unbent
             knee = size
-        if span := _span_if_location(j, value, form):
+        if span := span_if_location(j, value, form):
             origin, size = value, span / 2
             knee = size
         scale = np.clip(CURVE_PRIOR_ERRORS * errors[j], *np.multiply(CURVE_PRIOR_SIZES, size))
@@ -62,16 +68,26 @@ def suited_parameters(
         elif roles.get(j) == LENGTH and value > 0 and not smooth[j]:
             sd = min(factor * constants.LENGTH_LOG_SD, 50.0)
             each = replace(each, prior=LogNormal(value, sd, low=max(low, 0.0), high=high))
-        low, high = each.prior.support
-        if math.isinf(low) != math.isinf(high):
-            gap = abs(value - (high if math.isinf(low) else low))
-            each = replace(each, log_beyond=max(gap, min(float(errors[j]), size)) or size)
-        suited.append(each)
-        unfelt += [each.name] * bool(errors[j] > 3 * size)
-    return tuple(suited), tuple(unfelt)
+        suited.append(measured_from_bound(each, value, float(errors[j]), size))
+        sizes.append(size)
+    return tuple(suited), np.array(sizes)
 
 
-def _span_if_location(index: int, value: float, form: CurveForm) -> float:
+def measured_from_bound(parameter: Parameter, value: float, error: float, size: float) -> Parameter:
+    """With a coordinate that suits its distance from its bound, if it has just one."""
+    low, high = parameter.prior.support
+    if math.isinf(low) == math.isinf(high):
+        return parameter
+    gap = abs(value - (high if math.isinf(low) else low))
+    return replace(parameter, log_beyond=max(gap, min(error, size)) or size)
+
+
+def unfelt_names(names: Sequence[str], errors: Floats, sizes: Floats) -> tuple[str, ...]:
+    """Of the parameters that the curve does not feel at its best fit."""
+    return tuple(compress(names, errors > 3 * sizes))
+
+
+def span_if_location(index: int, value: float, form: CurveForm) -> float:
     """Where probing could not tell, one that lies amid an x with a far origin is a place in it."""
     trials = form.trials
     if trials.roles.get(index) == LOCATION:
@@ -94,9 +110,9 @@ def _origins(slopes: Floats, linear: np.ndarray, centre: float, scale: float) ->
     return origins
 
 
-def _smooth_at_zero(fitter: CurveFitter, fit: Floats) -> np.ndarray:
+def _smooth_at_zero(projection: Projection, fit: Floats) -> np.ndarray:
     """False for a width, a time constant and the like, whose natural scale is logarithmic."""
-    size, projection = len(fit), fitter.projection
+    size = len(fit)
     near_zero = np.array([-1e-4, 0, 1e-4])[:, None, None] * np.where(fit == 0, 1.0, fit)
     fits = np.where(np.eye(size, dtype=bool), near_zero, fit).reshape(-1, size)
     curves = projection.curve(fits.T, projection.x).reshape(3, size, -1)
@@ -105,7 +121,7 @@ def _smooth_at_zero(fitter: CurveFitter, fit: Floats) -> np.ndarray:
 
 
 def open_ends(
-    parameters: Sequence[Parameter], unfelt: Sequence[str], values: Floats
+    parameters: Sequence[Parameter], unfelt: Collection[str], values: Floats
 ) -> Iterator[tuple[str, bool, bool]]:
     """An end is open if it lies far into the prior, and a wider prior would move it further."""
     scaled = [_standardised(each, drawn) for each, drawn in zip(parameters, values, strict=True)]

@@ -6,14 +6,14 @@ import copy
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Ints
 from inlier.data.expression import Expression, calls_in, evaluate
 from inlier.errors import InputError
 from inlier.model.relations.curves.program import Program, compiled
@@ -47,15 +47,37 @@ class Curve(ABC):
 
     def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:
         """Fill a lane table that has a row for each of `x`'s."""
-        rows = x.shape[1]
-        batch = max(8 if rows < 50_000 else 1, _CACHED_FLOATS // rows)
-        for start in range(0, parameters.shape[1], batch):
-            vectors = parameters[:, start : start + batch]
-            table[:, start : start + vectors.shape[1]] = self(vectors, x).T
+        for vectors in in_batches(parameters.shape[1], x.shape[1]):
+            table[:, vectors] = self(parameters[:, vectors], x).T
+
+    def tabulate_cells(self, parameters: Floats, x: Floats, cells: Ints, table: Floats) -> None:
+        """The same where `parameters` is (parameter, cell, vector), and each row is in a cell."""
+        for vectors in in_batches(parameters.shape[2], x.shape[1]):
+            batch = parameters[:, :, vectors]
+            if (curves := self._with_own_parameters(batch, x, cells)) is not None:
+                table[:, vectors] = curves.T
+                continue
+            for rows in rows_by_cell(cells):
+                table[rows, vectors] = self(batch[:, cells[rows[0]]], x[:, rows]).T
+
+    def _with_own_parameters(self, parameters: Floats, x: Floats, cells: Ints) -> Floats | None:
+        """(vector, row) from one call, in which each row has its cell's parameters, if it can."""
+        return None
 
     def forgiving(self) -> Curve:
         """For a search, which tries values that nobody meant it to take: any fault gives NaN."""
         return self
+
+
+def rows_by_cell(cells: Ints) -> list[Ints]:
+    """Of the cells that have any, in the order in which they stand."""
+    order = cells.argsort(kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+
+
+def in_batches(count: int, rows: int) -> Iterator[slice]:
+    size = max(8 if rows < 50_000 else 1, _CACHED_FLOATS // max(rows, 1))
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 class ExpressionCurve(Curve):
@@ -79,6 +101,14 @@ class ExpressionCurve(Curve):
             self.program.tabulate(parameters, x, table)
         else:
             super().tabulate(parameters, x, table)
+
+    def tabulate_cells(self, parameters: Floats, x: Floats, cells: Ints, table: Floats) -> None:
+        tabulate = self.program.tabulate_cells if self.program else super().tabulate_cells
+        tabulate(parameters, x, cells, table)
+
+    def _with_own_parameters(self, parameters: Floats, x: Floats, cells: Ints) -> Floats:
+        values = dict(zip(self._names, [*parameters.swapaxes(1, 2)[:, :, cells], *x], strict=True))
+        return np.broadcast_to(evaluate(self._curve, values), (parameters.shape[2], x.shape[1]))
 
 
 class FunctionCurve(Curve):
@@ -159,18 +189,31 @@ class FunctionCurve(Curve):
 
     def _batch(self, parameters: Floats, x: Floats) -> Floats | None:
         """All vectors in one call, if the function broadcasts and agrees with a single call."""
+        return self._checked(parameters[:, :, None].copy(), x, [slice(None)])
+
+    def _with_own_parameters(self, parameters: Floats, x: Floats, cells: Ints) -> Floats | None:
+        if not (self.batched and self.row_by_row):
+            return None
+        ends = [np.flatnonzero(cells == cell) for cell in (cells.min(), cells.max())]
+        return self._checked(parameters.swapaxes(1, 2)[:, :, cells], x, ends)
+
+    def _checked(
+        self, parameters: Floats, x: Floats, tested: Sequence[Ints | slice]
+    ) -> Floats | None:
+        """`parameters` is (parameter, vector, row or 1), and is the same within each `tested`."""
+        singles = [parameters[:, -1, rows][:, 0].copy() for rows in tested]
         try:
-            curves = self._call(x, parameters[:, :, None].copy()).astype(float, copy=False)
+            curves = self._call(x, parameters).astype(float, copy=False)
             curves = np.broadcast_to(curves, (parameters.shape[1], x.shape[1]))
         except Exception:  # single calls will show whether this is a fault of the function's own
             return None
-        last = self._single(parameters[:, -1], x)
-        tolerance = 1e-11 * np.abs(last[np.isfinite(last)]).max(initial=0.0)
-        with np.errstate(all="ignore"):
-            differs = (np.abs(curves[-1] - last) > tolerance) | (
-                np.isnan(curves[-1]) != np.isnan(last)
-            )
-        return None if differs.any() else curves
+        for rows, vector in zip(tested, singles, strict=True):
+            found, last = curves[-1, rows], self._single(vector, x[:, rows])
+            tolerance = 1e-11 * np.abs(last[np.isfinite(last)]).max(initial=0.0)
+            with np.errstate(all="ignore"):
+                if ((np.abs(found - last) > tolerance) | (np.isnan(found) != np.isnan(last))).any():
+                    return None
+        return curves
 
     def _single(self, vector: Floats, x: Floats) -> Floats:
         try:

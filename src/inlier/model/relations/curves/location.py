@@ -23,7 +23,7 @@ from inlier.model.relations.curves.trials import LENGTH, LOCATION, RATE, Trials
 from inlier.model.robust import median
 
 _TAME = 10.0  # times the largest response
-_NOT_FINITE = (
+NOT_FINITE = (
     "The curve is not finite on every row at the start values, nor at others that were tried. "
     "Check for a logarithm or a power of a negative number, or a division by zero."
 )
@@ -63,7 +63,7 @@ def locate(
     projection = replace(
         projection,
         curve=in_values(curve, Parametrisation(form.shears)),
-        inverse_sd=_inverse_noise(sd, 1.0),
+        inverse_sd=inverse_noise(sd, 1.0),
         linear=form.linear,
         limits=form.trials.limits,
     )
@@ -71,7 +71,7 @@ def locate(
     search = CurveSearch(projection, form, allowed)
     fits = search.run()
     if not len(fits.loss):
-        raise InputError(_NOT_FINITE)
+        raise InputError(NOT_FINITE)
     no_better = (
         bool(len(projection.x)) and len(form.linear) < len(start) and not search.explains(fits)
     )
@@ -101,7 +101,7 @@ def locate(
     unlabelled = fits.values[:, 0]
     fits, labelling = Labeller(projection, form, ascending).relabelled(fits, errors, with_priors)
     if not len(fits.loss):
-        raise InputError(_NOT_FINITE)
+        raise InputError(NOT_FINITE)
     fits = _without_runaways(_unrepeated(projection, _near_data(fits, form), held), form)
     if len(held) or (fits.values[:, 0] != unlabelled).any():
         slopes, errors = _slopes_and_errors(projection, fits)
@@ -128,6 +128,30 @@ def locate(
     limits[0, lengths] = limits[0, lengths].clip(0)
     values = Parametrisation(shears).values(fits.values)
     parametrisation = Parametrisation(form.shears + shears)
+    parametrisation, values, limits = in_one_turn(form, parametrisation, values, limits, bounds)
+    _check_range(curve, projection.x, parametrisation.parameters(values[:, :1]), form.linear)
+    return Location(
+        form,
+        parametrisation,
+        values,
+        limits,
+        labelling.ascending,
+        held,
+        no_better,
+        in_doubt,
+        missed_run if len(held) else missed_run[:0],
+    )
+
+
+def in_one_turn(
+    form: CurveForm,
+    parametrisation: Parametrisation,
+    values: Floats,
+    limits: Floats,
+    bounds: Floats,
+) -> tuple[Parametrisation, Floats, Floats]:
+    """Each angle keeps to a turn about the first fit. Other fits beyond the limits are left out."""
+    values, limits = values.copy(), limits.copy()
     wraps = _wraps(form, parametrisation, values, bounds)
     for wrap in wraps:
         values[wrap.index] = turned(values[wrap.index], wrap.least_value, wrap.turn)
@@ -140,18 +164,7 @@ def locate(
         )
     inside = (values >= limits[0, :, None]) & (values <= limits[1, :, None])
     inside[:, 0] = True
-    _check_range(curve, projection.x, parametrisation.parameters(values[:, :1]), form.linear)
-    return Location(
-        form,
-        replace(parametrisation, wraps=wraps),
-        values[:, inside.all(axis=0)],
-        limits,
-        labelling.ascending,
-        held,
-        no_better,
-        in_doubt,
-        missed_run if len(held) else missed_run[:0],
-    )
+    return replace(parametrisation, wraps=wraps), values[:, inside.all(axis=0)], limits
 
 
 def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:
@@ -159,7 +172,7 @@ def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:
     lifted = np.where(np.abs(best) < 1 / _FLOAT_LIMIT, np.copysign(1e-100, best), best)
     lifted[linear] = best[linear]
     if not np.isfinite(curve(lifted, x)).all():
-        raise InputError(_NOT_FINITE)
+        raise InputError(NOT_FINITE)
     for j in linear.tolist():
         ends = best.repeat(2, axis=1)
         ends[linear], ends[j, 1] = 0.0, 1.0
@@ -171,7 +184,7 @@ def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:
             )
 
 
-def _inverse_noise(sd: Floats, scatter: float) -> Floats:
+def inverse_noise(sd: Floats, scatter: float) -> Floats:
     """Of each row, relative to a usual one, with scatter of so many median error bars."""
     noise = np.hypot(sd, scatter * (float(median(sd)) or float(sd.max()) or 1.0))
     return float(np.exp(np.log(noise).mean())) / noise
@@ -184,7 +197,7 @@ def _under_likeliest_noise(
     for scatter in 0.1, 1e-2, 1e-3, 1e-5:
         if not 3 * sd.min() < scatter * 10 * median(sd):
             break
-        finer = replace(projection, inverse_sd=_inverse_noise(sd, scatter))
+        finer = replace(projection, inverse_sd=inverse_noise(sd, scatter))
         refitted = descend(finer, finer(fits.values, fits.weights, 3), 30)
         losses = np.where(in_order(refitted.values, ascending), refitted.loss, np.inf)
         if not losses.min() < fits.loss[0]:

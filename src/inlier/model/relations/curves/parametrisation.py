@@ -8,11 +8,13 @@ the same quantity at a row of the data, so that no result depends on the origin 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Ints
 from inlier.model.relations.curves.function import Curve
 from inlier.model.schema import from_data, saved_as, tuple_of
 
@@ -29,12 +31,18 @@ class Shear:
     multiplies: bool
 
     def apply(self, vectors: Floats, direction: float) -> None:
-        source = vectors[self.source]
+        self.apply_between(vectors, direction, self.target, self.source)
+
+    def apply_between(
+        self, vectors: Floats, direction: float, target: int | Ints, of: int | Ints
+    ) -> None:
+        """To other parameters than its own, as to those of every level at once."""
+        source = vectors[of]
         amount = direction * self.slope * (source**self.power if self.power else np.log(source))
         if self.multiplies:
-            vectors[self.target] *= np.exp(amount)
+            vectors[target] *= np.exp(amount)
         else:
-            vectors[self.target] += amount
+            vectors[target] += amount
 
     def text(self, names: Sequence[str]) -> str:
         if not self.power:
@@ -79,9 +87,23 @@ class Parametrisation:
     def _sheared(self, vectors: Floats, direction: float) -> Floats:
         vectors = vectors.copy()
         with np.errstate(all="ignore"):
-            for shear in self.shears:
-                shear.apply(vectors, direction)
+            for shear, targets, sources in self._runs:
+                shear.apply_between(vectors, direction, targets, sources)
         return vectors
+
+    @cached_property
+    def _runs(self) -> list[tuple[Shear, int | Ints, int | Ints]]:
+        """Shears of one form on successive targets are applied together."""
+        runs: list[tuple[Shear, int | Ints, int | Ints]] = []
+        for _, members in groupby(
+            enumerate(self.shears), lambda at: replace(at[1], target=at[1].target - at[0], source=0)
+        ):
+            first, *others = shears = [shear for _, shear in members]
+            targets, sources = np.array([(each.target, each.source) for each in shears]).T
+            runs.append(
+                (first, targets, sources) if others else (first, first.target, first.source)
+            )
+        return runs
 
     def value_name(self, index: int, names: Sequence[str]) -> str:
         terms = (shear.text(names) for shear in self.shears if shear.target == index)

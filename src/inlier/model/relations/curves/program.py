@@ -139,6 +139,23 @@ def _tabulate(interpreter: Interpreter, count: int, table: Floats) -> None:
             store(table, row, block * WIDTH, interpreter.value(row, block * WIDTH))
 
 
+@kernel
+def _tabulate_cells(
+    interpreter: Interpreter, parts: Floats, cells: Ints, count: int, table: Floats
+) -> None:
+    """`parts` is a lane table of the parts from parameters, for one cell after another."""
+    size = interpreter.first_of_row
+    for block in range((count + WIDTH - 1) // WIDTH):
+        at = block * WIDTH
+        for row in range(len(cells)):
+            if row == 0 or cells[row] != cells[row - 1]:
+                for part in range(size):
+                    store(
+                        interpreter.registers, part, at, load(parts, cells[row] * size + part, at)
+                    )
+            store(table, row, at, interpreter.value(row, at))
+
+
 @dataclass(frozen=True)
 class Program:
     names: tuple[str, ...]
@@ -166,6 +183,16 @@ class Program:
 
     def tabulate(self, parameters: Floats, x: Floats, table: Floats) -> None:
         _tabulate(self.interpreter(parameters, self.by_row(x)), parameters.shape[1], table)
+
+    def tabulate_cells(self, parameters: Floats, x: Floats, cells: Ints, table: Floats) -> None:
+        """As `Curve.tabulate_cells`."""
+        size, count = len(self.of_parameters), parameters.shape[2]
+        values = dict(zip(self.names, parameters, strict=True))
+        parts = lane_table(size * parameters.shape[1], count)
+        for position, part in enumerate(self.of_parameters):
+            parts[position::size, :count] = evaluate(part, values)
+        interpreter = self.interpreter(parameters[:, 0], self.by_row(x))
+        _tabulate_cells(interpreter, parts, cells, count, table)
 
 
 @lru_cache(maxsize=128)

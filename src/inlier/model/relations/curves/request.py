@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Ints
 from inlier.data.curve_formula import named_curve_in, written_out
 from inlier.data.functions import bounds_by_name
 from inlier.data.observations import Observations
@@ -22,6 +22,7 @@ from inlier.model.user_parameters import checked_bounds, checked_start
 from inlier.text import printable
 
 _UNLIKELY = 1e-9  # a scan leaves out tails of the user's prior that hold less than this
+_EVERY_ROW = slice(None)
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,12 @@ class CurveRequest:
     ascending: tuple[tuple[int, int], ...]  # pairs that a named curve defines to be in order
 
     @staticmethod
-    def of(spec: Spec, observations: Observations) -> CurveRequest:
-        variables, fixed = observations.design.names, dict(spec.fixed or {})
+    def of(
+        spec: Spec, observations: Observations, probed: Ints | slice = _EVERY_ROW
+    ) -> CurveRequest:
+        """Of one curve for all levels. A function is tried out on the rows `probed`."""
+        design, fixed = observations.design, dict(spec.fixed or {})
+        variables = tuple(name for name in design.variables if name not in design.categories)
         every = curve_parameters(spec, observations.curve, observations.design.variables)
         names, priors = fitted_names(spec, observations), spec.user_priors
         start = checked_start({name: (spec.start or {}).get(name) for name in names}, optional=True)
@@ -70,12 +75,13 @@ class CurveRequest:
         if spec.function:
             inside = np.clip(np.nan_to_num(start, nan=1.0), *limits)
             held = {every.index(name): float(value) for name, value in fixed.items()}
-            x, one = np.ascontiguousarray(observations.x.T), variables == ("x",)
+            x = np.ascontiguousarray(observations.x[probed, : len(variables)].T)
+            one = variables == ("x",)
             curve = FunctionCurve(spec.function, names, inside, x, held, one_predictor=one)
         else:
             assert observations.curve is not None
             expression = written_out(observations.curve, fixed)
-            curve = ExpressionCurve(expression, names, observations.design.variables)
+            curve = ExpressionCurve(expression, names, variables)
         return CurveRequest(
             names, curve, fixed, parameters, start, limits, likely, frozenset(shaped), ascending
         )

@@ -1,0 +1,1 @@
+"""Curves in which some parameters have a value for each level of a column."""

@@ -1,0 +1,130 @@
+"""A curve with levels as a relation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.data.measurements import Response
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.model.initial_fits import InitialFits
+from inlier.model.part import Naming, saved_part
+from inlier.model.relations.base import OpenEnds
+from inlier.model.relations.curves import default_priors
+from inlier.model.relations.curves.constants import SEARCH_TAIL
+from inlier.model.relations.curves.curve import SAVED_KEYS, CurveRelation
+from inlier.model.relations.curves.fitter import CurveFitter
+from inlier.model.relations.curves.function import rows_by_cell
+from inlier.model.relations.curves.levels.expansion import SHARED, LevelCells
+from inlier.model.relations.curves.levels.location import LevelLocation, locate_levels
+from inlier.model.relations.curves.levels.priors import level_parameters
+from inlier.model.relations.curves.levels.request import LevelRequest
+from inlier.model.relations.curves.location import Location, inverse_noise
+from inlier.model.relations.curves.projection import Projection
+from inlier.model.relations.curves.samples import order_along, running_median, sample_of_rows
+from inlier.model.scaling import Scaling
+
+_MOST_ROWS, _ROWS_OF_A_CELL = 4000, 100  # that the search looks at, whichever is more
+_TELLING = 24  # rows of each cell
+
+
+@saved_part("curve with levels", **SAVED_KEYS)
+@dataclass(frozen=True)
+class LevelledRelation(CurveRelation):
+    asked: LevelRequest | None = None
+    found: LevelLocation | None = None
+
+    @staticmethod
+    def asked_for(spec: Spec, observations: Observations, scaling: Scaling) -> LevelledRelation:
+        asked = LevelRequest.of(spec, observations)
+        every = asked.every
+        return LevelledRelation(
+            every.names, scaling, request=every, asked=asked, parameters=every.parameters
+        )
+
+    def bound_to(self, spec: Spec, observations: Observations) -> Self:
+        asked = self.asked or LevelRequest.of(spec, observations)
+        return replace(self, request=asked.every, asked=asked)
+
+    @property
+    def _asked(self) -> LevelRequest:
+        assert self.asked is not None
+        return self.asked
+
+    @property
+    def common_names(self) -> tuple[str, ...]:
+        return self._asked.one.names
+
+    def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
+        return super().with_priors(self._asked.for_each_level(priors), name)
+
+    def located(
+        self, observations: Observations, response: Response, sd: Floats, *, robust: bool
+    ) -> Self:
+        one, expansion = self._asked.one, self._asked.expansion
+        rows, telling = self._rows_to_search(observations, response)
+        x, y, sd = observations.x[rows], response.y[rows], sd[rows]
+
+        def search(some: Ints) -> Location:
+            own = x[some, : -len(expansion.categories)]
+            return self._search(one, own, y[some], sd[some], robust=robust)[0]
+
+        projection = Projection(
+            self._request.curve.forgiving(),
+            np.ascontiguousarray(x.T),
+            y,
+            self.scaling,
+            inverse_noise(sd, 1.0),
+            np.empty(0, dtype=np.int64),
+            self._request.limits,
+            SEARCH_TAIL * robust,
+        )
+        with np.errstate(all="ignore"):
+            found = locate_levels(projection, one.curve.forgiving(), expansion, search)
+        return replace(self._at(found.location, telling), found=found)
+
+    def _rows_to_search(self, observations: Observations, response: Response) -> tuple[Ints, Ints]:
+        """Some of every cell's, and a few of those that any later sample must include."""
+        x, codes = self._asked.expansion.split(observations.x.T)
+        cells, searched, telling = rows_by_cell(LevelCells.of(codes).of_row), [], []
+        if not self.row_by_row:
+            return np.arange(len(observations)), np.empty(0, dtype=np.int64)
+        for rows in cells:
+            measured = rows[response.side[rows] == 0]
+            rows = measured if len(measured) >= len(self.common_names) else rows
+            order = order_along(x[:, rows])
+            smooth = running_median(response.y[rows], order)
+            most = max(_MOST_ROWS // len(cells), _ROWS_OF_A_CELL)
+            searched.append(rows[sample_of_rows(order, smooth, most)])
+            telling.append(rows[sample_of_rows(order, smooth, _TELLING)])
+        return np.sort(np.concatenate(searched)), np.concatenate(telling)
+
+    def suited_to(self, initial: InitialFits) -> Self:
+        fitter, factor = initial.fitter, initial.spec.prior_scale
+        assert isinstance(fitter, CurveFitter)
+        assert self.found is not None
+        expansion, values = self._asked.expansion, initial.best.fit
+        with np.errstate(all="ignore"):
+            parameters, unfelt = level_parameters(
+                self.parameters, expansion, self.found, fitter.projection, values, factor
+            )
+        return replace(self, parameters=parameters, unfelt=unfelt)
+
+    def _open_values(self, values: Floats) -> Iterator[OpenEnds]:
+        """Each level is judged as one curve is, beside the shared values."""
+        expansion, unfelt = self._asked.expansion, frozenset(self.unfelt)
+        shared = np.arange(len(expansion.indices(SHARED)))
+        told: set[str] = set()
+        for category in range(len(expansion.categories)):
+            for own in expansion.block(expansion.indices(category)).T:
+                positions = np.concatenate([shared, own])
+                parameters = [self.parameters[position] for position in positions]
+                for ends in default_priors.open_ends(parameters, unfelt, values[positions]):
+                    if ends[0] not in told:
+                        told.add(ends[0])
+                        yield ends

@@ -1,0 +1,212 @@
+"""From the fit of one curve to a fit for every level."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.model.relations.curves.constants import LENGTH_LOG_SD
+from inlier.model.relations.curves.default_priors import span_if_location
+from inlier.model.relations.curves.function import in_batches, rows_by_cell
+from inlier.model.relations.curves.least_squares import slopes_at
+from inlier.model.relations.curves.levels.descent import LevelDescent
+from inlier.model.relations.curves.levels.expansion import SHARED, Expansion
+from inlier.model.relations.curves.location import Location
+from inlier.model.relations.curves.parametrisation import Parametrisation, Shear, in_values
+from inlier.model.relations.curves.projection import Projection
+from inlier.model.relations.curves.trials import LENGTH, LOCATION
+
+_ROUNDS = 5
+_TRIALS, _SINGLE_TRIALS = 64, 12  # for each level and each parameter that is not linear
+_KEPT = 3  # of a level's trials, to descend from
+_LEVEL_STEPS, _JOINT_STEPS = 5, 40
+_NUDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class Seed:
+    """What a search for one curve found, on all rows or on one level's."""
+
+    location: Location
+    projection: Projection  # of that curve in its own parameters, on those rows
+
+    def parameters(self, fit: int = 0) -> Floats:
+        return self.location.parametrisation.parameters(self.location.fits[:, [fit]])
+
+
+@dataclass(frozen=True)
+class LevelFits:
+    seed: Seed
+    shears: tuple[Shear, ...]  # those of the seed that the values keep
+    limits: Floats  # of the values
+    values: Floats  # (position, 1)
+    errors: Floats
+    score: float  # like χ²
+
+
+class LevelSearch:
+    """It scans each level's values with the shared ones held, and then refits all together."""
+
+    def __init__(self, projection: Projection, expansion: Expansion, seed: Seed) -> None:
+        """`projection` is of the levelled curve in its own parameters."""
+        self._seed, self._expansion, self._form = seed, expansion, seed.location.form
+        self._rng = np.random.default_rng(0)
+        self._shears = tuple(_kept_shears(seed.location.parametrisation.shears, expansion))
+        self._own = Parametrisation(self._shears)
+        self._projection = replace(
+            projection,
+            curve=in_values(projection.curve, Parametrisation(expansion.shears(self._shears))),
+            linear=expansion.form(self._form).linear,
+            limits=self._limits(projection.limits),
+        )
+
+    def _limits(self, bounds: Floats) -> Floats:
+        """The seed's labelling holds, but not its turn of an angle."""
+        form, varies = self._form, np.array(self._expansion.category_of) != SHARED
+        limits = self._seed.location.limits.copy()
+        if not varies[form.phases].any():  # only a level's own phase could undo a change of sign
+            signed = form.linear[varies[form.linear]]
+            limits[:, signed] = form.trials.limits[:, signed]
+        limits = limits[:, self._expansion.index_at].clip(*bounds)
+        free = np.isin(self._expansion.index_at, [each.index for each in form.angles])
+        return np.where(
+            free, [[-np.inf], [np.inf]], np.where(limits[0] < limits[1], limits, bounds)
+        )
+
+    def run(self, fit: int, known: Mapping[tuple[int, ...], Floats]) -> LevelFits:
+        """From one of the seed's fits. `known` has parameters that suit some cells, by codes."""
+        expansion, start = self._expansion, self._own.values(self._seed.parameters(fit))
+        descent = self._descent(start[:, 0])
+        point = descent.points(start[expansion.index_at])
+        hints = start[expansion.index_at]
+        for codes, parameters in known.items():
+            hints[expansion.positions_at(np.array(codes)[:, None])[:, 0]] = self._own.values(
+                parameters
+            )
+        descent, score = replace(descent, centres=point[:, 0]), math.inf
+        for number in range(_ROUNDS):
+            for category in range(len(expansion.categories)):
+                descent = self._renewed(descent, point)
+                point = self._scanned(descent, point, category, descent.points(hints))
+            for _ in range(_JOINT_STEPS):
+                descent = self._renewed(descent, point)
+                before, point = point, descent.jointly_stepped(point)
+                if not np.diff(descent.total_losses(np.hstack([point, before])))[0] > 0.05:
+                    break
+            descent, last = self._renewed(descent, point), score
+            score = float(descent.row_losses(descent.residuals(point)).sum())
+            score += len(self._projection) * math.log(descent.variance)
+            if number and not score < last - 1 - len(point) / 20:
+                break
+        limits, values = self._projection.limits, descent.values(point)
+        return LevelFits(self._seed, self._shears, limits, values, descent.errors(point), score)
+
+    def _descent(self, values: Floats) -> LevelDescent:
+        form, seed, at = self._form, self._seed.projection, self._expansion.index_at
+        own = replace(seed, curve=in_values(seed.curve, self._own), linear=form.linear)
+        own = replace(own, limits=form.trials.limits)
+        units = 1 / np.abs(slopes_at(own, values)).max(axis=0)  # that move the curve by y's scale
+        widths = 2 * np.maximum(np.abs(values), np.minimum(units, 3 * np.abs(values)))
+        whole = np.fmin(units, 1e3 * (np.abs(values) + seed.scaling.scale))
+        whole *= np.ptp(self._projection.y) / seed.scaling.scale
+        widths[form.linear] = np.maximum(widths, whole)[form.linear]
+        logged = np.zeros(len(values), dtype=bool)
+        for j in np.setdiff1d(np.arange(len(values)), form.linear).tolist():
+            positive = self._projection.limits[0, at == j].min() >= 0
+            if span := span_if_location(j, float(values[j]), form):
+                widths[j] = max(span, np.ptp(self._projection.x[0]))
+            elif j in form.phases:
+                widths[j] = max(widths[j], 10 * np.nan_to_num(units[j], posinf=1.0))
+            elif values[j] > 0 and (positive or form.trials.roles.get(j) == LENGTH):
+                logged[j], widths[j], units[j] = True, LENGTH_LOG_SD, units[j] / values[j]
+        widths[widths == 0] = 1.0
+        nudges = np.maximum(_NUDGE * np.minimum(widths, units), 1e-13 * np.abs(values) * ~logged)
+        nudges[logged] = nudges[logged].clip(1e-12)
+        nudges[form.linear] = 1e-3 * widths[form.linear]
+        ascending = np.array(self._expansion.ascending(self._seed.location.ascending), np.int64)
+        return LevelDescent(
+            self._projection,
+            self._expansion,
+            ascending.reshape(-1, 2),
+            logged[at],
+            np.zeros(len(at)),
+            widths[at],
+            nudges[at],
+        )
+
+    def _renewed(self, descent: LevelDescent, point: Floats) -> LevelDescent:
+        """With the noise that the fit leaves, and the levels pulled towards their median."""
+        centres = descent.centres.copy()
+        for positions in self._expansion.positions:
+            if len(positions) > 1:
+                centres[positions] = np.median(point[positions])
+        return replace(descent, centres=centres, variance=descent.variance_at(point))
+
+    def _scanned(self, descent: LevelDescent, point: Floats, category: int, hint: Floats) -> Floats:
+        indices = self._expansion.indices(category)
+        own, linear = self._expansion.block(indices), np.intersect1d(indices, self._form.linear)
+        trials = self._trials(descent, point, category)
+        trials[own, 1:2] = hint[own]
+        losses = np.empty((own.shape[1], trials.shape[1]))
+        for batch in in_batches(trials.shape[1], len(self._projection) * (1 + len(linear)) // 16):
+            for _ in range(2 * bool(len(linear))):
+                steps = descent.level_steps(trials[:, batch], category, linear)
+                trials[:, batch] = descent.moved(
+                    trials[:, batch], self._expansion.block(linear), steps
+                )
+            losses[:, batch] = descent.level_losses(trials[:, batch], category)
+        best = losses.argsort(axis=1, kind="stable")[:, :_KEPT]
+        starts = point.repeat(best.shape[1] + 1, axis=1)
+        starts[own, 1:] = np.take_along_axis(trials[own], best[None], axis=2)
+        for _ in range(_LEVEL_STEPS):
+            starts = descent.levels_stepped(starts, category)
+        # Among equals, a level stays where it is.
+        losses = descent.level_losses(starts, category) + 0.1 * (np.arange(starts.shape[1]) > 0)
+        found = point.copy()
+        found[own] = np.take_along_axis(starts[own], losses.argmin(axis=1)[None, :, None], axis=2)
+        return found
+
+    def _trials(self, descent: LevelDescent, point: Floats, category: int) -> Floats:
+        """The point, and then others with fresh values, other levels' values, or a jitter."""
+        rng, expansion, trials = self._rng, self._expansion, self._form.trials
+        curved = np.setdiff1d(expansion.indices(category), self._form.linear)
+        each = _TRIALS if self._projection.curve.batched else _SINGLE_TRIALS
+        count, x = 2 + each * min(len(curved), 4), expansion.split(self._projection.x)[0]
+        points = point.repeat(count, axis=1)
+        if not len(curved):
+            return points
+        drawn = replace(trials, x=x, y=self._projection.y, rng=rng).draw(count)[expansion.index_at]
+        own = expansion.block(curved)
+        for j, positions in zip(curved.tolist(), own, strict=True):
+            if trials.roles.get(j) == LOCATION:
+                drawn[positions] = x[0, self._rows_of_levels(descent.codes[category], count)]
+        shape = own.shape[1], count
+        lent = point[own, 0][:, rng.integers(shape[0], size=shape)]
+        noise = rng.standard_normal((len(own), *shape)) * rng.random(shape)
+        jittered = point[own] + descent.widths[own][..., None] * noise
+        kind = rng.choice(3, count, p=(0.5, 0.2, 0.3))
+        changed = rng.random((len(own), 1, count)) < (0.7 if len(own) > 1 else 1.0)
+        changed[:, :, 0] = False
+        fresh = np.choose(kind, [descent.points(drawn)[own], lent, jittered])
+        return descent.moved(points, own, np.where(changed, fresh - points[own], 0.0))
+
+    def _rows_of_levels(self, codes: Ints, count: int) -> Ints:
+        """(level, count), more often where y stands out."""
+        chosen = []
+        for rows in rows_by_cell(codes):
+            sizes = (self._projection.y[rows] - np.median(self._projection.y[rows])) ** 2
+            sizes += sizes.mean() + 1e-300
+            chosen.append(self._rng.choice(rows, count, p=sizes / sizes.sum()))
+        return np.array(chosen)
+
+
+def _kept_shears(shears: Sequence[Shear], expansion: Expansion) -> Iterator[Shear]:
+    """What levels share is the parameter itself. One level's open ridge says nothing of others'."""
+    for shear in shears:
+        target, source = (expansion.category_of[j] for j in (shear.target, shear.source))
+        if source in (SHARED, target) and (shear.power or target == SHARED):
+            yield shear
