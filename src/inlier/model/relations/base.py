@@ -24,6 +24,16 @@ class LinearPart(NamedTuple):
     solve: Callable[[Floats], tuple[Floats, Floats]]
 
 
+class LevelBlock(NamedTuple):
+    """The parameters that have a value in each level of one column."""
+
+    category: str
+    column: int  # of the design, which holds each row's level
+    levels: tuple[str, ...]
+    terms: tuple[str, ...]
+    positions: Ints  # (term, level) among the relation's names
+
+
 def back_substituted(root: Floats, offsets: Floats) -> Floats:
     """The inverse of each vector's upper root, times its offsets. One can fail alone."""
     solved = offsets.copy()
@@ -63,6 +73,10 @@ class Relation(Part, ABC):
     @property
     def common_names(self) -> tuple[str, ...]:
         """Those that each stand for several of `names` in the user's priors."""
+        return ()
+
+    @property
+    def level_blocks(self) -> tuple[LevelBlock, ...]:
         return ()
 
     # Evaluating

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import fdtri
+from scipy.special import chdtri, fdtri
 
 from inlier.model.initial_fits import InitialFits
 from inlier.model.priors import UserPrior
 from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles, spread_about
+from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
+from inlier.text import listing, quoted
 
 _SIGNAL_BY_CHANCE = 0.01
+_MOST_WARNED_LEVELS = 2
 _SIDES = {(True, True): "on either side", (True, False): "from below", (False, True): "from above"}
 
 
@@ -21,12 +24,33 @@ def concerns_of_priors(result: Result, initial: InitialFits) -> Iterator[str]:
     overruled = list(_overruled(result, initial)) if stated else []
     if not overruled:  # which would explain a curve that misses its rows
         yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
-    for name, sides in unbounded(result).items():
+    loose = unbounded(result)
+    yield from _unbounded_levels(result, loose)
+    for name, sides in loose.items():
         yield (
             f"The data do not bound '{name}' {sides}: that end of its interval, and its mean and "
             "sd, come from the prior. Quote a limit, or give it a prior of your own."
         )
     yield from overruled
+
+
+def _unbounded_levels(result: Result, loose: dict[str, str]) -> Iterator[str]:
+    """One warning serves the many levels of a parameter, which it takes out of `loose`."""
+    names = result.model.relation.names
+    for block in result.model.relation.level_blocks:
+        for term, positions in zip(block.terms, block.positions, strict=True):
+            pairs = zip(block.levels, positions, strict=True)
+            found = {
+                level: names[position] for level, position in pairs if names[position] in loose
+            }
+            if len(found) > _MOST_WARNED_LEVELS:
+                for name in found.values():
+                    del loose[name]
+                yield (
+                    f"The data do not bound {quoted(term)} in {len(found):,} of the "
+                    f"{len(block.levels):,} levels of {quoted(block.category)}: "
+                    f"{listing(list(found))}. Their values come from the prior. Quote limits."
+                )
 
 
 def unbounded(result: Result) -> dict[str, str]:
@@ -40,6 +64,9 @@ def unbounded(result: Result) -> dict[str, str]:
         # The prior is then centred on a chance feature, so no interval need reach its tails.
         vague = model.relation.vague(result.relation_draws(solution=0))
         ends += [(name, True, True) for name in vague]
+    elif flat := set(_of_flat_levels(result)):
+        vague = model.relation.vague(result.relation_draws(solution=0))
+        ends = [(name, True, True) for name in vague if name in flat] + ends
     sides = {name: _SIDES[below, above] for name, below, above in ends if below or above}
     return {name: sides[name] for name in model.names if name in sides}
 
@@ -56,6 +83,20 @@ def _is_flat(result: Result) -> bool:
     noise = max(np.sum(residuals[good] ** 2) / spare, spread_about(residuals, 0.0) ** 2)
     explained = np.sum((fitted[good] - fitted[good].mean()) ** 2) / (size - 1)
     return bool(explained < noise * fdtri(size - 1, spare, 1 - _SIGNAL_BY_CHANCE))
+
+
+def _of_flat_levels(result: Result) -> Iterator[str]:
+    """The parameters of the levels that are flat in that sense, beside the noise of all rows."""
+    relation, response = result.model.relation, result.observations.response
+    for block in relation.level_blocks:
+        codes, size = result.observations.x[:, block.column].astype(int), len(block.terms)
+        good = ~(result.record.p_outlier > 0.5) & (response.side == 0)
+        weights = good / standardised_residuals(result)[1] ** 2
+        fitted = result.model.link.to_natural(result.fitted / response.sizes)
+        means = np.bincount(codes, weights * fitted) / np.bincount(codes, weights).clip(1e-300)
+        explained = np.bincount(codes, weights * (fitted - means[codes]) ** 2)
+        flat = explained < chdtri(size, _SIGNAL_BY_CHANCE)
+        yield from (relation.names[position] for position in block.positions[:, flat].ravel())
 
 
 def _overruled(result: Result, initial: InitialFits) -> Iterator[str]:

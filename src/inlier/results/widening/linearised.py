@@ -23,6 +23,7 @@ _PROBABLE_OUTLIER = 0.7
 _LEAST_SHARPNESS = 0.3  # of a row among limits, beside a measured one
 _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
+_LEAST_FELT = 1.2  # a level's posterior width, over that which its rows' slopes alone would give
 _GAUSS_NEWTON_STEPS = 4
 _DRAWS_TO_TEST = 64
 
@@ -68,12 +69,15 @@ class Linearised:
         own = draws[:, result.record.solution == 0]
         centre = own[:, :512].mean(axis=1) if relation.linear else _central(own)
         steps = np.diag(own[:, :512].std(axis=1) * (1.0 if layout.is_plain else _STEP))
+        loose = _open_levels(result)
         for _ in range(_GAUSS_NEWTON_STEPS if recentred and not relation.linear else 1):
             points = centre[:, None] + np.c_[np.zeros(len(steps)), steps, -steps]
             values, log_prior = layout.values_at(points)
             at = values.relation[:, : len(steps) + 1]
             curves = relation.predict(at, observations.x)[rows]
             jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
+            # A straight step would carry an unbounded level past the limit that its rows set.
+            jacobian[:, loose] *= np.linalg.norm(jacobian[:, loose], axis=0) > _LEAST_FELT * _STEP
             if not (np.isfinite(jacobian).all() and jacobian.any()):
                 return None
             basis, lengths, axes = np.linalg.svd(jacobian, full_matrices=False)
@@ -133,6 +137,19 @@ class Linearised:
         bent = moved.copy()
         bent[part.positions] = solved + back_substituted(root, offsets(start) + added)
         return bent
+
+
+def _open_levels(result: Result) -> list[int]:
+    """The positions of the levels' values that the data do not bound."""
+    relation = result.model.relation
+    if not relation.level_blocks:
+        return []
+    ends = relation.open_ends(result.relation_draws(solution=0), result.observations)
+    loose = {name for name, below, above in ends if below or above}
+    positions = (
+        each for block in relation.level_blocks for each in block.positions.ravel().tolist()
+    )
+    return [position for position in positions if relation.names[position] in loose]
 
 
 def _central(draws: Floats) -> Floats:

@@ -97,7 +97,7 @@ def draw_fit(
         legend.values(),
         legend,
         loc="outside upper center",
-        ncols=2,
+        ncols=2 if len(legend) < 7 else 3,
         frameon=False,
         fontsize="small",
     )

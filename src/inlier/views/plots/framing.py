@@ -14,6 +14,7 @@ from inlier.errors import InputError
 from inlier.results.residuals import unit_means
 from inlier.results.result import Result
 from inlier.views.plots.canvas import plain, with_unit
+from inlier.views.plots.overlay import code_columns
 from inlier.views.plots.predictors import Predictor, typical_curve
 from inlier.views.plots.scales import AxisScale
 
@@ -59,7 +60,9 @@ class Framing:
         fold = self.fold
         if fold is not None and not fold:
             return None
-        is_plain = len(result.observations.design.variables) == 1 and not predictor.levels
+        observations = result.observations
+        variables = len(observations.design.variables) - len(code_columns(observations))
+        is_plain = variables == 1 and not predictor.levels
         if fold is None or isinstance(fold, bool | np.bool_):
             period = fitted_period(result, predictor) if is_plain else None
             if fold and not period:
@@ -82,12 +85,13 @@ def fitted_period(result: Result, predictor: Predictor) -> float | None:
     for multiple in range(1, _MOST_HARMONICS + 1):
         rough = multiple * lengths[0]
         x = predictor.x.min() + rough * (np.arange(97) * 0.618034 % 1)
-        first = typical_curve(result, x[:, None])
+        x = np.c_[x, np.zeros((len(x), len(code_columns(result.observations))))]
+        first = typical_curve(result, x)
 
         def mismatch(
             change: float, rough: float = rough, x: Floats = x, first: Floats = first
         ) -> float:
-            later = typical_curve(result, x[:, None] + rough * (1 + change))
+            later = typical_curve(result, x + rough * (1 + change) * np.eye(1, x.shape[1]))
             return float(np.mean(((later - first) / (np.ptp(first) or 1.0)) ** 2))
 
         best = minimize_scalar(mismatch, bounds=(-0.04, 0.04), options={"xatol": 1e-12})

@@ -19,6 +19,7 @@ from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, plain, series_style
 from inlier.views.plots.framing import Framing
+from inlier.views.plots.overlay import Overlay, code_columns, varying_within_levels
 from inlier.views.plots.points import Points, response_label
 from inlier.views.plots.predictors import (
     Predictor,
@@ -56,7 +57,13 @@ class Panel:
         self.ax, self.result, self.predictor = ax, result, predictor or fitted_values(result)
         self.diagonal, self.forest = predictor is None, not observations.design.variables
         points = points_of(result, self.predictor, threshold)
-        heights = _heights(result, self.predictor)
+        self.overlay = None
+        if predictor and code_columns(observations):
+            self.overlay = Overlay(result, predictor)
+            adjusted = self.overlay.adjusted_response()
+        else:
+            adjusted = adjusted_response(result, self.predictor)
+        heights = _heights(result, adjusted)
         scale = framing.of_response(result, heights, trusted_rows(result))
         points = replace(
             points.at_heights(heights),
@@ -70,9 +77,10 @@ class Panel:
         if self.forest:
             ax.set(xlabel=label, ylim=self.view[1, ::-1])
         else:
-            adjusted = len(observations.design.variables) > 1 and not self.diagonal
-            adjusted &= not result.model.distribution.two_valued
-            ax.set_ylabel(label + ", adjusted" * adjusted)
+            moved = adjusted is not observations.response.y
+            ax.set_ylabel(
+                label + ", adjusted" * (moved and not result.model.distribution.two_valued)
+            )
             self.predictor.describe(ax)
         rows = points.notable(self.view)
         if self.forest and result.n <= MOST_NAMED_ROWS:
@@ -88,6 +96,8 @@ class Panel:
         if self.diagonal:
             ends = self.view[0]
             return {"relation": self.ax.plot(ends, ends, **series_style(0))[0]} | self.key()
+        if self.overlay:
+            return self.overlay.draw(self.ax, self.points.at, 0) | self.key()
         legend, solutions = {}, self.result.solutions
         # The others have periods of their own.
         for number, solution in enumerate(solutions[:1] if self.predictor.period else solutions):
@@ -109,6 +119,9 @@ class Panel:
     ) -> tuple[Any, Any]:
         """Draw one relation in the style `number`. Gives the keys to it and to its wider band."""
         ax, style = self.ax, series_style(number)
+        if code_columns(result.observations):
+            (key,) = Overlay(result, self.predictor).draw(ax, None, solution, style).values()
+            return key, key
         view = tuple(self.view[int(self.forest)])
         grid, (mean, *ends) = relation_along(
             result, self.predictor, self.result.observations, view, solution
@@ -135,6 +148,9 @@ class Panel:
 
 def panel_predictors(result: Result) -> list[Predictor | None]:
     along = predictors(result.observations) or [row_numbers(result.observations)]
+    if code_columns(result.observations):
+        along = varying_within_levels(result.observations, along)
+        return [*along] if along and result.model.relation.row_by_row else [None]
     return [*along] if len(along) == 1 or can_hold_fixed(result) else [None]
 
 
@@ -142,10 +158,9 @@ def fitted_values(result: Result) -> Predictor:
     return Predictor(response_label(result.observations, "fitted "), unit_means(result))
 
 
-def _heights(result: Result, predictor: Predictor) -> Floats:
+def _heights(result: Result, adjusted: Floats) -> Floats:
     """Each row as it would be with the other predictors held fixed, moved on the natural scale."""
     link, response = result.model.link, result.observations.response
-    adjusted = adjusted_response(result, predictor)
     if link.natural == "identity":
         return adjusted
     if adjusted is response.y:

@@ -14,7 +14,7 @@ from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.model.initial_fits import InitialFits
 from inlier.model.part import Naming, saved_part
-from inlier.model.relations.base import OpenEnds
+from inlier.model.relations.base import LevelBlock, OpenEnds
 from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.curve import SAVED_KEYS, CurveRelation
@@ -59,6 +59,17 @@ class LevelledRelation(CurveRelation):
     @property
     def common_names(self) -> tuple[str, ...]:
         return self._asked.one.names
+
+    @property
+    def level_blocks(self) -> tuple[LevelBlock, ...]:
+        expansion, blocks = self._asked.expansion, []
+        for number, (name, levels) in enumerate(
+            zip(expansion.categories, expansion.levels, strict=True)
+        ):
+            indices, column = expansion.indices(number), number - len(expansion.categories)
+            terms = tuple(expansion.own_names[j] for j in indices)
+            blocks.append(LevelBlock(name, column, levels, terms, expansion.block(indices)))
+        return tuple(blocks)
 
     def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
         return super().with_priors(self._asked.for_each_level(priors), name)
