@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from inlier.arrays import Floats, Ints, Mask, usual_errors
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
@@ -16,10 +18,18 @@ from inlier.family import Family
 from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
 from inlier.results import export, pipeline, prediction
+from inlier.results.checks import unbounded
+from inlier.results.derived import (
+    Categories,
+    Derivations,
+    DerivedValue,
+    contrast_values,
+    derived_values,
+)
 from inlier.results.levels import named_group
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result, labels_at
-from inlier.results.summary import Solution, as_frame
+from inlier.results.summary import as_frame
 from inlier.text import encodable, printable
 from inlier.views.model_text import model_text
 from inlier.views.progress import shown_progress
@@ -32,7 +42,69 @@ if TYPE_CHECKING:
     from inlier.storage.fits import UserCode
 
 
-class Fit:
+class _Deriving:
+    """What can be derived from all of a fit's draws, or from one solution's."""
+
+    _result: Result
+    _solution: int | None = None
+
+    def derive(self, /, **formulas: str) -> pd.DataFrame:
+        """`summary()` of arithmetic on the parameters, as in `derive(half_life="log(2)/rate")`.
+
+        A value that the data do not bound has no mean or median, and an infinite end.
+        """
+        return _told(usual_errors(derived_values)(self._result, formulas, self._solution))
+
+    def contrasts(
+        self, category: str, *, reference: Any = None, by: str | None = None
+    ) -> pd.DataFrame:
+        """`summary()` of the difference between each pair of a category's levels.
+
+        Parameters
+        ----------
+        reference
+            A level with which each of the others is compared, in place of all pairs.
+        by
+            Another category, within each level of which they are compared. Without it, a
+            difference is averaged over whatever the category interacts with.
+        """
+        find = usual_errors(contrast_values)
+        found = find(self._result, category, self._solution, reference=reference, by=by)
+        return _told(found).rename_axis("contrast")
+
+
+def _told(values: list[DerivedValue]) -> pd.DataFrame:
+    """Their frame. Their warnings are raised at the line that called this function's caller."""
+    for message in filter(None, (each.warning for each in values)):
+        warnings.warn(message, FitWarning, stacklevel=3)
+    table, names = np.array([each.row for each in values]), [each.name for each in values]
+    return as_frame(names, table, [each.name for each in values if each.unbounded])
+
+
+class FitSolution(_Deriving):
+    """One of the distinct relations that the data support, with its `probability`."""
+
+    def __init__(self, result: Result, number: int) -> None:
+        self._result, self._solution, self._own = result, number, result.solutions[number]
+        self.probability = self._own.probability
+
+    def __repr__(self) -> str:
+        return repr(self._own)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _solution_of, (Fit(self._result), self._solution)
+
+    @usual_errors
+    def summary(self) -> pd.DataFrame:
+        """As `Fit.summary`, over this solution's draws."""
+        return as_frame(self._own.names, self._own.table, unbounded(self._result))
+
+
+def _solution_of(fit: Fit, number: int) -> FitSolution:
+    return fit.solutions[number]
+
+
+class Fit(_Deriving):
     """A posterior for a relation, and for each row's being an outlier. Print it for the answer."""
 
     def __init__(self, result: Result, source: str | None = None) -> None:
@@ -71,9 +143,9 @@ class Fit:
 
     @property
     @usual_errors
-    def solutions(self) -> list[Solution]:
+    def solutions(self) -> list[FitSolution]:
         """The distinct relations that the data support, likeliest first."""
-        return list(self._result.solutions)
+        return [FitSolution(self._result, each) for each in range(len(self._result.solutions))]
 
     @property
     @usual_errors
@@ -113,10 +185,11 @@ class Fit:
         """Each parameter's mean, sd, median, central 95% interval and diagnostics.
 
         With `standardised`, in the centred and scaled units that the priors are stated in.
+        If the data do not bound some parameter, a last column `unbounded` marks it.
         """
         result = self._result
         table = result.standardised_summary_table() if standardised else result.summary_table
-        return as_frame(result.model.names, table)
+        return as_frame(result.model.names, table, unbounded(result))
 
     @usual_errors
     def points(self, threshold: float = OUTLIER) -> pd.DataFrame:
@@ -203,17 +276,35 @@ class Fit:
         )
 
     @usual_errors
-    def report(self, path: PathName, threshold: float = OUTLIER) -> None:
-        """Write one self-contained HTML file: the answer, pictures, checks and methods."""
+    def report(
+        self,
+        path: PathName,
+        threshold: float = OUTLIER,
+        *,
+        derive: Mapping[str, str] | None = None,
+        contrasts: Categories | None = None,
+    ) -> None:
+        """Write one self-contained HTML file: the answer, pictures, checks and methods.
+
+        `derive` is `{name: expression}`. `contrasts` is a category, a list of them, or
+        `{category: reference level}`. Their values join the answer.
+        """
         from inlier.views.report import report_html
 
+        wanted = Derivations.asked_for(derive, contrasts)
         with replacing(path, self._source) as partial:
-            partial.write_text(report_html(self._result, threshold), encoding="utf-8")
+            partial.write_text(report_html(self._result, threshold, wanted), encoding="utf-8")
 
     @usual_errors
-    def to_dict(self, threshold: float = OUTLIER) -> dict[str, Any]:
-        """What `inlier fit --json` prints."""
-        return export.to_dict(self._result, threshold)
+    def to_dict(
+        self,
+        threshold: float = OUTLIER,
+        *,
+        derive: Mapping[str, str] | None = None,
+        contrasts: Categories | None = None,
+    ) -> dict[str, Any]:
+        """What `inlier fit --json` prints. `derive` and `contrasts` are as for `report`."""
+        return export.to_dict(self._result, threshold, Derivations.asked_for(derive, contrasts))
 
     @usual_errors
     def to_arviz(self) -> Any:

@@ -29,6 +29,7 @@ _TOKEN = re.compile(
     r"|(?P<symbol>\*\*|\|\|?|[-+*/^:~(),=−×·])"
 )
 _SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
+_WITH_LEVEL = re.compile(rf"\b{IDENTIFIER.pattern}\[[^][]*\]")
 _MODULE = re.compile(r"^(?:np|numpy|math)\.")
 _POWERS = {"²": 2.0, "³": 3.0}
 
@@ -55,6 +56,17 @@ def parse_sides(text: str, names: Sequence[str]) -> tuple[Expression, Expression
     chain = max(_height(response), _height(right))
     check_limit(chain, limits.MAX_FORMULA_CHAIN, "The formula", "operations in a chain")
     return response, right
+
+
+def parse_arithmetic(text: str, names: Sequence[str]) -> Expression:
+    """An expression on its own. `names` may be written without backticks."""
+    check_limit(len(text), limits.MAX_FORMULA_LENGTH, "The formula", "characters")
+    # A mistyped level is then an unknown name, and not a stray bracket.
+    parser = _Parser(text, [*names, *_WITH_LEVEL.findall(text)])
+    tree = parser.sum()
+    parser.expect("end")
+    check_limit(_height(tree), limits.MAX_FORMULA_CHAIN, "The formula", "operations in a chain")
+    return tree
 
 
 def _height(tree: Expression) -> int:

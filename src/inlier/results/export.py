@@ -10,14 +10,18 @@ import numpy as np
 from inlier._version import __version__
 from inlier.arrays import Floats
 from inlier.results.checks import unbounded
+from inlier.results.derived import NOTHING, Derivations, DerivedValue, DerivedValues
 from inlier.results.levels import GroupLevels
 from inlier.results.outliers import OUTLIER, verdicts
 from inlier.results.result import Result, labels_at
 from inlier.results.summary import COLUMNS
 
 
-def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
+def to_dict(
+    result: Result, threshold: float = OUTLIER, wanted: Derivations = NOTHING
+) -> dict[str, Any]:
     observations, names = result.observations, result.model.names
+    overall = wanted.of(result)
     rows = np.arange(len(result.p_outlier))
     points = zip(
         (rows + 1).tolist(),
@@ -35,6 +39,7 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         "converged": result.converged,
         "log_evidence": plain(result.log_evidence),
         "parameters": _parameters(names, result.summary_table),
+        **_derived(overall),
         "uneven_scatter": result.model.scatter.exported(result.model.public_name),
         "noise": dict(result.record.noise),
         "widening": plain(result.record.widening),
@@ -47,11 +52,28 @@ def to_dict(result: Result, threshold: float = OUTLIER) -> dict[str, Any]:
         ],
         "levels": {each.group: _levels(each) for each in result.levels},
         "solutions": [
-            {"probability": solution.probability, "parameters": _parameters(names, solution.table)}
-            for solution in result.solutions
+            {
+                "probability": solution.probability,
+                "parameters": _parameters(names, solution.table),
+                **_derived(wanted.of(result, number) if len(result.solutions) > 1 else overall),
+            }
+            for number, solution in enumerate(result.solutions)
         ],
-        "warnings": list(result.warnings),
+        "warnings": [*result.warnings, *overall.warnings],
     }
+
+
+def _derived(values: DerivedValues) -> dict[str, Any]:
+    def by_name(found: list[DerivedValue]) -> dict[str, Any]:
+        return {
+            each.name: dict(zip(COLUMNS, map(plain, each.row), strict=True))
+            | {"unbounded": bool(each.unbounded)}
+            for each in found
+        }
+
+    contrasts = {category: by_name(found) for category, found in values.contrasts.items()}
+    both = {"derived": by_name(values.derived), "contrasts": contrasts}
+    return {key: found for key, found in both.items() if found}
 
 
 def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "ess_bulk", "ess_tail", "rhat")
+# Whether the lower and the upper end are open, by how `checks.unbounded` words it.
+OPEN_SIDES = {
+    "from below": (True, False),
+    "from above": (False, True),
+    "on either side": (True, True),
+}
 
 
 def summarise(draws: Floats, diagnostics: Diagnostics) -> Floats:
@@ -28,10 +34,21 @@ def summarise(draws: Floats, diagnostics: Diagnostics) -> Floats:
     return np.column_stack([flat.mean(axis=1), sd, middle, lower, upper, *health])
 
 
-def as_frame(names: Sequence[str], table: Floats) -> pd.DataFrame:
+def without_open_ends(row: Floats, unbounded: str | None) -> Floats:
+    """A row of `COLUMNS`, less what is the prior's doing: its centre, and each open end."""
+    if unbounded is None:
+        return row
+    ends = np.where(OPEN_SIDES[unbounded], [-np.inf, np.inf], row[3:5])
+    return np.concatenate([np.full(3, np.nan), ends, row[5:]])
+
+
+def as_frame(names: Sequence[str], table: Floats, unbounded: Collection[str] = ()) -> pd.DataFrame:
+    """It has the column `unbounded` only if a row is, and is otherwise all numbers."""
     import pandas as pd
 
-    return pd.DataFrame(table.copy(), pd.Index(list(names), name="parameter"), list(COLUMNS))
+    index = pd.Index(list(names), name="parameter")
+    frame = pd.DataFrame(np.reshape(table, (-1, len(COLUMNS))).copy(), index, list(COLUMNS))
+    return frame.assign(unbounded=index.isin(list(unbounded))) if unbounded else frame
 
 
 @dataclass(frozen=True)
@@ -48,10 +65,6 @@ class Solution:
         draws = flat_draws[:, None, positions]
         table = summarise(draws, diagnose(np.ascontiguousarray(draws)))
         return Solution(len(positions) / flat_draws.shape[1], names, table, positions)
-
-    def summary(self) -> pd.DataFrame:
-        """As `Fit.summary`, over this solution's draws."""
-        return as_frame(self.names, self.table)
 
     def __repr__(self) -> str:
         medians = self.table[:, COLUMNS.index("median")]

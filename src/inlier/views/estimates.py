@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from inlier.model.robust import INTERVAL, ONE_SIGMA, quantiles
 from inlier.results.checks import unbounded
+from inlier.results.derived import Derivations, DerivedValue
 from inlier.results.result import Result
 from inlier.views.numbers import Precision, lopsided, plus_minus
 
@@ -55,6 +57,8 @@ class Estimate:
     def text(self) -> str:
         if self.unbounded:
             return "unbounded"
+        if math.isnan(self.median):
+            return "undefined"
         if self.limit is not None:
             return f"< {self.limit:.2g}"
         if not self.is_lopsided:
@@ -71,6 +75,8 @@ class Estimate:
             return f"below {self.upper:.3g}"
         if self.unbounded:
             return "set by the prior"
+        if math.isnan(self.median):
+            return ""
         if self.limit is not None:
             return f"0 to {self.limit:.2g}"
         if self.spans_decades:
@@ -96,6 +102,31 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
         ends = middle - low, high - middle, lower, upper
         found.append(Estimate(name, middle, *ends, units.get(name, ""), loose.get(name), limit))
     return found
+
+
+def quoted_estimates(result: Result, solution: int) -> list[Estimate]:
+    """Less those of the outliers' population, which `summary()` has."""
+    values = estimates(result, solution)
+    name, medians = result.model.public_name, {each.name: each.median for each in values}
+    own = {each.name: medians[name(each.name)] for each in result.model.noise}
+    hidden = set(map(name, result.model.contamination.unquoted(own)))
+    return [each for each in values if each.name not in hidden]
+
+
+def derived_estimates(
+    result: Result, solution: int, wanted: Derivations
+) -> dict[str | None, list[Estimate]]:
+    """The derived values under None, and the contrasts under their category."""
+    values = wanted.of(result, solution)
+    blocks: dict[str | None, list[DerivedValue]] = {None: values.derived}
+    blocks.update(values.contrasts.items())
+    return {key: [*map(_of_derived, found)] for key, found in blocks.items() if found}
+
+
+def _of_derived(value: DerivedValue) -> Estimate:
+    (middle, lower, upper), (low, high) = value.posterior[2:5].tolist(), value.one_sigma
+    ends = middle - low, high - middle, lower, upper
+    return Estimate(value.name, middle, *ends, "", value.unbounded, None)
 
 
 def _units(result: Result) -> dict[str, str]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
+from inlier.results.derived import NOTHING, Derivations
 from inlier.results.result import Result
 from inlier.text import printable
-from inlier.views.estimates import Estimate, estimates
+from inlier.views.estimates import Estimate, derived_estimates, quoted_estimates
 from inlier.views.numbers import lopsided
 
 _COMMANDS = {
@@ -29,7 +32,7 @@ def latex_text(text: str) -> str:
     return printable(text).translate(_ESCAPES)
 
 
-def latex_table(result: Result) -> str:
+def latex_table(result: Result, wanted: Derivations = NOTHING) -> str:
     lines = [
         r"\begin{tabular}{llll}",
         r"\hline",
@@ -40,7 +43,9 @@ def latex_table(result: Result) -> str:
         if len(result.solutions) > 1:
             title = f"Solution {number + 1}, probability {solution.probability:.2f}"
             lines.append(rf"\multicolumn{{4}}{{l}}{{{title}}} \\")
-        lines += [*map(_row, estimates(result, number)), r"\hline"]
+        derived = derived_estimates(result, number, wanted).values()
+        for values in quoted_estimates(result, number), *derived:
+            lines += [*map(_row, values), r"\hline"]
     return "\n".join([*lines, r"\end{tabular}"])
 
 
@@ -49,7 +54,7 @@ def _row(estimate: Estimate) -> str:
     if estimate.limit is not None:
         limit = _number(f"{estimate.limit:.2g}")
         value, interval = f"$< {limit}$", f"$[0, {limit}]$"
-    elif not estimate.unbounded:
+    elif not (estimate.unbounded or math.isnan(estimate.median)):
         digits, times = estimate.precision.digits, _times(estimate.precision.power)
         value = rf"{digits(estimate.median)} \pm {digits(estimate.error)}"
         value = f"$({value}){times}$" if times else f"${value}$"

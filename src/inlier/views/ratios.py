@@ -8,11 +8,12 @@ from inlier.results.result import Result
 from inlier.views.estimates import Estimate
 
 
-def ratio_column(result: Result, values: list[Estimate]) -> list[str]:
+def ratio_column(result: Result, values: list[Estimate], *, contrasts: bool = False) -> list[str]:
     """A heading and a cell for each of `values`. Empty where the coefficients give no ratios."""
     model = result.model
     name = model.distribution.ratios.get(model.link.name)
     terms = set(model.relation.names[bool(result.observations.design.intercept) :])
+    terms = {each.name for each in values} if contrasts else terms
     if not (name and model.relation.linear and terms):
         return []
     return [f"{name} (95%)", *(_ratio(each) if each.name in terms else "" for each in values)]

@@ -6,27 +6,34 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from inlier.results.derived import NOTHING, Derivations
 from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
 from inlier.text import printable
+from inlier.views.answer import answer_tables
 from inlier.views.estimates import Estimate, estimates
 from inlier.views.layout import WIDTH, table, wrap
 from inlier.views.levels import level_sentences
 from inlier.views.numbers import probability
-from inlier.views.ratios import ratio_column
 from inlier.views.rows import row_names
 
 _MOST_ROWS = 18
 
 
-def fit_text(result: Result, threshold: float = OUTLIER, *, warnings: bool = True) -> str:
+def fit_text(
+    result: Result,
+    threshold: float = OUTLIER,
+    wanted: Derivations = NOTHING,
+    *,
+    warnings: bool = True,
+) -> str:
     blocks = [[_heading(result)]]
     several = len(result.solutions) > 1
     for number, solution in enumerate(result.solutions):
         values = estimates(result, number)
         title = [f"Solution {number + 1}, probability {solution.probability:.2f}"] * several
-        blocks.append([*title, *_relation(result, values), *_parameters(result, values)])
+        blocks.append([*title, *_relation(result, values), *_tables(result, number, wanted)])
     levels = [line for text in level_sentences(result, threshold) for line in wrap(text)]
     blocks += [[*_flags(result, threshold), *levels], list(_footer(result))]
     if warnings:
@@ -52,15 +59,11 @@ def _relation(result: Result, values: list[Estimate]) -> list[str]:
     return [f"  {left} = {right}", ""] if right else []
 
 
-def _parameters(result: Result, values: list[Estimate]) -> list[str]:
-    name, medians = result.model.public_name, {each.name: each.median for each in values}
-    own = {each.name: medians[name(each.name)] for each in result.model.noise}
-    hidden = set(map(name, result.model.contamination.unquoted(own)))  # they are in `summary()`
-    values = [each for each in values if each.name not in hidden]
-    last = ratio_column(result, values) or ["", *(each.unit for each in values)]
-    rows = [[each.name, each.text, each.interval] for each in values]
-    rows.insert(0, ["", "median ± 1σ", "95% interval"])
-    return table([[*row, cell] for row, cell in zip(rows, last, strict=True)])
+def _tables(result: Result, solution: int, wanted: Derivations) -> list[str]:
+    (heading, *parameters), *others = answer_tables(result, solution, wanted)
+    heading = ["" if cell in ("parameter", "unit") else cell for cell in heading]
+    lines = table([heading, *parameters])
+    return lines + [line for rows in others for line in ("", *table(rows))]
 
 
 def _flags(result: Result, threshold: float) -> Iterator[str]:

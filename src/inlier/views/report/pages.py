@@ -9,12 +9,14 @@ from typing import Any
 import jinja2
 
 from inlier._version import __version__
+from inlier.results.derived import NOTHING, Derivations
 from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold
 from inlier.results.predictive_check import predictive_check
 from inlier.results.result import Result
 from inlier.results.sensitivity import PRIOR_FACTOR
 from inlier.text import printable
+from inlier.views.answer import answer_tables
 from inlier.views.latex import latex_table
 from inlier.views.levels import level_sentences
 from inlier.views.report import tables
@@ -30,8 +32,8 @@ def notebook_html(result: Result) -> str:
     return _render("notebook.html", _answer(result, OUTLIER))
 
 
-def report_html(result: Result, threshold: float = OUTLIER) -> str:
-    return _render("report.html", _whole(result, checked_threshold(threshold)))
+def report_html(result: Result, threshold: float = OUTLIER, wanted: Derivations = NOTHING) -> str:
+    return _render("report.html", _whole(result, checked_threshold(threshold), wanted=wanted))
 
 
 def case_study_html(fits: Mapping[str, Result]) -> str:
@@ -40,7 +42,7 @@ def case_study_html(fits: Mapping[str, Result]) -> str:
     return _render("case_study.html", _whole(fits["hogg"], OUTLIER, fits) | values)
 
 
-def _answer(result: Result, threshold: float) -> dict[str, Any]:
+def _answer(result: Result, threshold: float, wanted: Derivations = NOTHING) -> dict[str, Any]:
     flagged, doubtful = result.flagged_rows(threshold), result.doubtful_rows(threshold)
     return {
         "result": result,
@@ -48,7 +50,11 @@ def _answer(result: Result, threshold: float) -> dict[str, Any]:
         "remarks": remarks(result),
         "level_sentences": level_sentences(result, threshold),
         "dropped": result.dropped,
-        "solutions": tables.solutions(result),
+        "solutions": [
+            (solution.probability, answer_tables(result, number, wanted))
+            for number, solution in enumerate(result.solutions)
+        ],
+        "formulas": wanted.formulas,
         "threshold": threshold,
         "investigate": INVESTIGATE,
         "flagged": few_names(result, flagged, _NAMES_WIDTH),
@@ -58,15 +64,19 @@ def _answer(result: Result, threshold: float) -> dict[str, Any]:
 
 
 def _whole(
-    result: Result, threshold: float, fits: Mapping[str, Result] | None = None
+    result: Result,
+    threshold: float,
+    fits: Mapping[str, Result] | None = None,
+    wanted: Derivations = NOTHING,
 ) -> dict[str, Any]:
     from inlier.views.report.pictures import pictures  # a notebook's summary needs no matplotlib
 
+    derived = wanted.of(result).every
     paragraph, references = methods(result, threshold)
     checks, (sensitivity, moving) = predictive_check(result), tables.sensitivity(result, threshold)
-    return _answer(result, threshold) | {
+    return _answer(result, threshold, wanted) | {
         "rows": tables.RowTable.of(result, threshold),
-        "diagnostics": tables.diagnostics(result),
+        "diagnostics": tables.diagnostics(result, derived),
         "checks": tables.checks(checks),
         "failed_checks": [each.name for each in checks if not each.passed],
         "sensitivity": sensitivity,
@@ -75,7 +85,7 @@ def _whole(
         "prior_factor": PRIOR_FACTOR,
         "methods": paragraph,
         "references": references,
-        "latex": latex_table(result).splitlines(),
+        "latex": latex_table(result, wanted).splitlines(),
         "version": __version__,
     }
 

@@ -6,43 +6,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inlier.arrays import Ints
+from inlier.data.observations import Observations
 from inlier.model.links import LINKS
+from inlier.results.derived import DerivedValue
 from inlier.results.predictive_check import Check
 from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.results.sensitivity import variants
+from inlier.text import shortened
 from inlier.views.estimates import estimates
 from inlier.views.numbers import Precision, probability
-from inlier.views.ratios import ratio_column
 from inlier.views.rows import NONE, few_names, flags, row_names
 from inlier.views.side_by_side import Rows
 
 MOST_ROWS = 1000
 _MOST_COEFFICIENTS = 4  # columns of the sensitivity table
+_MOST_PREDICTORS = 12  # columns of the table of rows
+
+Cell = tuple[str, float | None]  # its text, and any number to sort it by
 
 
-def solutions(result: Result) -> list[tuple[float, Rows]]:
-    """The probability and the parameters of each."""
-    found = []
-    for number, solution in enumerate(result.solutions):
-        values = estimates(result, number)
-        heading, *last = ratio_column(result, values) or ["unit", *(each.unit for each in values)]
-        rows = [
-            [each.name, each.text, each.interval, cell]
-            for each, cell in zip(values, last, strict=True)
-        ]
-        width = 4 if any(last) else 3
-        rows.insert(0, ["parameter", "median ± 1σ", "95% interval", heading])
-        found.append((solution.probability, [row[:width] for row in rows]))
-    return found
-
-
-def diagnostics(result: Result) -> Rows:
-    health = result.record.diagnostics
-    columns = result.model.names, health.rhat, health.ess_bulk, health.ess_tail
+def diagnostics(result: Result, derived: list[DerivedValue]) -> Rows:
+    named = [*zip(result.model.names, result.summary_table, strict=True)]
+    named += [(each.name, each.row) for each in derived if np.isfinite(each.row[-1])]
     return [["parameter", "R-hat", "bulk ESS", "tail ESS"]] + [
         [name, f"{rhat:.3f}", f"{bulk:.0f}", f"{tail:.0f}"]
-        for name, rhat, bulk, tail in zip(*columns, strict=True)
+        for name, (*_, bulk, tail, rhat) in named
     ]
 
 
@@ -90,7 +80,7 @@ class RowTable:
     """The input rows, or where they are many the most suspect of them."""
 
     heading: list[str]
-    rows: list[tuple[str, list[tuple[str, float | None]]]]  # verdict; each cell's text and number
+    rows: list[tuple[str, list[Cell]]]  # each with its verdict
     total: int
 
     @staticmethod
@@ -108,7 +98,12 @@ class RowTable:
 
         rows, discrete = [], result.model.distribution.discrete
         signs = {1: "≤ ", -1: "≥ "} if discrete else {1: "< ", -1: "> "}
-        for row, name in zip(shown.tolist(), row_names(result, shown), strict=True):
+        predictors = {
+            name: _predictor_cells(observations, name, shown)
+            for name in observations.variables[:_MOST_PREDICTORS]
+        }
+        names = row_names(result, shown)
+        for place, (row, name) in enumerate(zip(shown.tolist(), names, strict=True)):
             digits = Precision.of(y[row], sd[row])
             shown_y = f"{y[row]:.0f}" if discrete else digits(y[row])
             numbers = [
@@ -119,10 +114,23 @@ class RowTable:
                 (probability(p[row]), p[row]),
             ]
             cells = [(text, float(n)) if np.isfinite(n) else (NONE, None) for text, n in numbers]
-            named = [(str(row + 1), row + 1), (name, None), *cells, (verdicts[row], None)]
+            given = [column[place] for column in predictors.values()]
+            named = [(str(row + 1), row + 1), (name, None), *given, *cells, (verdicts[row], None)]
             rows.append((verdicts[row], named))
-        heading = ["row", "label", response.name, "fitted", "residual", "in σ", "p(outlier)"]
-        return RowTable([*heading, "verdict"], rows, len(p))
+        heading = [response.name, "fitted", "residual", "in σ", "p(outlier)", "verdict"]
+        return RowTable(["row", "label", *predictors, *heading], rows, len(p))
+
+
+def _predictor_cells(observations: Observations, name: str, rows: Ints) -> list[Cell]:
+    table = observations.table
+    if name in observations.categories or table.column(name).kind == "date":
+        labels = table.categories(name).values[rows]
+        return [(NONE if each is None else shortened(each, 28), None) for each in labels]
+    values = table.numbers(name)[rows].tolist()
+    # Julian dates differ only in their last digits.
+    distinct = len({*map(str, values)})
+    digits = next(d for d in (6, 9, 12, 17) if len({f"{v:.{d}g}" for v in values}) > distinct / 2)
+    return [(f"{v:.{digits}g}", v) if np.isfinite(v) else (NONE, None) for v in values]
 
 
 _LARGE_SHIFT = 1.0  # in the fit's σ
