@@ -135,3 +135,11 @@ def test_units_reach_the_partitions(tmp_path, converted):
     found = fit(parts.assign(e=parts.e / 1000) if converted else parts)
     expected = fit(stored).parameters
     np.testing.assert_allclose(found.parameters["sd"], expected["sd"], rtol=0.3)
+
+
+def test_a_dask_frame_s_groups_can_be_fitted_again():
+    data = survey(3).sample(frac=1, random_state=0)
+    local, found = fit(data), fit(dd.from_pandas(data, npartitions=2), derive={"k": "2*x"})
+    assert_frame_equal(found.fit("s001").points(), local.fit("s001").points())
+    assert found.derive(k="2*x")["median"].tolist() == local.derive(k="2*x")["median"].tolist()
+    assert found.wide().k.tolist() == pytest.approx([0, 2, 4], abs=0.2)

@@ -61,7 +61,7 @@ def test_a_group_is_a_single_fit_with_its_own_seed():
 
 def test_a_group_that_falls_short_gets_more_draws():
     job = chunks.Job(Spec("y ~ x", yerr="e", draws=100), keep_draws=False, least_ess=500)
-    found = fit_table(job, DATA.head(ROWS), ["star"], None, 0.95, None, Progress())
+    found = fit_table(job, DATA.head(ROWS), ["star"], None, None, Progress())
     assert (found.parameters.ess_bulk[:2] >= 500).all()
 
 

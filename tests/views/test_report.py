@@ -14,6 +14,7 @@ from fit_warnings import LEFT_OUT, any_warning, warns
 
 import inlier
 from inlier.fits import result_of
+from inlier.results.derived import Derivations
 from inlier.views.latex import latex_table, latex_text
 from inlier.views.report import report_html
 from inlier.views.report.methods import methods
@@ -33,7 +34,7 @@ addEventListener("load", () => {
       overflow: page.documentElement.scrollWidth - view.innerWidth,
       pictures: [...page.images].map((image) => image.naturalWidth),
       ran: "ran" in view,
-      up: sorted(4), down: sorted(4), labels: sorted(1),
+      up: sorted(5), down: sorted(5), labels: sorted(1),
     };
   });
   document.body.textContent = JSON.stringify(seen);
@@ -43,7 +44,7 @@ addEventListener("load", () => {
 
 @pytest.fixture(scope="module")
 def page(hostile_fit):
-    return report_html(result_of(hostile_fit))
+    return report_html(result_of(hostile_fit), wanted=Derivations({"<b>half": "Intercept/2"}))
 
 
 def test_names_stay_text(page, hostile_fit):
@@ -51,6 +52,18 @@ def test_names_stay_text(page, hostile_fit):
         assert "&lt;script&gt;ran=1" in text
         assert "{{ 7*7 }}\\x1b[31m" in text
         assert not re.search("<script>ran|<b>|<i>|\x1b", text)
+
+
+def test_the_answer_has_no_background_and_the_rows_have_the_predictor(page):
+    answer, rows = page.split('id="data"')[0], page.split('id="rows"')[1]
+    assert ("outlier_fraction" in answer, "outlier_sd" in answer) == (True, False)
+    assert "<button>$x_1^$ &lt;b&gt;</button>" in rows
+    assert '<td data-number="201.0">201</td>' in rows
+
+
+def test_derived_values_are_in_the_answer_the_diagnostics_and_the_latex(page):
+    assert len(re.findall('<th scope="row">&lt;b&gt;half', page)) == 2
+    assert r"\textless{}b\textgreater{}half &amp; $" in page
 
 
 def test_nothing_is_fetched(page):
@@ -125,7 +138,8 @@ def test_latex_keeps_names_as_text(hostile_fit):
     rows = [
         line for line in latex_table(result_of(hostile_fit)).splitlines() if line.endswith(r"\\")
     ]
-    assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * (len(hostile_fit.draws) + 1)
+    assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * 5
+    assert [row.split(" &")[0] for row in rows[3:]] == ["scatter", r"outlier\_fraction"]
     assert rows[2].startswith(r"\$x\_1\textasciicircum{}\$ \textless{}b\textgreater{} & $2.2")
 
 

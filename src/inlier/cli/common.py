@@ -156,7 +156,7 @@ def write_each(writers: Iterable[Callable[[], object]]) -> None:
         except InputError as error:
             failures.append(str(error))
     if failures:
-        raise InputError(" ".join(failures))
+        raise InputError(" ".join(dict.fromkeys(failures)))
 
 
 def echo_json(document: Any) -> None:

@@ -14,15 +14,16 @@ from inlier.cli import common, groups
 from inlier.cli.frames import numbered, write_frame
 from inlier.errors import InputError
 from inlier.outputs import check_destination, replacing
+from inlier.text import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from inlier.fits import Fit
 
-_FOR_ONE_FIT = ("describe", "plot", "report", "save")
-_FOR_GROUPS = ("parameters", "groups", "checkpoint", "scheduler")
-_OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "checkpoint")
+_FOR_ONE_FIT = ("describe", "save")
+_FOR_GROUPS = ("parameters", "groups", "wide", "table", "sort", "checkpoint", "scheduler")
+_OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "wide", "checkpoint")
 
 
 @click.command()
@@ -31,15 +32,27 @@ _OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "checkpo
 @common.model_options
 @common.file_options
 @common.threshold_option
+@click.option(
+    "--derive", metavar="NAME=EXPRESSION", multiple=True, help="Arithmetic on the parameters."
+)
+@click.option(
+    "--contrasts",
+    metavar="COL[=LEVEL]",
+    multiple=True,
+    help="Compare each pair of a category's levels, or each level with one.",
+)
 @click.option("--describe", is_flag=True, help="Print the likelihood and the priors too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the fit as JSON.")
 @click.option("--points", metavar="FILE", help="Write each row's verdict: .csv or .parquet.")
 @click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
-@click.option("--save", metavar="FILE", help="Save the fit, for `inlier predict` or inlier.load.")
+@click.option("--save", metavar="FILE", help="Save the fit, for predict, invert or inlier.load.")
 @click.option("--by", metavar="COL", multiple=True, help="Fit each group of rows on its own.")
 @click.option("--parameters", metavar="FILE", help="With --by: write them as .csv or .parquet.")
 @click.option("--groups", metavar="FILE", help="With --by: write each group's size and warnings.")
+@click.option("--wide", metavar="FILE", help="With --by: write a row of values for each group.")
+@click.option("--table", is_flag=True, help="With --by: print a table to read, even into a pipe.")
+@click.option("--sort", metavar="[-]NAME", help="With --by: order the groups by this value.")
 @click.option("--checkpoint", metavar="FILE", help="With --by: where finished groups are kept.")
 @click.option("--scheduler", metavar="ADDRESS", help="With --by: fit on this Dask cluster.")
 def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) -> None:
@@ -52,6 +65,8 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
         if given[name]:
             raise InputError(f"--{name} {'is for a single fit, not for' if by else 'needs'} --by.")
     describe, scheduler = given.pop("describe"), given.pop("scheduler")
+    view = groups.View(as_json, given.pop("table"), given.pop("sort"))
+    wanted = _wanted(given.pop("derive"), given.pop("contrasts"))
     outputs = {name: path for name in _OUTPUTS if (path := given.pop(name))}
     if by and (checkpoint := groups.default_checkpoint(outputs)):
         outputs.setdefault("checkpoint", checkpoint)
@@ -71,21 +86,51 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
             formula,
             frame,
             by,
-            options,
+            options | wanted,
             outputs,
             scheduler=scheduler,
             threshold=threshold,
-            as_json=as_json,
+            view=view,
         )
     else:
         fitted = _fit(formula, frame, options)
-        _print(fitted, threshold, as_json=as_json, describe=describe)
+        wanted, fault = _if_derivable(fitted, wanted)
+        _print(fitted, threshold, wanted, as_json=as_json, describe=describe)
+        writers = _WRITERS | {"report": lambda fit, path, p: fit.report(path, p, **wanted)}
         common.write_each(
-            partial(_WRITERS[name], fitted, Path(path), threshold) for name, path in outputs.items()
+            partial(writers[name], fitted, Path(path), threshold) for name, path in outputs.items()
         )
+        if fault:
+            raise fault
         converged = fitted.converged
     if not converged:
         raise SystemExit(common.NOT_CONVERGED)
+
+
+def _wanted(derive: tuple[str, ...], contrasts: tuple[str, ...]) -> dict[str, Any]:
+    """The keywords `derive` and `contrasts`."""
+    formulas: dict[str, str] = {}
+    for text in derive:
+        name, _, expression = (each.strip() for each in text.partition("="))
+        if not (name and expression):
+            raise InputError(f"--derive takes NAME=EXPRESSION, not {quoted(text)}.")
+        if name in formulas:
+            raise InputError(f"--derive is given twice for {quoted(name)}.")
+        formulas[name] = expression
+    pairs = (text.partition("=") for text in contrasts)
+    return {"derive": formulas, "contrasts": {name: level or None for name, _, level in pairs}}
+
+
+def _if_derivable(fitted: Fit, wanted: dict[str, Any]) -> tuple[dict[str, Any], InputError | None]:
+    """The parameters' names are known only now. A mistyped one must not cost the fit."""
+    from inlier.fits import result_of
+    from inlier.results.derived import Derivations
+
+    try:
+        Derivations.asked_for(**wanted).of(result_of(fitted))
+    except InputError as error:
+        return _wanted((), ()), error
+    return wanted, None
 
 
 def _fit(formula: str, frame: pd.DataFrame, options: dict[str, Any]) -> Fit:
@@ -96,17 +141,21 @@ def _fit(formula: str, frame: pd.DataFrame, options: dict[str, Any]) -> Fit:
     return run(Spec(formula).with_options(options), as_table(frame))
 
 
-def _print(fitted: Fit, threshold: float, *, as_json: bool, describe: bool) -> None:
+def _print(
+    fitted: Fit, threshold: float, wanted: dict[str, Any], *, as_json: bool, describe: bool
+) -> None:
     from inlier.fits import result_of
+    from inlier.results.derived import Derivations
     from inlier.views.terminal import fit_text
 
+    result, derivations = result_of(fitted), Derivations.asked_for(**wanted)
     if as_json:
-        common.echo_json(fitted.to_dict(threshold))
+        common.echo_json(fitted.to_dict(threshold, **wanted))
     else:
-        click.echo(fit_text(result_of(fitted), threshold, warnings=False))
+        click.echo(fit_text(result, threshold, derivations, warnings=False))
     if describe:
         click.echo(f"\n{fitted.describe()}", err=as_json)
-    common.echo_warnings(fitted.warnings)
+    common.echo_warnings([*fitted.warnings, *derivations.of(result).warnings])
 
 
 def _write_plot(fitted: Fit, path: Path, threshold: float) -> None:
@@ -121,5 +170,4 @@ _WRITERS: dict[str, Callable[[Fit, Path, float], None]] = {
     "save": lambda fitted, path, _: fitted.save(path),
     "points": lambda fitted, path, threshold: write_frame(numbered(fitted.points(threshold)), path),
     "plot": _write_plot,
-    "report": lambda fitted, path, threshold: fitted.report(path, threshold),
 }

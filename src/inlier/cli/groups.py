@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from inlier.cli import common, streams
 from inlier.cli.frames import echo_frame, numbered, records, write_frame
 from inlier.errors import FitWarning, InputError, import_extra
-from inlier.outputs import is_stream
+from inlier.outputs import is_stream, replacing
 from inlier.text import printable, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from inlier.groups.checkpoint import Checkpoint
-    from inlier.groups.frames import GroupFits
+    from inlier.groups.results import GroupFits
 
-TABLES = ("parameters", "groups", "points")
+TABLES = ("parameters", "groups", "points", "wide")
 _SECONDS_TO_CONNECT = 10
+
+
+class View(NamedTuple):
+    """How the groups are to be shown."""
+
+    as_json: bool
+    as_table: bool
+    sort: str | None
 
 
 def default_checkpoint(outputs: Mapping[str, str]) -> str | None:
@@ -42,7 +51,7 @@ def fit_by(
     *,
     scheduler: str | None,
     threshold: float,
-    as_json: bool,
+    view: View,
 ) -> bool:
     """Fit, write and print. Returns whether every fitted group converged."""
     from inlier.groups.api import fit_groups
@@ -54,25 +63,49 @@ def fit_by(
         fits = fit_groups(
             formula, frame, by, client, threshold=threshold, checkpoint=checkpoint, **options
         )
-        _deliver(fits, outputs, as_json)
+        _deliver(fits, outputs, view)
     common.echo_warnings(fits.warnings)
     return fits.converged
 
 
-def _deliver(fits: GroupFits, outputs: Mapping[str, str], as_json: bool) -> None:
+def _deliver(fits: GroupFits, outputs: Mapping[str, str], view: View) -> None:
     tables = {"parameters": fits.parameters, "groups": fits.groups, "points": numbered(fits.points)}
-    common.write_each(
-        partial(write_frame, table, outputs[name])
-        for name, table in tables.items()
-        if name in outputs
-    )
-    if as_json:
+    writers: dict[str, Callable[[str], None]] = {
+        **{name: partial(write_frame, table) for name, table in tables.items()},
+        "wide": lambda path: write_frame(fits.wide(view.sort), path),
+        "plot": partial(_write_grid, fits, view.sort),
+        "report": partial(fits.report, sort=view.sort),
+    }
+    writing = [partial(write, outputs[name]) for name, write in writers.items() if name in outputs]
+    common.write_each([*writing, partial(_print, fits, tables, outputs, view)])
+
+
+def _print(
+    fits: GroupFits, tables: Mapping[str, pd.DataFrame], outputs: Mapping[str, str], view: View
+) -> None:
+    is_read = bool(sys.stdout and sys.stdout.isatty())
+    if view.as_json:
         document = {name: records(table) for name, table in tables.items()}
         common.echo_json({"converged": fits.converged, **document, "warnings": fits.warnings})
-    elif "parameters" in outputs:
+    elif view.as_table:
+        click.echo(fits.table(view.sort))
+    elif "parameters" in outputs or "wide" in outputs:
         click.echo(fits.headline)
+    elif is_read or view.sort:
+        click.echo(fits.table(view.sort))
     else:
         echo_frame(fits.parameters)
+
+
+def _write_grid(fits: GroupFits, sort: str | None, path: str) -> None:
+    from inlier.groups.results import MOST_PANELS
+    from inlier.views.plots import blank_figure, save_figure
+
+    figure = fits.plot(sort=sort, figure=blank_figure())
+    with replacing(path) as unfinished:
+        save_figure(figure, unfinished)
+    if len(fits.groups) > MOST_PANELS:
+        common.echo_warnings([f"The picture has the first {MOST_PANELS} groups."])
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -16,10 +16,11 @@ from inlier.errors import FitWarning, InputError
 from inlier.family import Family
 from inlier.groups.checkpoint import Checkpoint
 from inlier.groups.chunks import Job
-from inlier.groups.frames import GroupFits
+from inlier.groups.results import GroupFits
 from inlier.groups.tables import fit_table
 from inlier.options import takes_options
 from inlier.outputs import PathName, check_destination
+from inlier.results.derived import Categories, Derivations
 from inlier.results.outliers import OUTLIER, checked_threshold
 from inlier.views.progress import shown_progress
 
@@ -38,6 +39,8 @@ def fit_groups(
     threshold: float = OUTLIER,
     keep_draws: bool = False,
     checkpoint: PathName | None = None,
+    derive: Mapping[str, str] | None = None,
+    contrasts: Categories | None = None,
     **options: Any,
 ) -> GroupFits:
     """Fit the formula to each group of rows.
@@ -62,6 +65,9 @@ def fit_groups(
         Whether to keep every group's draws. By default there are enough for an ESS of 400.
     checkpoint
         A file that keeps finished groups, from which the same call resumes.
+    derive, contrasts
+        `{name: expression}`; and a category, a list of them, or `{category: reference level}`.
+        Each group's values of these follow its parameters.
     """
     spec = Spec(formula).with_options(options)
     checked_threshold(threshold)
@@ -71,7 +77,8 @@ def fit_groups(
         spec = _with_function(spec, function)
     if isinstance(family := spec.family, Family):
         spec = replace(spec, family=replace(family, logpdf=_portable(family.logpdf)))
-    job = Job(spec, keep_draws, least_ess=0 if "draws" in options else ESS)
+    wanted = Derivations.asked_for(derive, contrasts)
+    job = Job(spec, keep_draws, 0 if "draws" in options else ESS, threshold, wanted)
     by = _key_names(by)
     if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
         checkpoint = check_destination(
@@ -80,11 +87,11 @@ def fit_groups(
 
     with shown_progress(spec.progress) as progress:
         if not is_a(data, "dask.dataframe", "DataFrame"):
-            fits = fit_table(job, data, by, executor, threshold, checkpoint, progress)
+            fits = fit_table(job, data, by, executor, checkpoint, progress)
         elif checkpoint is None:
             from inlier.groups.partitions import fit_partitions
 
-            fits = fit_partitions(job, data, by, executor, threshold, progress)
+            fits = fit_partitions(job, data, by, executor, progress)
         else:
             raise InputError("A checkpoint needs a table in memory, not a Dask DataFrame.")
     for message in fits.warnings:

@@ -105,7 +105,8 @@ def fingerprint(job: Job, grouping: Grouping, extract: Extract) -> str:
     if job.spec.function or isinstance(job.spec.family, Family):
         raise InputError("A checkpoint cannot tell if a function has changed. Leave it out.")
     options = vars(replace(job.spec, threads=None, progress=None))
-    digest = hashlib.sha256(archive.packed([__version__, vars(job) | {"spec": options}]))
+    asked = vars(job) | {"spec": options, "wanted": vars(job.wanted)}
+    digest = hashlib.sha256(archive.packed([__version__, asked]))
     rows, groups = np.arange(len(grouping.of_row)), np.arange(len(grouping))
     for first in range(0, len(rows), _BLOCK):
         block = slice(first, first + _BLOCK)

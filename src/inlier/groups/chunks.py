@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,10 +19,13 @@ from inlier.errors import InputError
 from inlier.groups.independence import by_value, seed_of
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
+from inlier.results.checks import unbounded
+from inlier.results.derived import NOTHING, Derivations, DerivedValue
+from inlier.results.outliers import OUTLIER
 from inlier.results.pipeline import choose, conclude, explore
 from inlier.results.result import Result
-from inlier.results.summary import COLUMNS
-from inlier.text import printable
+from inlier.results.summary import COLUMNS, without_open_ends
+from inlier.text import printable, unused_name
 
 if TYPE_CHECKING:
     from inlier.groups.keys import Grouping
@@ -43,11 +47,26 @@ _TYPES: dict[str, dict[str, Any]] = {
         "log_evidence": float,
         "reason": object,
         "warnings": object,
+        "outliers": np.int64,
+        "underived": object,  # why it lacks a derived value that was asked for
         "draws": object,
     },
-    "parameters": {"group": np.int64, "parameter": object} | dict.fromkeys(COLUMNS, float),
+    "parameters": {"group": np.int64, "parameter": object}
+    | dict.fromkeys(COLUMNS, float)
+    | {"unbounded": bool, "role": np.int8},
     "points": {"row": np.int64} | dict.fromkeys(("p_outlier", "fitted", "residual"), float),
 }
+
+
+MESSAGE_BREAK = "\n"  # between a group's warnings
+
+
+class Role(IntEnum):
+    """Of a row of the table "parameters"."""
+
+    NOISE = 0
+    RELATION = 1
+    DERIVED = 2
 
 
 @dataclass(frozen=True)
@@ -57,6 +76,8 @@ class Job:
     spec: Spec
     keep_draws: bool
     least_ess: float  # of each coefficient; a group that falls short gets more draws
+    threshold: float = OUTLIER
+    wanted: Derivations = NOTHING
 
 
 @dataclass(frozen=True)
@@ -83,28 +104,42 @@ def cut(groups: Ints, grouping: Grouping, workers: int) -> list[Ints]:
 
 @usual_errors
 def fit_chunk(job: Job, chunk: Chunk) -> Outcome:
-    # A function may need its rows in order, as a convolution does.
-    extract = chunk.extract if job.spec.function else by_value(chunk.extract, chunk.sizes)
     groups: list[tuple[Any, ...]] = []
     parameters: list[tuple[Any, ...]] = []
     points = []
-    parts = list(_parts(extract, chunk))
+    parts = list(_parts(job, chunk))
     with serial_blas():
         results = _fit_each(job, chunk.keys, parts)
         for group, part, result in zip(chunk.groups, parts, results, strict=True):
             if isinstance(result, _Failure):
-                groups.append((group, 0, False, 0, np.nan, result.reason, None, None))
-                parameters.append((group, None, *[np.nan] * len(COLUMNS)))
+                groups.append((group, 0, False, 0, np.nan, result.reason, None, 0, None, None))
+                parameters.append((group, None, *[np.nan] * len(COLUMNS), False, Role.NOISE))
                 continue
-            groups.append((group, *_overview(result), result.draws if job.keep_draws else None))
-            rows = zip(result.model.names, result.summary_table.tolist(), strict=True)
-            parameters += [(group, sys.intern(name), *values) for name, values in rows]
+            derived, underived = _derived(result, job.wanted)
+            told = [each.warning for each in derived if each.warning]
+            told += [f"A derived value is missing. {underived}"] * bool(underived)
+            overview = *_overview(result, told), len(result.flagged_rows(job.threshold)), underived
+            groups.append((group, *overview, result.draws if job.keep_draws else None))
+            parameters += [(group, *row) for row in _values(result, derived)]
             points.append(_points(result, part))
     return {
         "groups": _columns("groups", groups),
         "parameters": _columns("parameters", parameters),
         "points": _joined("points", points),
     }
+
+
+def results_of(job: Job, chunk: Chunk) -> Iterator[Result | None]:
+    """The fits that `fit_chunk` sums up, one at a time; None for a group that fails."""
+    for key, part in zip(chunk.keys, _parts(job, chunk), strict=True):
+        yield _result_of(job, key, part)
+
+
+@usual_errors
+def _result_of(job: Job, key: tuple[str, ...], part: Extract) -> Result | None:
+    with serial_blas():
+        (result,) = _fit_each(job, [key], [part])
+    return None if isinstance(result, _Failure) else result
 
 
 def merged(outcomes: Sequence[Outcome]) -> Outcome:
@@ -115,7 +150,9 @@ def reason_for(error: Exception) -> str:
     return printable(error if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
-def _parts(extract: Extract, chunk: Chunk) -> Iterator[Extract]:
+def _parts(job: Job, chunk: Chunk) -> Iterator[Extract]:
+    # A function may need its rows in order, as a convolution does.
+    extract = chunk.extract if job.spec.function else by_value(chunk.extract, chunk.sizes)
     ends = chunk.sizes.cumsum()
     return map(extract.take, map(np.arange, ends - chunk.sizes, ends))
 
@@ -148,11 +185,35 @@ def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:
         return _Failure(reason_for(error))
 
 
-def _overview(result: Result) -> tuple[Any, ...]:
+def _derived(result: Result, wanted: Derivations) -> tuple[list[DerivedValue], str | None]:
+    """A group may lack a level, and with it a parameter, that the others have."""
+    try:
+        return wanted.of(result).every, None
+    except InputError as error:
+        return [], reason_for(error)
+
+
+def _values(result: Result, derived: list[DerivedValue]) -> Iterator[tuple[Any, ...]]:
+    names, loose = [*result.model.names], unbounded(result)
+    for position, (name, row) in enumerate(zip(names, result.summary_table, strict=True)):
+        role = Role.RELATION if position < len(result.model.relation.names) else Role.NOISE
+        yield (
+            sys.intern(name),
+            *without_open_ends(row, loose.get(name)).tolist(),
+            name in loose,
+            role,
+        )
+    taken = set(names)
+    for each in derived:
+        taken.add(name := sys.intern(unused_name(each.name, taken)))
+        yield name, *each.row.tolist(), bool(each.unbounded), Role.DERIVED
+
+
+def _overview(result: Result, told: list[str]) -> tuple[Any, ...]:
     # With errors in x, the evidence for y alone would take a second run of the sampler.
     evidence = np.nan if result.observations.x_errors else result.record.joint_log_evidence
-    solutions, warnings = result.record.solution.max() + 1, " ".join(result.warnings) or None
-    return result.n, result.converged, solutions, evidence, None, warnings
+    warnings = MESSAGE_BREAK.join(map(printable, [*result.warnings, *told])) or None
+    return result.n, result.converged, result.record.solution.max() + 1, evidence, None, warnings
 
 
 def _points(result: Result, part: Extract) -> Columns:

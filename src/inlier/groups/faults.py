@@ -14,6 +14,7 @@ from inlier.groups.chunks import Outcome, reason_for
 from inlier.model.model import Model
 
 _PATIENCE = 16  # groups that must have failed, with none fitted
+_PATIENCE_WITH_NAMES = 100  # that must lack a derived value, with none that has it
 
 
 class FaultWatch:
@@ -23,8 +24,13 @@ class FaultWatch:
         self._spec, self._columns = spec, columns
         self._patience = min(_PATIENCE, groups or _PATIENCE)
         self._reasons: list[str | None] = []
+        self._underived: list[str | None] = []
 
     def see(self, outcome: Outcome) -> None:
+        if len(self._underived) < _PATIENCE_WITH_NAMES:
+            self._underived += outcome["groups"]["underived"][outcome["groups"]["n"] > 0].tolist()
+            if len(self._underived) >= _PATIENCE_WITH_NAMES and None not in self._underived:
+                raise InputError(self._underived[0])
         if len(self._reasons) < self._patience:
             self._reasons += outcome["groups"]["reason"].tolist()
             hopeless = len(self._reasons) >= self._patience and None not in self._reasons

@@ -1,78 +1,55 @@
-"""The result of `fit_groups`."""
+"""From the workers' outcome to the frames of `GroupFits`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Ints
 from inlier.errors import InputError
-from inlier.groups.chunks import Outcome
+from inlier.groups.chunks import MESSAGE_BREAK, Outcome
+from inlier.groups.concerns import summed_up
 from inlier.groups.keys import key_texts
+from inlier.groups.results import GroupFits, GroupRows, Provenance
 from inlier.results.outliers import verdicts
-from inlier.text import counted, printable, quoted, unused_name
+from inlier.text import printable, quoted, unused_name
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class GroupFits:
-    """One fit for each group, as tidy frames in the order of the keys.
-
-    Attributes
-    ----------
-    parameters
-        A row for each group and parameter: `group`, `parameter`, the columns of `Fit.summary`,
-        `converged` and `reason`. A group that could not be fitted has one row, with the reason.
-    points
-        A row for each input row, in order: `group` and the columns of `Fit.points`. For a Dask
-        DataFrame it is one too.
-    groups
-        A row for each group: `n`, `converged`, `solutions`, `log_evidence`, `reason`, `warnings`.
-    draws
-        With `keep_draws`, `{key: {parameter: array (chain, draw)}}`; else empty.
-    warnings
-        What needs attention, in a few sentences.
-    """
-
-    parameters: pd.DataFrame
-    points: Any
-    groups: pd.DataFrame
-    draws: dict[Any, dict[str, Floats]]
-    warnings: list[str]
-
-    @property
-    def converged(self) -> bool:
-        """Whether every group that could be fitted converged."""
-        return bool((self.groups["converged"] | self.groups["reason"].notna()).all())
-
-    @property
-    def headline(self) -> str:
-        return f"Fitted {self.groups['reason'].isna().sum():,} of {len(self.groups):,} groups."
-
-    def __repr__(self) -> str:
-        return "\n".join([self.headline, *(f"Warning: {message}" for message in self.warnings)])
-
-
-def assemble(keys: pd.DataFrame, outcome: Outcome, points: Any, unkeyed: int) -> GroupFits:
+def assemble(
+    keys: pd.DataFrame, outcome: Outcome, points: Any, unkeyed: int, rows: GroupRows
+) -> GroupFits:
     """`outcome` numbers its groups by their rows in `keys`."""
     groups, parameters = (_by_group(outcome[table]) for table in ("groups", "parameters"))
-    of_parameter, draws = parameters.pop("group"), groups.pop("draws")
+    of_parameter, roles, draws = (
+        parameters.pop("group"),
+        parameters.pop("role"),
+        groups.pop("draws"),
+    )
     del groups["group"]
+    underived = groups.pop("underived")[groups["n"] > 0]
+    if len(underived) and all(underived):
+        raise InputError(underived[0])
+    messages: list[list[str]] = [
+        each.split(MESSAGE_BREAK) if each else [] for each in groups["warnings"]
+    ]
+    groups["warnings"] = np.array([" ".join(each) or None for each in messages], dtype=object)
+    loose = parameters.pop("unbounded")
     parameters |= {name: groups[name][of_parameter] for name in ("converged", "reason")}
-    each = np.arange(len(keys))
-    overview = _keyed(keys, each, groups)
+    overview = _keyed(keys, np.arange(len(keys)), groups)
     if overview["reason"].notna().all():
-        raise InputError(f"No group could be fitted. {_first(overview, 'reason')}")
+        name, reason = overview[["group", "reason"]].iloc[0]
+        raise InputError(printable(f"No group could be fitted. In group {quoted(name)}: {reason}"))
+    values = _keyed(keys, of_parameter, parameters | {"unbounded": loose})
     whole_keys = keys.iloc[:, 0] if keys.shape[1] == 1 else keys.itertuples(index=False, name=None)
     return GroupFits(
-        _keyed(keys, of_parameter, parameters),
+        values,
         points,
         overview,
         {key: found for key, found in zip(whole_keys, draws, strict=True) if found},
-        list(_concerns(overview, unkeyed)),
+        list(summed_up(overview, values, messages, unkeyed)),
+        Provenance(rows, keys, of_parameter, roles),
     )
 
 
@@ -113,23 +90,3 @@ def _keyed(keys: pd.DataFrame, groups: Ints, columns: dict[str, Any]) -> pd.Data
 def _text_type() -> Any:
     """The type that this version of pandas gives to text, even where all of it is missing."""
     return pd.Series([""]).dtype
-
-
-def _concerns(groups: pd.DataFrame, unkeyed: int) -> Iterator[str]:
-    def share(which: pd.Series) -> str:
-        return f"{which.sum():,} of {len(groups):,} groups"
-
-    failed = groups["reason"].notna()
-    if unkeyed:
-        yield f"Left out {counted(unkeyed, 'row')} with a missing key."
-    if failed.any():
-        yield f"{share(failed)} could not be fitted. {_first(groups, 'reason')}"
-    if (stuck := ~groups["converged"] & ~failed).any():
-        yield f"{share(stuck)} did not converge. Do not publish their numbers; more draws may help."
-    if (warned := groups["warnings"].notna()).any():
-        yield f"There are warnings for {share(warned)}. {_first(groups, 'warnings')}"
-
-
-def _first(groups: pd.DataFrame, column: str) -> str:
-    first = groups.iloc[int(groups[column].notna().argmax())]
-    return printable(f"In group {quoted(first['group'])}: {first[column]}")

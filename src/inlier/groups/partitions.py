@@ -25,8 +25,9 @@ from inlier.data.table import as_table
 from inlier.errors import InputError
 from inlier.groups.chunks import Chunk, Job, Outcome, cut, fit_chunk, merged
 from inlier.groups.faults import FaultWatch
-from inlier.groups.frames import GroupFits, assemble, points_frame
-from inlier.groups.keys import Grouping, key_order
+from inlier.groups.frames import assemble, points_frame
+from inlier.groups.keys import Grouping, key_order, key_texts
+from inlier.groups.results import GroupFits
 from inlier.groups.tables import NO_GROUPS, labels_of, lift, with_index_keys
 from inlier.groups.workers import count_workers, for_workers, is_client
 from inlier.progress import Progress
@@ -45,7 +46,7 @@ class _Summary:
 
 
 def fit_partitions(
-    job: Job, frame: Any, by: Sequence[str], executor: Any, threshold: float, progress: Progress
+    job: Job, frame: Any, by: Sequence[str], executor: Any, progress: Progress
 ) -> GroupFits:
     job.spec.map_arrays(_refuse_array)
     executor = _default_client() if executor is None else executor
@@ -53,14 +54,13 @@ def fit_partitions(
     by, used = [resolve(name, names) for name in by], used_columns(job.spec, names)
     workers = count_workers(executor, job.spec.threads)
     stated = stated_units(frame._meta)
-    frame = frame.rename(columns=str)
+    whole, frame = frame, frame.rename(columns=str)
     frame = frame[[name for name in dict.fromkeys([*by, *used]) if name in frame.columns]]
 
     progress.begin("Counting rows")
     starts = np.cumsum([0, *frame.map_partitions(len).compute(scheduler=executor)])
     units = _units(frame, stated, executor)
-    # Each partition may order such categories in its own way.
-    unknown = [n for n, t in frame.dtypes.items() if t == "category" and not frame[n].cat.known]
+    unknown = _unknown_categories(frame)
     blank = _numbered(frame._meta, by, unknown, starts, {"number": 0})
     numbered = frame.map_partitions(
         _numbered, by, unknown, starts, meta=blank, enforce_metadata=False
@@ -68,9 +68,9 @@ def fit_partitions(
     count = max(frame.npartitions, _PARTITIONS_FOR_A_WORKER * workers)
     # Of Dask's methods, this one works on every scheduler, and outlives a worker.
     gathered = numbered.shuffle(on=by, npartitions=count, shuffle_method="tasks")
-    job = for_workers(job)
+    rows, job = FrameRows(job, whole, frame, by, units), for_workers(job)
     fit = dask.delayed(partial(_fit_partition, units=units), pure=False)
-    tasks = [fit(job, part, by, threshold) for part in gathered.to_delayed()]
+    tasks = [fit(job, part, by) for part in gathered.to_delayed()]
 
     watch = FaultWatch(job.spec, used)
 
@@ -80,9 +80,47 @@ def fit_partitions(
 
     progress.begin(f"Fitting {len(tasks):,} partitions", len(tasks))
     summaries, points = (_on_cluster if is_client(executor) else _here)(tasks, executor, see)
-    blank = _fit_partition(job, blank, by, threshold, units)[1]
+    blank = _fit_partition(job, blank, by, units)[1]
     points = _in_input_order(points, blank, starts, _index_name(job, frame))
-    return assemble(*_combined(summaries), points, sum(each.unkeyed for each in summaries))
+    return assemble(*_combined(summaries), points, sum(each.unkeyed for each in summaries), rows)
+
+
+@dataclass(frozen=True)
+class FrameRows:
+    """The `GroupRows` of a Dask DataFrame."""
+
+    job: Job
+    whole: Any
+    frame: Any  # with only the columns in use
+    by: list[str]
+    units: Mapping[str, Any]
+    path: None = None
+
+    def chunk(self, groups: Ints, keys: pd.DataFrame) -> Chunk:
+        wanted = key_texts(keys.iloc[groups])
+        part = self.frame.map_partitions(_rows_with, self.by, set(wanted), meta=self.frame._meta)
+        part = with_index_keys(part.compute(), self.by)
+        part = part.astype(dict.fromkeys(_unknown_categories(self.frame), object))
+        part.attrs = {"units": self.units}
+        table = as_table(part)
+        _, extract = lift(self.job, table, labels_of(self.job.spec, part, table))
+        grouping = Grouping.of(table, self.by)
+        found = {key: position for position, key in enumerate(key_texts(grouping.keys))}
+        return Chunk.of(np.array([found[key] for key in wanted]), grouping, extract)
+
+    def fitted(self, job: Job, progress: Progress) -> GroupFits:
+        return fit_partitions(job, self.whole, self.by, None, progress)
+
+
+def _unknown_categories(frame: Any) -> list[str]:
+    """Each partition may order such categories in its own way."""
+    return [n for n, t in frame.dtypes.items() if t == "category" and not frame[n].cat.known]
+
+
+def _rows_with(part: pd.DataFrame, by: list[str], keys: set[tuple[str, ...]]) -> pd.DataFrame:
+    grouping = Grouping.of(as_table(with_index_keys(part, by)), by)
+    groups = [position for position, key in enumerate(key_texts(grouping.keys)) if key in keys]
+    return part[np.isin(grouping.of_row, groups)]
 
 
 def _units(frame: Any, stated: Mapping[str, Any], executor: Any) -> dict[str, Any]:
@@ -121,7 +159,7 @@ def _numbered(
 
 
 def _fit_partition(
-    job: Job, part: pd.DataFrame, by: list[str], threshold: float, units: Mapping[str, Any]
+    job: Job, part: pd.DataFrame, by: list[str], units: Mapping[str, Any]
 ) -> tuple[_Summary, pd.DataFrame]:
     part = part.sort_values(_ROW).set_index(_LABEL)
     part.attrs = {"units": units}  # a shuffle drops them
@@ -134,7 +172,7 @@ def _fit_partition(
     outcome = merged([fit_chunk(job, Chunk.of(piece, grouping, extract)) for piece in pieces])
 
     outcome["points"]["row"] = np.searchsorted(rows, outcome["points"]["row"])
-    points = points_frame(grouping.keys, grouping.of_row, outcome, threshold)
+    points = points_frame(grouping.keys, grouping.of_row, outcome, job.threshold)
     # Whether a partition has missing keys must not decide the type of its columns.
     for position, name in enumerate(by, len(by) > 1):
         keys = part[name].convert_dtypes() if part[name].dtype.kind in "biu" else part[name]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from inlier.arrays import Mask
+from inlier.arrays import Ints, Mask
 from inlier.data.cells import Cells
 from inlier.data.extracts import Extract, used_columns
 from inlier.data.spec import Spec
@@ -20,8 +20,9 @@ from inlier.errors import InputError
 from inlier.groups.checkpoint import fingerprint, open_checkpoint
 from inlier.groups.chunks import Chunk, Job, Outcome, cut, merged
 from inlier.groups.faults import FaultWatch
-from inlier.groups.frames import GroupFits, assemble, points_frame
+from inlier.groups.frames import assemble, points_frame
 from inlier.groups.keys import Grouping
+from inlier.groups.results import GroupFits
 from inlier.groups.workers import count_workers, fit_pieces
 from inlier.outputs import PathName
 from inlier.progress import Progress
@@ -35,7 +36,6 @@ def fit_table(
     data: Any,
     by: Sequence[str],
     executor: Any,
-    threshold: float,
     checkpoint: PathName | None,
     progress: Progress,
 ) -> GroupFits:
@@ -45,9 +45,32 @@ def fit_table(
     grouping = Grouping.of(table, [table.resolve(name) for name in by])
     if not len(grouping):
         raise InputError(NO_GROUPS)
-    outcome = merged(list(_outcomes(job, grouping, extract, executor, checkpoint, progress)))
-    points = points_frame(grouping.keys, grouping.of_row, outcome, threshold).set_axis(labels)
-    return assemble(grouping.keys, outcome, points, int((grouping.of_row < 0).sum()))
+    rows = TableRows(job, table.path, grouping, extract, labels)
+    return rows.fitted(job, progress, executor, checkpoint)
+
+
+@dataclass(frozen=True)
+class TableRows:
+    """The `GroupRows` of a table that is in memory."""
+
+    job: Job
+    path: str | None
+    grouping: Grouping
+    extract: Extract
+    labels: pd.Index
+
+    def chunk(self, groups: Ints, keys: pd.DataFrame) -> Chunk:
+        labelled = replace(self.extract, index=self.labels.to_numpy())
+        return Chunk.of(groups, self.grouping, labelled)
+
+    def fitted(
+        self, job: Job, progress: Progress, executor: Any = None, checkpoint: PathName | None = None
+    ) -> GroupFits:
+        keys, of_row = self.grouping.keys, self.grouping.of_row
+        outcomes = _outcomes(job, self.grouping, self.extract, executor, checkpoint, progress)
+        outcome = merged(list(outcomes))
+        points = points_frame(keys, of_row, outcome, job.threshold).set_axis(self.labels)
+        return assemble(keys, outcome, points, int((of_row < 0).sum()), self)
 
 
 def with_index_keys(data: Any, by: Sequence[str]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.data.expression import Call, Expression, evaluate, names_in
-from inlier.data.formula import arithmetic, renamed
+from inlier.data.formula import arithmetic, refuse_named_curves, renamed
 from inlier.data.names import resolve
 from inlier.data.syntax import parse_arithmetic
 from inlier.errors import InputError
@@ -60,6 +60,7 @@ def derived_values(
 
 def _parsed(text: str, names: list[str]) -> Expression:
     tree = parse_arithmetic(text, names)
+    refuse_named_curves(tree)
     expression = arithmetic(renamed(tree, lambda name: resolve(name, names, noun="parameter")))
     if not names_in(expression):
         raise InputError(f"{quoted(text)} uses no parameter.")

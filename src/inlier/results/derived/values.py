@@ -18,6 +18,8 @@ from inlier.text import quoted
 # A value follows a parameter out if this is the chance that it is further that way in the
 # parameter's last tenth than in the rest of that half. One that has settled there gives a half.
 _FOLLOWS = 0.7
+# It has settled all the same if it moves by less than this share of its size and of its interval.
+_SETTLED = 0.15
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,12 @@ class ParameterDraws:
         draws = np.where(finite, draws, np.median(draws[finite]))
         below = above = has_pole
         for parameter in (each for each in uses if each in self._unbounded):
-            for sign, is_open in zip((-1, 1), OPEN_SIDES[self._unbounded[parameter]], strict=True):
-                if is_open:
-                    down, up = _moves_with(sign * self.by_name[parameter], draws)
-                    below, above = below or down, above or up
+            signs = np.array([-1, 1])[list(OPEN_SIDES[self._unbounded[parameter]])]
+            for sign in signs:
+                down, up = _moves_with(sign * self.by_name[parameter], draws)
+                if len(signs) == 2:  # a parameter that has no limit can give none
+                    down = up = down or up
+                below, above = below or down, above or up
         side = next((key for key, sides in OPEN_SIDES.items() if sides == (below, above)), None)
         chains = draws.reshape(1, self._chains, -1)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -100,7 +104,11 @@ def _moves_with(parameter: Floats, draws: Floats) -> tuple[bool, bool]:
         return float(places.mean() / 2 / len(inner))
 
     rising, centre = chance_of_more(outer, inner), np.median(inner)
-    if max(rising, 1 - rising) > _FOLLOWS:
+    drift, width = abs(np.median(outer) - centre), np.ptp(np.quantile(draws, INTERVAL))
+    if max(rising, 1 - rising) > _FOLLOWS and drift > _SETTLED * min(width, abs(centre)):
         return rising < 0.5, rising > 0.5
-    spreading = chance_of_more(np.abs(outer - centre), np.abs(inner - centre)) > _FOLLOWS
+    distances = np.abs(outer - centre), np.abs(inner - centre)
+    spreading = bool(
+        chance_of_more(*distances) > _FOLLOWS and np.median(distances[0]) > _SETTLED * width
+    )
     return spreading, spreading

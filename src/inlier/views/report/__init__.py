@@ -1,5 +1,5 @@
-"""Self-contained HTML: the report on a fit, the case study, and a fit in a notebook."""
+"""Self-contained HTML: the reports on a fit and on groups, the case study, and notebooks' fits."""
 
-from inlier.views.report.pages import case_study_html, notebook_html, report_html
+from inlier.views.report.pages import case_study_html, groups_html, notebook_html, report_html
 
-__all__ = ["case_study_html", "notebook_html", "report_html"]
+__all__ = ["case_study_html", "groups_html", "notebook_html", "report_html"]

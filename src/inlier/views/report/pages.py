@@ -36,6 +36,10 @@ def report_html(result: Result, threshold: float = OUTLIER, wanted: Derivations 
     return _render("report.html", _whole(result, checked_threshold(threshold), wanted=wanted))
 
 
+def groups_html(values: dict[str, Any]) -> str:
+    return _render("groups.html", values | {"version": __version__})
+
+
 def case_study_html(fits: Mapping[str, Result]) -> str:
     """The report on the `hogg` fit of Hogg's data, told beside `normal` and `student`."""
     values = {"fits": fits, "side_by_side": parameter_rows(fits)}

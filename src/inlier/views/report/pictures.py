@@ -34,11 +34,11 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
         plots.plot_probabilities(result, figure.add_subplot(), threshold=threshold)
     if fits:
         figures["relations"] = case_study_figure(fits)
-    return {name: _data_url(figure) for name, figure in figures.items()}
+    return {name: data_url(figure) for name, figure in figures.items()}
 
 
-def _data_url(figure: Figure) -> str:
+def data_url(figure: Figure, pixels: int = _PIXELS) -> str:
     buffer = io.BytesIO()
-    dpi, options = _PIXELS / figure.get_figwidth(), {"quality": 88, "method": 2}
+    dpi, options = pixels / figure.get_figwidth(), {"quality": 88, "method": 2}
     figure.savefig(buffer, format="webp", dpi=dpi, transparent=False, pil_kwargs=options)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,6 +1,6 @@
 // Cells sort by their number where they have one, ahead of any that have only text.
 const words = new Intl.Collator("en", { numeric: true });
-for (const heading of document.querySelectorAll(".sortable th")) {
+for (const heading of document.querySelectorAll(".sortable thead th")) {
   heading.addEventListener("click", () => {
     const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
     for (const other of heading.parentNode.children) other.removeAttribute("aria-sort");
