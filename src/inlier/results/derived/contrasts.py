@@ -116,9 +116,13 @@ def _of_curve(
     result: Result, draws: ParameterDraws, category: str, pairs: list[tuple[str, str]]
 ) -> Iterator[DerivedValue]:
     """Of each parameter that has a value in each level."""
-    columns = {**(result.spec.per or {}), **(result.spec.pool or {})}
-    for parameter in (name for name, column in columns.items() if matches(column, [category])):
+    relation = result.model.relation
+    (block,) = (each for each in relation.level_blocks if each.category == category)
+    for positions in block.positions.tolist():
+        names = {
+            level: relation.names[at] for level, at in zip(block.levels, positions, strict=True)
+        }
         for pair in pairs:
-            first, second = (f"{parameter}[{level}]" for level in pair)
+            first, second = (names[level] for level in pair)
             values = draws.by_name[second] - draws.by_name[first]
             yield draws.summarised(f"{second} - {first}", values, (first, second))
