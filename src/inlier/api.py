@@ -128,6 +128,9 @@ def _from_arrays(
     columns, split = by_predictor(x), options.copy()
     for name in ("xerr", "rho"):
         option: Any = options.get(name)
-        if np.ndim(option) == 2:
+        if isinstance(option, tuple) and len(option) == 2 and np.ndim(option[0]) == 2:
+            lower, upper = map(by_predictor, option)
+            split[name] = {key: (lower[key], upper[key]) for key in lower}
+        elif not isinstance(option, tuple) and np.ndim(option) == 2:
             split[name] = by_predictor(option)
     return f"y ~ {' + '.join(columns)}", columns | {"y": y}, split

@@ -42,6 +42,17 @@ def _columns_or_false(text: str) -> str | tuple[str, ...] | bool:
     return text.lower() != "false" and (tuple(text.split(",")) if "," in text else text)
 
 
+def _number_or_column(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.split(",")))
+
+
 def _interval(text: str) -> tuple[float | None, float | None]:
     low, high = (float(end) if end.strip() else None for end in text.split(":"))
     return low, high
@@ -71,12 +82,12 @@ class Options:
     trials: Any = _column("How many trials each row's successes are out of, for the binomial.")
     exposure: Any = _column("A factor on each row's mean count, such as a time, for the Poisson.")
     yerr: Any = _column(
-        "The response's error bars, one standard deviation.",
+        'The response\'s error bars, one standard deviation; or a share of it, as "5%".',
         python="`(lower, upper)` gives asymmetric ones.",
     )
     xerr: Any = _column(
-        "A predictor's error bars.",
-        python="With several predictors, `{predictor: ...}`.",
+        "A predictor's error bars, or a share of it.",
+        python="`(lower, upper)` gives asymmetric ones. With several, `{predictor: ...}`.",
         metavar="[X=]COL",
         keyed=True,
     )
@@ -88,10 +99,17 @@ class Options:
     )
     upper_limit: Any = _column("True where the response is an upper limit.")
     lower_limit: Any = _column("True where the response is a lower limit.")
+    truncated_below: Any = _column(
+        "A row whose response lay below this would not be in the table.", parse=_number_or_column
+    )
+    truncated_above: Any = _column(
+        "A row whose response lay above this would not be in the table.", parse=_number_or_column
+    )
     scatter: bool | str = _option(
         True,
         'The form of the scatter beyond the error bars: "relative" to the relation, "rescale" for '
-        'one factor on the error bars, or terms for its logarithm, such as "~ instrument".',
+        'one factor on the error bars, "orthogonal" to a line or plane, or terms for its '
+        'logarithm, such as "~ instrument".',
         python="`True` fits scatter in y's units, and `False` trusts the error bars alone.",
         metavar="FORM",
         in_estimator=True,
@@ -164,6 +182,12 @@ class Options:
         python="It is `{parameter: column}`.",
         metavar="NAME=COL",
         keyed=True,
+    )
+    decision_levels: Any = _option(
+        None,
+        "Where two methods are compared, the values of x at which to give the bias of y.",
+        metavar="X1,X2",
+        parse=_numbers,
     )
     label: Any = _column("The column that names the rows.")
     seed: int = _option(

@@ -16,7 +16,7 @@ from inlier.data.formula import parse_scatter
 from inlier.data.frame_units import Edit
 from inlier.data.relation import parse_relation
 from inlier.data.sources import Source
-from inlier.data.spec import PAIRED, Spec, as_pair
+from inlier.data.spec import PAIRED, Spec, as_pair, as_share
 from inlier.data.table import WRITTEN_ERRORS, Table, as_table
 from inlier.errors import InputError
 from inlier.options import PER_ROW_OPTIONS
@@ -67,8 +67,10 @@ def used_columns(spec: Spec, names: Sequence[str]) -> list[str]:
     named += parse_scatter(spec.scatter_terms, formula, blank).variables
     for option in PER_ROW_OPTIONS:
         value = getattr(spec, option)
-        pair = as_pair(value) if option in PAIRED else None
-        parts = value.values() if isinstance(value, Mapping) else pair or [value]
+        parts = list(value.values()) if isinstance(value, Mapping) else [value]
+        if option in PAIRED:
+            ends = (end for part in parts for end in as_pair(part) or [part])
+            parts = [end for end in ends if as_share(end, names) is None]
         named += [part for part in parts if isinstance(part, str)]
     used = list(dict.fromkeys(map(blank.resolve, named)))
     errors = [name + WRITTEN_ERRORS for name in used]

@@ -10,9 +10,10 @@ import numpy as np
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.expression import Expression, Name, names_in, to_text
 from inlier.data.outcomes import Outcomes, events, outcomes_in
-from inlier.data.spec import Spec, as_pair
+from inlier.data.spec import Spec, as_pair, as_share
 from inlier.data.table import Table
-from inlier.data.transforms import Transform
+from inlier.data.transforms import Transform, carried_bars
+from inlier.data.truncation import Bound, Window, read_thresholds
 from inlier.errors import InputError
 from inlier.text import counted, printable
 
@@ -29,6 +30,7 @@ class Flux:
     upper: Floats
     gain: float
     offset: Floats
+    unit: Floats  # that error bar
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Response:
     size: Floats | None = None  # each row's trials or exposure
     size_name: str = ""  # its column, or else the option
     outcomes: Outcomes | None = None  # where the column holds two words
+    window: Window | None = None  # outside which a row would not be in the table
+    share: float | None = None  # of the true y that its error bar is, if it was stated so
 
     @property
     def sizes(self) -> Floats:
@@ -58,6 +62,20 @@ class Response:
     def sd(self) -> Floats:
         return self.lower if self.lower is self.upper else (self.lower + self.upper) / 2
 
+    def moved_to(self, bound: Bound) -> Response:
+        """As if each row had been measured at a bound, where that is finite."""
+        finite, flux = np.isfinite(bound.y), self.flux
+        if flux:
+            flux = replace(flux, value=np.where(finite, bound.stored / flux.unit, flux.value))
+        return replace(self, y=np.where(finite, bound.y, self.y), flux=flux)
+
+    def censored_window(self) -> Window:
+        """Where each limit says that its row lies, given that the row is in the table."""
+        assert self.window is not None
+        own = Bound(self.y, self.flux.value * self.flux.unit if self.flux else self.y)
+        low, high = self.window.low, self.window.high
+        return Window(low.where(self.side < 0, own), high.where(self.side > 0, own))
+
 
 @dataclass(frozen=True)
 class StoredResponse:
@@ -71,6 +89,9 @@ class StoredResponse:
     size: Floats | None
     size_name: str
     outcomes: Outcomes | None
+    thresholds: tuple[Floats, Floats] | None
+    share: float | None  # of the value, that its error bar is
+    first_order: bool  # whether error bars pass through a logarithm as through any function
 
     @staticmethod
     def read(
@@ -87,7 +108,9 @@ class StoredResponse:
         if spec.of_counts and marked.any():
             values = values - marked * _are_strict(table.raw(name), marked)
         side = _limit_sides(table, spec, marked)
-        lower, upper = _error_bars(table, spec.yerr, name, side)
+        bars = read_error_bars(table, spec.yerr, "yerr", name, values)
+        lower, upper = (np.where(np.isnan(end) & (side != 0), 0.0, end) for end in bars)
+        upper = lower if bars[0] is bars[1] else upper  # a limit needs no error bar
         columns = {name: values} | {other: table.numbers(other) for other in others}
         size, size_name = None, ""
         if option := spec.size_option:
@@ -96,7 +119,13 @@ class StoredResponse:
             size_name = given if isinstance(given, str) else option
             fault = f"{option} is 0, and yet '{name}' is {{:g}}"
             refuse_first((size == 0) & (values > 0) & (side <= 0), table, fault, values)
-        return StoredResponse(expression, columns, lower, upper, side, size, size_name, outcomes)
+        if thresholds := read_thresholds(table, spec, name):
+            _check_thresholds(table, name, values, side, *thresholds, discrete=spec.of_counts)
+        share = as_share(spec.yerr, table.names)
+        # A share is even in the logarithm, and a symmetric fit must treat y as it does x.
+        first_order = share is not None or spec.orthogonal
+        measured = expression, columns, lower, upper, side
+        return StoredResponse(*measured, size, size_name, outcomes, thresholds, share, first_order)
 
     @property
     def present(self) -> Mask:
@@ -108,7 +137,32 @@ class StoredResponse:
         """The response at `rows`, which `table` holds."""
         size = None if self.size is None else self.size[rows]
         response = self._measured(rows, table, notes)
-        return replace(response, size=size, size_name=self.size_name, outcomes=self.outcomes)
+        window = self._window(rows, table, response)
+        return replace(
+            response, size=size, size_name=self.size_name, outcomes=self.outcomes, window=window
+        )
+
+    def _window(self, rows: Ints | slice, table: Table, response: Response) -> Window | None:
+        """The thresholds take the same way as the values. One with no image there is no bound."""
+        if self.thresholds is None:
+            return None
+        name, falling = next(iter(self.columns)), response.slope < 0
+        columns = {key: values[rows] for key, values in self.columns.items()}
+        transform, ends = Transform(self.expression, columns, name), []
+        logarithm = transform.as_logarithm() if response.flux else None
+        for stored, direction in zip(self.thresholds, (-1.0, 1.0), strict=True):
+            at = stored[rows]
+            with np.errstate(all="ignore"):
+                if logarithm:
+                    y = _logarithm(at, self.lower[rows], self.upper[rows], *logarithm)[0]
+                else:
+                    y = transform(at)
+            absent = np.where(falling, -direction, direction) * np.inf
+            ends.append(Bound(np.where(np.isfinite(at) & np.isfinite(y), y, absent), at))
+        window = Window(ends[0].where(falling, ends[1]), ends[1].where(falling, ends[0]))
+        fault = f"{response.name} turns back between the row and its threshold"
+        refuse_first((response.y < window.low.y) | (response.y > window.high.y), table, fault)
+        return window if window.bounded.any() else None
 
     def _measured(self, rows: Ints | slice, table: Table, notes: list[str]) -> Response:
         name, text = next(iter(self.columns)), to_text(self.expression)
@@ -117,11 +171,13 @@ class StoredResponse:
         upper = lower if self.lower is self.upper else self.upper[rows]
         if isinstance(self.expression, Name):
             ones = np.broadcast_to(1.0, stored.shape)
-            return Response(name, table.unit(name), stored, lower, upper, side, ones)
+            return Response(
+                name, table.unit(name), stored, lower, upper, side, ones, share=self.share
+            )
 
         transform, sd = Transform(self.expression, columns, name), (lower + upper) / 2
         flux = None
-        if sd.any() and (logarithm := transform.as_logarithm()):
+        if sd.any() and not self.first_order and (logarithm := transform.as_logarithm()):
             y, slope, flux = _logarithm(stored, lower, upper, *logarithm)
         else:
             y, slope = np.array(transform(stored)), transform.slope(sd)
@@ -131,7 +187,10 @@ class StoredResponse:
         refuse_first(
             ~np.isfinite(y + slope), table, f"{text} is not finite, as '{name}' is {{:g}}", stored
         )
-        lower, upper = np.abs(slope) * np.where(slope < 0, [upper, lower], [lower, upper])
+        if self.first_order:
+            lower, upper = carried_bars(transform, stored, slope, lower, upper)
+        else:
+            lower, upper = np.abs(slope) * np.where(slope < 0, [upper, lower], [lower, upper])
         return Response(text, None, y, lower, upper, side * np.sign(slope), slope, flux)
 
 
@@ -140,6 +199,35 @@ def read_sizes(table: Table, given: Any, option: str) -> Floats:
     size = table.per_row(given, option)
     refuse_first(size < 0, table, f"{option} is {{:g}}, but it cannot be negative", size)
     return np.array(size, dtype=float)
+
+
+def _check_thresholds(
+    table: Table,
+    name: str,
+    values: Floats,
+    side: Floats,
+    low: Floats,
+    high: Floats,
+    *,
+    discrete: bool,
+) -> None:
+    refuse_first(low >= high, table, "truncated_below is {:g}, and not under truncated_above", low)
+    for word, threshold, direction in ("below", low, -1.0), ("above", high, 1.0):
+        excess = direction * (values - threshold)
+        # A limit that points outwards from the very threshold leaves the row nowhere to be.
+        beyond = (excess > 0) | ((excess == 0) & (side == -direction) & (not discrete))
+        if beyond.any():
+            at = float(threshold[beyond.argmax()])
+            fault = (
+                f"'{name}' is {'a limit at ' * bool(side[beyond.argmax()])}{{:g}}, but "
+                f"truncated_{word} says that no row {word} {at:.12g} is in the table"
+            )
+            refuse_first(beyond, table, fault, values)
+    if discrete and (low == 0).all() and not (values == 0).any():
+        raise InputError(
+            "truncated_below=0 leaves out no count, as the threshold itself is kept. For counts "
+            "that cannot be zero, give truncated_below=1."
+        )
 
 
 def _are_strict(cells: Any, marked: Any) -> Mask:
@@ -158,7 +246,8 @@ def _logarithm(
     with np.errstate(all="ignore"):
         softened = np.where(sd > 0, np.arcsinh(stored / unit / 2) + np.log(unit), np.log(stored))
         slope = gain / np.hypot(stored, 2 * sd)
-    flux = Flux(stored / unit, lower / unit, upper / unit, 1 / gain, -offset / gain - np.log(unit))
+    shift = -offset / gain - np.log(unit)
+    flux = Flux(stored / unit, lower / unit, upper / unit, 1 / gain, shift, unit)
     return gain * softened + offset, slope, flux
 
 
@@ -179,24 +268,29 @@ def _limit_sides(table: Table, spec: Spec, marked: Any) -> Floats:
     return sides
 
 
-def _error_bars(table: Table, yerr: Any, name: str, side: Floats) -> tuple[Floats, Floats]:
-    def read(option: Any, what: str) -> Floats:
-        values = table.error_bars(option, what, name)
-        return np.where(np.isnan(values) & (side != 0), 0.0, values)  # a limit needs none
+def read_error_bars(
+    table: Table, given: Any, what: str, name: str, values: Floats
+) -> tuple[Floats, Floats]:
+    """The lower and upper ones of the column `name`. They are one array if they are symmetric."""
 
-    pair = as_pair(yerr)
+    def read(option: Any) -> Floats:
+        share = as_share(option, table.names)
+        return table.error_bars(option, what, name) if share is None else share * np.abs(values)
+
+    pair = as_pair(given)
     if pair is None:
-        sd = np.zeros(len(table)) if yerr is None else read(yerr, "yerr")
-        refuse_negative(sd, table, "yerr", yerr)
+        sd = np.zeros(len(table)) if given is None else read(given)
+        refuse_negative(sd, table, what, given)
         return sd, sd
-    ends = [(read(option, "yerr"), option) for option in pair]
-    signed = [bool((values < 0).any() and not (values > 0).any()) for values, _ in ends]
+    ends = [(read(option), option) for option in pair]
+    signed = [bool((bars < 0).any() and not (bars > 0).any()) for bars, _ in ends]
     if signed[0] != signed[1]:  # a catalogue's "+0.3 −0.2": the signs say which is which
         (minus, minus_option), plus = ends if signed[0] else ends[::-1]
         ends = [(np.abs(minus), minus_option), plus]
-    for values, option in ends:
-        refuse_negative(values, table, "yerr", option)
-    return ends[0][0], ends[1][0]
+    for bars, option in ends:
+        refuse_negative(bars, table, what, option)
+    lower, upper = ends[0][0], ends[1][0]
+    return lower, lower if np.array_equal(lower, upper, equal_nan=True) else upper
 
 
 def refuse_negative(sd: Floats, table: Table, what: str, option: Any) -> None:

@@ -12,7 +12,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.covariance import Covariance, covariance_at, error_bars_of, read_covariance
 from inlier.data.covariates import Covariates, LevelRows
 from inlier.data.design import Design
-from inlier.data.expression import Call, Expression, names_in
+from inlier.data.expression import Call, Expression, Name, names_in
 from inlier.data.formula import Formula, parse_scatter
 from inlier.data.grouping import PooledGroup, learn_groupings
 from inlier.data.measurements import Response, StoredResponse
@@ -80,6 +80,23 @@ class Observations:
     def categories(self) -> dict[str, tuple[str, ...]]:
         """The levels of those that are taken as categories."""
         return self.scatter_design.categories | self.design.categories
+
+    @property
+    def pairs_methods(self) -> bool:
+        """Whether y and one predictor, both as stored, could be two measures of one quantity."""
+        columns, response = [each for each in self.design.columns if each.numeric], self.response
+        plain = [each.name for each in columns] == list(self.design.variables)
+        is_count = response.size is not None or response.outcomes is not None
+        return (
+            plain and len(columns) == 1 and isinstance(self.formula.response, Name) and not is_count
+        )
+
+    def require_two_methods(self) -> None:
+        if not self.pairs_methods:
+            raise InputError(
+                "A bias is that of y against one predictor that measures the same quantity, as "
+                "in 'new ~ old', with no transform of either."
+            )
 
     def covariates_of(self, table: Table) -> Covariates:
         """Of new rows. Without the scatter's columns, the relation can still be predicted."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,10 +70,20 @@ class Spec(Options):
             )
         if not (isinstance(self.prior_scale, numbers.Real) and 1e-3 <= self.prior_scale <= 1e3):
             raise InputError("prior_scale must be a number between 0.001 and 1000.")
+        if self.decision_levels is not None:
+            object.__setattr__(self, "decision_levels", checked_levels(self.decision_levels))
 
     @property
     def gelman(self) -> bool:
         return isinstance(self.priors, str) and self.priors == "gelman"
+
+    @property
+    def orthogonal(self) -> bool:
+        return isinstance(self.scatter, str) and self.scatter == "orthogonal"
+
+    @property
+    def rescaled(self) -> bool:
+        return isinstance(self.scatter, str) and self.scatter == "rescale"
 
     @property
     def size_option(self) -> str | None:
@@ -121,14 +133,30 @@ class Spec(Options):
 
 
 ENDS = ("lower", "upper")
-PAIRED = {"yerr": ENDS, "serial": ("column", "group")}  # the options that may be a pair
+# The options that may be a pair.
+PAIRED = {"yerr": ENDS, "xerr": ENDS, "serial": ("column", "group")}
+_PERCENTAGE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*")
 
 
-def as_pair(yerr: Any) -> tuple[Any, Any] | None:
-    """(lower, upper), if `yerr` is a pair and not one error bar a row."""
-    if isinstance(yerr, tuple | list) and len(yerr) == 2:
-        two_rows = isinstance(yerr, list) and all(isinstance(each, numbers.Real) for each in yerr)
-        return None if two_rows else (yerr[0], yerr[1])
-    if isinstance(yerr, np.ndarray) and yerr.ndim == 2 and len(yerr) == 2:
-        return yerr[0], yerr[1]
+def checked_levels(levels: Any) -> tuple[float, ...]:
+    with suppress(TypeError, ValueError):
+        values = np.array(levels, dtype=float, ndmin=1)
+        if values.ndim == 1 and len(values) and np.isfinite(values).all():
+            return tuple(values.tolist())
+    raise InputError(f"Decision levels must be one or more numbers, not {levels!r}.")
+
+
+def as_share(errors: Any, columns: Collection[str]) -> float | None:
+    """0.05 for error bars that are given as "5%", unless a column has that name."""
+    found = isinstance(errors, str) and errors not in columns and _PERCENTAGE.fullmatch(errors)
+    return float(found[1]) / 100 if found else None
+
+
+def as_pair(bars: Any) -> tuple[Any, Any] | None:
+    """(lower, upper), if the error bars are a pair and not one for each row."""
+    if isinstance(bars, tuple | list) and len(bars) == 2:
+        two_rows = isinstance(bars, list) and all(isinstance(each, numbers.Real) for each in bars)
+        return None if two_rows else (bars[0], bars[1])
+    if isinstance(bars, np.ndarray) and bars.ndim == 2 and len(bars) == 2:
+        return bars[0], bars[1]
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,31 @@ class Transform:
             gains = np.array([(self(np.exp(k)) - at_one) / k for k in (-40.0, 1.0, 40.0)])
         gain = float(gains[1, 0])
         return (gain, at_one) if gain and np.allclose(gains, gain, rtol=1e-8, atol=0) else None
+
+
+def carried_bars(
+    function: Callable[[Floats], Floats],
+    values: Floats,
+    slope: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> tuple[Floats, Floats]:
+    """Symmetric error bars pass to first order, and asymmetric ones by their ends.
+
+    So a pair that was made from an error in dex is symmetric again in the logarithm.
+    """
+    if lower is upper:
+        sd = np.where(lower > 0, np.abs(slope) * lower, 0.0)
+        return sd, sd
+    ends = []
+    for bar, direction in (lower, -1.0), (upper, 1.0):
+        with np.errstate(all="ignore"):
+            moved = (
+                direction * np.sign(slope) * (function(values + direction * bar) - function(values))
+            )
+            usable = np.isfinite(moved) & (moved > 0)
+            ends.append(np.where(usable, moved, np.where(bar > 0, np.abs(slope) * bar, 0.0)))
+    return np.where(slope < 0, ends[1], ends[0]), np.where(slope < 0, ends[0], ends[1])
 
 
 def raises_to_power(expression: Expression, name: str) -> bool:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.data.design import Design
-from inlier.data.expression import names_in
-from inlier.data.measurements import Response, refuse_first, refuse_negative, too_bent
-from inlier.data.spec import Spec
+from inlier.data.expression import Name, names_in
+from inlier.data.measurements import Response, read_error_bars, refuse_first, too_bent
+from inlier.data.spec import Spec, as_share
 from inlier.data.table import Table
-from inlier.data.transforms import Transform, raises_to_power
+from inlier.data.transforms import Transform, carried_bars, raises_to_power
 from inlier.errors import InputError
 from inlier.text import printable
 
@@ -26,15 +27,26 @@ class XErrors:
     """For m columns of the design matrix, in the space of those columns."""
 
     columns: Ints  # (m,)
-    sd: Floats  # (row, m)
+    lower: Floats  # (row, m)
+    upper: Floats
     correlation: Floats  # (row, m + 1, m + 1); the last index is the response
+    shares: Floats  # (m,): of its true value that each one's error bar is; NaN unless stated so
+
+    @cached_property
+    def sd(self) -> Floats:
+        return (self.lower + self.upper) / 2
+
+    @property
+    def is_split(self) -> bool:
+        return not np.array_equal(self.lower, self.upper)
 
 
 @dataclass(frozen=True)
 class StoredXErrors:
     """`xerr` and `rho` as the table has them, missing values too."""
 
-    sd: dict[str, Floats]
+    bars: dict[str, tuple[Floats, Floats]]  # lower and upper
+    shares: dict[str, float | None]
     rho: dict[tuple[str, str | None], Floats]  # None stands for the response
 
     @staticmethod
@@ -47,11 +59,13 @@ class StoredXErrors:
                 )
             return name
 
-        sd, rho = {}, {}
+        sd, shares, rho = {}, {}, {}
         for key, option in _by_predictor(spec.xerr, "xerr", variables, table).items():
             name = predictor(key, "xerr")
-            sd[name] = table.error_bars(option, "xerr", name)
-            refuse_negative(sd[name], table, "xerr", option)
+            is_number = table.column(name).kind != "category"
+            values = table.numbers(name) if is_number else np.ones(len(table))
+            sd[name] = read_error_bars(table, option, "xerr", name, values)
+            shares[name] = as_share(option, table.names)
         if len(sd) > MAX_UNCERTAIN_PREDICTORS:
             raise InputError(f"At most {MAX_UNCERTAIN_PREDICTORS} predictors can have errors.")
         if spec.rho is not None and not sd:
@@ -65,7 +79,11 @@ class StoredXErrors:
             fault = "rho is {:g}, but a correlation must lie strictly between −1 and 1"
             refuse_first(np.abs(values) >= 1, table, fault, values)
             rho[names[0], names[1] if len(names) > 1 else None] = values
-        return StoredXErrors(sd, rho)
+        return StoredXErrors(sd, shares, rho)
+
+    @cached_property
+    def sd(self) -> dict[str, Floats]:
+        return {name: (lower + upper) / 2 for name, (lower, upper) in self.bars.items()}
 
     def missing(self) -> Any:
         return np.isnan(sum([*self.sd.values(), *self.rho.values()], 0.0))
@@ -80,20 +98,28 @@ class StoredXErrors:
         notes: list[str],
     ) -> XErrors:
         """The errors of the predictors `names` at `rows`, which `table` holds."""
-        columns, signed = [], []
+        columns, signed, bars, shares = [], [], [], []
         for name in names:
-            column, sd = (
-                _only_column(design, name),
-                self.sd[name][rows] if name in self.sd else np.zeros(len(table)),
-            )
-            term = design.columns[column]
-            transform = Transform(term.numeric[0], {name: table.numbers(name)}, name)
-            carried = np.where(sd > 0, transform.slope(sd) * sd, 0.0)
+            column, lower = _only_column(design, name), np.zeros(len(table))
+            upper = lower
+            if stored := self.bars.get(name):
+                lower = stored[0][rows]
+                upper = lower if stored[0] is stored[1] else stored[1][rows]
+            term, values, sd = design.columns[column], table.numbers(name), (lower + upper) / 2
+            transform = Transform(term.numeric[0], {name: values}, name)
+            slope = transform.slope(sd)
+            carried = np.where(sd > 0, slope * sd, 0.0)
             refuse_first(~np.isfinite(carried), table, f"the error bar of {term.name} is infinite")
-            if transform.bent_share(sd) > 0.1:
+            share = self.shares.get(name)
+            exact = lower is not upper or (share is not None and transform.as_logarithm())
+            if not exact and transform.bent_share(sd) > 0.1:
                 notes.append(too_bent(name, term.name))
             columns.append(column)
             signed.append(carried)
+            is_plain = isinstance(term.numeric[0], Name)
+            ends = lower, upper
+            bars.append(ends if is_plain else carried_bars(transform, values, slope, *ends))
+            shares.append(share if is_plain and share is not None else np.nan)
 
         signs = np.sign([*signed, response.slope * response.sd]).T
         correlation = np.tile(np.eye(len(names) + 1), (len(signs), 1, 1))
@@ -106,7 +132,8 @@ class StoredXErrors:
         if len(self.rho) > 1:
             impossible = np.linalg.eigvalsh(correlation)[:, 0] <= 1e-9
             refuse_first(impossible, table, "the correlations in rho cannot all hold at once")
-        return XErrors(np.array(columns), np.abs(np.column_stack(signed)), correlation)
+        lower, upper = (np.column_stack(ends) for ends in zip(*bars, strict=True))
+        return XErrors(np.array(columns), lower, upper, correlation, np.array(shares))
 
 
 def _by_predictor(

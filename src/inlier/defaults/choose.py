@@ -11,6 +11,7 @@ from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
 from inlier.defaults.noise.heaps import find_heaps
 from inlier.defaults.noise.weighing import Candidate, OpenQuestions, candidates
+from inlier.defaults.orthogonal import check_orthogonal, orthogonal_candidate
 from inlier.defaults.reweighting import (
     LinkedSearch,
     link_scaling,
@@ -36,6 +37,10 @@ _REFINEMENTS = 2  # of a scatter whose profile depends on the fit
 
 def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     """The model that was asked for, and then any rivals that the default adds."""
+    if spec.decision_levels:
+        observations.require_two_methods()
+    if spec.orthogonal:
+        check_orthogonal(spec, observations)
     dependence = dependence_for(spec, observations)
     distribution = distribution_for(spec, observations)
     link = link_for(spec, observations, distribution)
@@ -47,6 +52,8 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     fits_scatter = bool(spec.scatter) if distribution.takes_scatter else not distribution.discrete
     size = coefficient_count(spec, observations)
     _require_enough_rows(observations, size, fits_scatter)
+    if spec.orthogonal:
+        return [orthogonal_candidate(spec, observations, distribution, scatter, contamination)]
 
     robust = distribution.heavy_tails or contamination.has_outliers
     robust_scaling, response = (
@@ -75,7 +82,7 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     contamination = contamination.on_rows(observations, relation, ellipsoid, good_values)
     sparse = contamination.sparse_rows(observations)
     setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, heaps)
-    predictors = predictors_for(observations)
+    predictors = predictors_for(spec, observations)
 
     def with_law(base: Candidate, law: Distribution, initial: InitialFits) -> Candidate:
         parts = replace(
@@ -120,6 +127,9 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         dependence = dependence.with_rough_levels(levels, spec, scaling.scale)
         setting = replace(setting, response=replace(response, y=scaling.to_data(y)))
     plain = with_scatter(scatter)
+    # Once, so that every kind of noise has the same model of x.
+    predictors = predictors.with_fit(plain.initial, relation)
+    plain = replace(plain, choices=replace(plain.choices, predictors=predictors))
     if heaps and heaps.hold_all:
         return [plain]
     with np.errstate(all="ignore"):

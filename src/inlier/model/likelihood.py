@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum, auto
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.data.observations import Observations
 from inlier.model.choices import Choices
+from inlier.model.constants import MAX_OUTLIER_FRACTION
 from inlier.model.dependence.base import NoEffects, ShiftedRelation, WithSharedVariance
 from inlier.model.distributions.base import RowSetting
 from inlier.model.flag_terms import FlagTerms, tabulate_terms
 from inlier.model.layout import Values
 from inlier.model.rows import MOMENTS, POINTWISE, TOTALS, scan_rows
 from inlier.model.scaling import Scaling
+from inlier.model.truncation import AnyResponse, TruncatedKernel
 from inlier.parallel import thread_map
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
 
 _NS_FOR_A_THREAD = 1.5e5
+
+
+class _Subject(Enum):
+    """What a pass over the rows gives the density of. All include that of any x with errors."""
+
+    ROW = auto()
+    X = auto()  # among the rows of the table
+    WINDOW = auto()  # before selection
+    ANY_Y = auto()  # likewise
 
 
 class Likelihood:
@@ -32,13 +44,12 @@ class Likelihood:
     ) -> None:
         """`predict` gives the mean at some or all rows. `shift` moves it on the natural scale."""
         relation, scatter, predictors = parts.relation, parts.scatter, parts.predictors
+        observations = predictors.levelled(observations, relation)
         response, covariates = observations.response, observations.covariates
-        self._given_x = bool(observations.x_errors)
+        self._given_x = bool(predictors.parameters)
         scaling = Scaling(parts.scaling.centre + shift, parts.scaling.scale)
-        self._predictors, independent = predictors.kernel_for(
-            observations, response.sd / scaling.scale
-        )
-        fixed = not (scatter.parameters or self._given_x or parts.dependence.correlates_noise)
+        self._predictors, independent = predictors.kernel_for(observations, relation, scaling.scale)
+        fixed = not (scatter.parameters or observations.x_errors or parts.dependence.correlates_noise)
 
         def mean_and_scatter(values: Values, rows: Ints) -> tuple[Floats, Floats]:
             mean, these = predict(values, rows), covariates.take(rows)
@@ -56,26 +67,37 @@ class Likelihood:
             scatter.even_variance(),
         )
         self._link, self._link_scaling = parts.link, relation.scaling
-        self._relation = relation.kernel_for(observations, predictors.x_scale)
+        chords = predictors.chords(observations)
+        self._relation = relation.kernel_for(observations, predictors.x_scale, chords)
         self._effects = parts.dependence.kernel_for(covariates)
         self._shared_variance = parts.dependence.shared_variance
         self._response, self._scaling = response, scaling
         self._scatter = scatter.kernel_for(covariates, parts.natural_relation)
         self._distribution = parts.distribution.kernel_for(rows)
+        self._windows = response.window and parts.distribution.window_kernel_for(
+            rows, response.window
+        )
         self._contamination = parts.contamination.kernel_for(observations)
         self.counted = parts.contamination.counted(observations)
+        self.max_clear_outliers = parts.contamination.max_clear_outliers
+        if response.window and parts.contamination.has_outliers and not len(self.counted):
+            # The outlier fraction is that before selection, so its bound no longer limits them.
+            self.counted = np.ones(len(observations))
+            self.max_clear_outliers = MAX_OUTLIER_FRACTION * len(observations)
         self.log_jacobians = parts.distribution.log_jacobians(rows)
         self.all_rows = np.arange(len(observations))
         # Whether NumPy evaluates a part on every row, however few are asked for.
         self.tabulated = not relation.linear or parts.distribution.tabulates(response)
 
         of_response = parts.distribution.cost + parts.contamination.cost
-        of_response *= 1 + 2 * np.count_nonzero(response.side) / len(observations)
-        of_response += 100 * np.mean(response.side != 0) * parts.distribution.tabulates(response)
+        tails = np.mean(response.side != 0) + bool(response.window)
+        of_response *= 1 + 2 * tails
+        of_response += 100 * tails * parts.distribution.tabulates(response)
         of_response += 8 if response.flux else 0
+        of_relation = relation.cost * (1 + len(chords.offsets) if chords else 1)
         self.cost = float(
             len(observations)
-            * (relation.cost + parts.dependence.cost + predictors.cost(of_response))
+            * (of_relation + parts.dependence.cost + predictors.cost(of_response))
         )
         self._portions = np.array_split(self.all_rows, self.portions(WIDTH))
 
@@ -86,10 +108,10 @@ class Likelihood:
 
     def totals(self, values: Values, threads: int = 1, *, with_response: bool = True) -> Floats:
         """The log likelihood, and the number of clear outliers among the rows that count."""
-        count = values.size
+        count, subject = values.size, _Subject.ROW if with_response else _Subject.X
 
         def over(rows: Ints) -> Floats:
-            return self._scan(values, rows, TOTALS, lane_table(2, count), with_response)[:, :count]
+            return self._scan(values, rows, TOTALS, lane_table(2, count), subject)[:, :count]
 
         if count > WIDTH or len(self._portions) == 1:
             return over(self.all_rows)
@@ -136,13 +158,24 @@ class Likelihood:
 
     def pointwise(self, values: Values, rows: Ints) -> tuple[Floats, Floats]:
         """(row, vector) twice: the log density of the stored y given x, and the responsibility."""
-        count = values.size
-        out = self._scan(values, rows, POINTWISE, lane_table(2 * len(rows), count))[:, :count]
-        log_density = out[: len(rows)] + self.log_jacobians[rows, None]
+        log_density, responsibility = self._each(values, rows, _Subject.ROW)
+        log_density = log_density + self.log_jacobians[rows, None]
         if self._given_x:
-            of_x = self._scan(values, rows, POINTWISE, lane_table(2 * len(rows), count), False)
-            log_density -= of_x[: len(rows), :count]
-        return log_density, out[len(rows) :]
+            log_density -= self._each(values, rows, _Subject.X)[0]
+        return log_density, responsibility
+
+    def selection(self, values: Values, rows: Ints) -> tuple[Floats, Floats]:
+        """As `pointwise`, of passing the thresholds: its log probability, and outliers' share."""
+        if not self._windows:
+            return np.zeros((len(rows), values.size)), np.zeros((len(rows), values.size))
+        log_probability, share = self._each(values, rows, _Subject.WINDOW)
+        if self._given_x:
+            log_probability = log_probability - self._each(values, rows, _Subject.ANY_Y)[0]
+        return log_probability, share
+
+    def _each(self, values: Values, rows: Ints, subject: _Subject) -> tuple[Floats, Floats]:
+        out = self._scan(values, rows, POINTWISE, lane_table(2 * len(rows), values.size), subject)
+        return out[: len(rows), : values.size], out[len(rows) :, : values.size]
 
     def _scan(
         self,
@@ -150,7 +183,7 @@ class Likelihood:
         rows: Ints,
         mode: int,
         out: Floats,
-        with_response: bool = True,
+        subject: _Subject = _Subject.ROW,
         *,
         ends: Ints | None = None,
         offset: float | None = None,
@@ -162,8 +195,16 @@ class Likelihood:
         if (shared := self._shared_variance(values)) is not None:
             scatter = WithSharedVariance(scatter, as_lanes(shared))
         relation = self._link.kernel_around(relation, self._link_scaling)
-        predictors = self._predictors(values, scatter, with_response)
-        noise = self._distribution(values), self._contamination(values)
+        distribution = self._distribution(values)
+        predictors = self._predictors(values, scatter, subject is not _Subject.X)
+        if self._windows and subject is _Subject.ROW:
+            of_x = self._predictors(values, scatter, False)
+            predictors = TruncatedKernel(predictors, self._windows(values), of_x)
+        elif self._windows and subject is _Subject.WINDOW:
+            distribution = self._windows(values)
+        elif subject is _Subject.ANY_Y:
+            distribution = AnyResponse()
+        noise = distribution, self._contamination(values)
         ends = np.array([len(rows)]) if ends is None else ends
         scan_rows(predictors, relation, *noise, rows, ends, self.counted, values.size, mode, out)
         return out

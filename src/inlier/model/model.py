@@ -21,6 +21,7 @@ from inlier.model.layout import Layout, Values
 from inlier.model.likelihood import Likelihood
 from inlier.model.links import Link
 from inlier.model.part import Part
+from inlier.model.truncation import truncation_remark
 from inlier.text import quoted, unused_name
 
 RELATION, SAMPLED_RELATION = "relation", "sampled relation"  # keys of the unreported values
@@ -57,11 +58,13 @@ class Model:
             raise InputError(f"The model has a parameter {quoted(name)} of its own. Rename yours.")
         self.noise = [each for each in named if not each.latent]
         self.latent = [each for each in named if each.latent]
-        # What is reported: the relation's parameters, then the noise's.
-        self.names = (*self.relation.names, *(self.public_name(each.name) for each in self.noise))
+        self._derived = self.relation.derived(observations)
+        # What is reported: the relation's parameters, the noise's, and what follows from them.
+        sampled = (*self.relation.names, *(self.public_name(each.name) for each in self.noise))
+        self.names = (*sampled, *(self.public_name(each.name) for each in self._derived))
         for name in priors:
-            if name not in (*self.names, *self.relation.common_names):
-                raise InputError(unknown("parameter", name, self.names))
+            if name not in (*sampled, *self.relation.common_names):
+                raise InputError(unknown("parameter", name, sampled))
 
     @property
     def robust(self) -> bool:
@@ -100,7 +103,7 @@ class Model:
     def log_density_of(self, values: Values, log_prior: Floats, threads: int = 1) -> Floats:
         log_likelihood, clear_outliers = self.likelihood.totals(values, threads)
         density = log_likelihood + log_prior + self.log_jacobian
-        allowed = (density < np.inf) & (clear_outliers <= self.contamination.max_clear_outliers)
+        allowed = (density < np.inf) & (clear_outliers <= self.likelihood.max_clear_outliers)
         return np.where(allowed, density, -np.inf)
 
     @cached_property
@@ -111,7 +114,14 @@ class Model:
         """The parameters of `names`, in the data's units."""
         noise = {each.name: each.scaling.to_data(values.of(each.name)) for each in self.noise}
         noise |= self.dependence.reported(values)
-        return np.vstack([self.relation.to_data(values.relation), *noise.values()])
+        derived = [each.draws(values) for each in self._derived]
+        return np.vstack([self.relation.to_data(values.relation), *noise.values(), *derived])
+
+    def standardised_draws(self, values: Values) -> Floats:
+        """The same in the units of the priors. What is derived has only the data's."""
+        noise = [values.of(each.name) for each in self.noise]
+        derived = [each.draws(values) for each in self._derived]
+        return np.vstack([self.relation.standardised(values.relation), *noise, *derived])
 
     def unreported(self, values: Values) -> dict[str, Floats]:
         """What `draws_of` loses: the latent values, and digits where coefficients cancel."""
@@ -125,7 +135,7 @@ class Model:
         relation, noise = np.split(draws, [len(self.relation.names)])
         exact = unreported.get(RELATION)
         values.relation[:] = self.relation.from_data(relation) if exact is None else exact
-        for each, drawn in zip(self.noise, noise, strict=True):
+        for each, drawn in zip(self.noise, noise[: len(self.noise)], strict=True):
             values.of(each.name)[:] = each.scaling.from_data(drawn)
         for name in unreported.keys() & self.layout.rows.keys():
             values.of(name)[:] = unreported[name]
@@ -154,7 +164,10 @@ class Model:
         return Widths(errors[:, None] * inflation, scatter)
 
     def simulate(self, values: Values, rng: np.random.Generator) -> tuple[Floats, Mask]:
-        """New responses at the observed x and error bars, and which of them are outliers."""
+        """New responses at the observed x and error bars, and which of them are outliers.
+
+        They are of the population before any selection.
+        """
         observations, covariates = self.observations, self.observations.covariates
         relation = self.relation_at(values, covariates)
         errors = (observations.response.sd / self.scaling.scale) ** 2
@@ -186,6 +199,8 @@ class Model:
         response, has_scatter = self.observations.response, self.scatter.adds_variance
         good = self.distribution.row_formula(response, has_scatter=has_scatter)
         density = self.contamination.formula(good)
+        if self.relation.symmetric:
+            return density.replace("relation", "0").replace("yerr²", "v − scatter²")
         if self.link.is_plain:
             return density
         centre = Link(self.link.natural).applied_to("mean")
@@ -216,20 +231,29 @@ class Model:
         variance = self.distribution.variance_formula(variance)
         symbols = [f"v = {variance}" if variance else f"mean = {self.mean_name}"]
         symbols += [f"f = {name}" for name in self.contamination.fractions[:1]]
-        yield f"{observations.response.name} ~ {self.formula}"
+        subject = "distance across the relation" * self.relation.symmetric
+        yield f"{subject or observations.response.name} ~ {self.formula}"
         yield "; ".join(symbols)
         parts = self.contamination, self.link, self.scatter, self.dependence, self.predictors
         for part in *parts, self.distribution:
             yield from part.sentences(observations, self.public_name)
         if observations.response.side.any():
             yield "A limit contributes the probability of lying on its side."
+        if observations.response.window:
+            yield (
+                "The sample is truncated: each row's density is divided by its probability, under "
+                "the same model, of passing the thresholds."
+            )
 
     def remarks(self) -> list[str]:
         """What a reader of the answer has to know of the model."""
-        remarks = (part.remark(self.spec, self.public_name) for part in reversed(self.noise_parts))
+        parts = *reversed(self.noise_parts), self.relation
+        remarks = (part.remark(self.spec, self.public_name) for part in parts)
         event = []
         if outcomes := self.observations.response.outcomes:
             event = [f"The event is {quoted(outcomes[1])}, as against {quoted(outcomes[0])}."]
+        if self.observations.response.window:
+            event.append(truncation_remark(self.spec))
         return event + [each for each in remarks if each]
 
     def prior_rows(self) -> list[list[str]]:

@@ -98,6 +98,18 @@ class Student4(Prior):
         return f"StudentT(4, {scaling.centre:.6g}, {self.scale * scaling.scale:.4g})"
 
 
+@saved_as("cauchy")
+@dataclass(frozen=True)
+class Cauchy(Prior):
+    """That of a slope whose angle is uniform."""
+
+    def pearson(self) -> Pearson:
+        return Pearson(-math.log(math.pi), exponent=-1.0, square=1.0)
+
+    def describe(self, scaling: Scaling) -> str:
+        return f"Cauchy({scaling.centre:.6g}, {scaling.scale:.4g})"
+
+
 @saved_as("student 2", centre=float, scale=float, low=float, high=float)
 @dataclass(frozen=True)
 class Student2(Prior):

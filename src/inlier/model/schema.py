@@ -41,7 +41,8 @@ def as_data(value: Any) -> Any:
 
 def from_data(data: Mapping[str, Any]) -> Any:
     kind, keys = SCHEMA[data["kind"]]
-    return kind(**{key: read(data[key]) for key, read in keys.items()})
+    # A key that an earlier file lacks takes the class's default.
+    return kind(**{key: read(data[key]) for key, read in keys.items() if key in data})
 
 
 def tuple_of(read: Reader) -> Reader:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from inlier.simd.jit import inline
 from inlier.simd.lanes import Lanes, absolute, at_least, if_less
@@ -29,3 +29,20 @@ def common_exponent(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes, Lanes]:
         if_less(first, second, smaller, 1.0),
         if_less(first, second, 1.0, smaller),
     )
+
+
+@inline
+def mixed(
+    contamination: Any,
+    reading: Any,
+    inlier: Density,
+    centre: Lanes,
+    inverse_sd: Lanes,
+    row: int,
+    at: int,
+) -> Term:
+    """The term of a row with no error bar, whose outliers are scaled by `inverse_sd`."""
+    residual = (reading.y - centre) * inverse_sd, inverse_sd
+    variance = 1.0 / (inverse_sd * inverse_sd)
+    term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
+    return term

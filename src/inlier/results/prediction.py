@@ -14,7 +14,7 @@ from inlier.data.expression import Name, names_in
 from inlier.data.measurements import read_sizes, refuse_first
 from inlier.data.names import matches
 from inlier.data.observations import Observations
-from inlier.data.spec import as_pair
+from inlier.data.spec import as_pair, as_share
 from inlier.data.table import Table
 from inlier.errors import InputError
 from inlier.inference.outlier_probabilities import outlier_probabilities
@@ -124,6 +124,16 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
         asked = yerr is not None
     if yerr is None or (not asked and any(np.ndim(end) for end in as_pair(yerr) or [yerr])):
         return None
+    expression = result.observations.formula.response
+    shares = [as_share(end, table.names) for end in as_pair(yerr) or [yerr]]
+    if (share := float(np.array(shares, dtype=float).mean())) >= 0:
+        if isinstance(expression, Name):
+            with np.errstate(all="ignore"):
+                return np.asarray(share * np.abs(result.relation_at(x)))
+        if np.ptp(response.sd) < 0.02 * response.sd.max():  # as under a logarithm
+            column = result.observations.table.numbers(names_in(expression)[0])
+            per_share = np.abs(response.slope * column[result.observations.kept])
+            return np.full(len(x), share * float(np.median(per_share)))
     try:
         ends = [table.per_row(end, "yerr", response.unit) for end in as_pair(yerr) or [yerr]]
     except InputError:
@@ -131,7 +141,6 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
             raise
         return None
     sd: Floats = np.nan_to_num(np.abs(ends).mean(axis=0))
-    expression = result.observations.formula.response
     if isinstance(expression, Name):
         return sd
     if response.flux and len(names_in(expression)) == 1:

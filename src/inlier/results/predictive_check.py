@@ -8,6 +8,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.model.robust import INTERVAL, even_sample
+from inlier.model.truncation import untruncated_scores
 from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.results.thinning import thinned
@@ -39,6 +40,10 @@ def predictive_check(result: Result) -> list[Check]:
     """
     response = result.observations.response
     shaped = response.side.any() or (response.lower != response.upper).any() or _faint(result)
+    if response.window:
+        shaped |= bool(response.flux or result.model.distribution.discrete)
+    # Residuals along y say nothing of a relation that may be vertical.
+    shaped |= result.model.relation.is_steep
     if shaped or not result.has_plain_residuals:
         return []
     rows = np.sort(even_sample(result.fitted, _MOST_ROWS))
@@ -77,7 +82,16 @@ def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:
         parts = map(values.take, np.array_split(np.arange(values.size), pieces))
         relation = np.hstack([model.relation_at(part, covariates)[rows] for part in parts])
     law = model.law(values, covariates.take(rows), relation, measurement_variance(result)[rows])
-    return law.normal_scores(result.observations.response.y[rows, None])
+    response = result.observations.response
+    z = law.normal_scores(response.y[rows, None])
+    if (window := response.window) is None:
+        return z
+    low, high = (
+        np.where(np.isfinite(end.y[rows, None]), law.normal_scores(at), end.y[rows, None])
+        for end in (window.low, window.high)
+        for at in [response.moved_to(end).y[rows, None]]
+    )
+    return untruncated_scores(z, low, high)
 
 
 def _statistics(z: Floats, inliers: Mask, order: Ints) -> Floats:

@@ -33,7 +33,11 @@ def typical_law(result: Result) -> Law:
     """Of the kept rows about the fitted relation, at one typical set of the noise's parameters."""
     covariates, errors = result.observations.covariates, measurement_variance(result)
     mean = unit_means(result)[:, None]
-    return result.model.law(result.typical_values, covariates, mean, errors)
+    values = result.typical_values
+    if result.model.relation.symmetric:  # its scatter along y must be that of the plane fitted
+        values = Values(values.layout, values.table.copy())
+        values.relation[:, 0] = result.values.relation[:, result.record.solution == 0].mean(axis=1)
+    return result.model.law(values, covariates, mean, errors)
 
 
 def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
@@ -44,9 +48,9 @@ def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
 
 
 def is_indirect(observations: Observations) -> bool:
-    """Whether limits, faint fluxes or noisy x shape the residuals of a model that is right."""
+    """Whether limits, truncation, faint fluxes or noisy x shape a right model's residuals."""
     response = observations.response
-    return bool(response.side.any() or response.flux or observations.x_errors)
+    return bool(response.side.any() or response.window or response.flux or observations.x_errors)
 
 
 def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Floats]:
@@ -63,8 +67,10 @@ def score_residuals(result: Result, rows: Ints, sd: Floats) -> tuple[Floats, Flo
     step = _STEP * float(np.quantile(sd[observations.response.side == 0], 0.1))
 
     def as_inlier(shift: float) -> Floats:
-        log_density, outlier = model.likelihood_of(observations, shift).pointwise(values, rows)
-        return np.asarray(log_density + np.log1p(-outlier))[:, 0]
+        likelihood = model.likelihood_of(observations, shift)
+        log_density, outlier = likelihood.pointwise(values, rows)
+        among_kept = likelihood.selection(values, rows)[1]
+        return np.asarray(log_density + np.log1p(-outlier) - np.log1p(-among_kept))[:, 0]
 
     with np.errstate(all="ignore"):
         below, middle, above = map(as_inlier, (-step, 0.0, step))

@@ -23,6 +23,7 @@ _base = import_extra("sklearn.base", "sklearn", "InlierRegressor")
 _validation = import_extra("sklearn.utils.validation", "sklearn", "InlierRegressor")
 
 _SHARED = {name: each for name, each in OPTIONS.items() if each.in_estimator}
+_THRESHOLDS = ("truncated_below", "truncated_above")
 _DEPENDENT = 1e-10  # the share of a feature's length that must be its own
 
 
@@ -55,7 +56,7 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
 
     # Error bars and limits describe y, which no step of a pipeline changes. Wrappers may.
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["yerr", "upper_limit", "lower_limit", "trials", "exposure"], True
+        ["yerr", "upper_limit", "lower_limit", "trials", "exposure", *_THRESHOLDS], True
     )
     __metadata_request__predict: ClassVar = {"trials": True, "exposure": True}
     __metadata_request__score: ClassVar = {"trials": True, "exposure": True}
@@ -97,17 +98,21 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         lower_limit: Any = None,
         trials: Any = None,
         exposure: Any = None,
+        truncated_below: Any = None,
+        truncated_above: Any = None,
     ) -> Self:
         """Fit the relation.
 
         `yerr` is a scalar, `(n,)`, or `(n, 2)` for lower and upper error bars. `xerr` has the
-        shape of `X`, with zeros for exact features. The limits are boolean, `(n,)`.
-        `trials` and `exposure` are scalars or `(n,)`.
+        shape of `X`, with zeros for exact features, and a last axis of two if it is asymmetric.
+        The limits are boolean, `(n,)`. The others are scalars or `(n,)`.
         """
         from joblib import effective_n_jobs
 
         changes = self.__dict__.pop("_target_changes", set())
-        check_describes_target(changes, yerr, upper_limit, lower_limit)
+        limits = {"upper_limit": upper_limit, "lower_limit": lower_limit}
+        thresholds = {"truncated_below": truncated_below, "truncated_above": truncated_above}
+        check_describes_target(changes, {"yerr": yerr, **limits, **thresholds})
         X, y = _validation.validate_data(
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2, copy=True
         )
@@ -119,8 +124,8 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
             model=self.model,
             yerr=_error_bars(yerr),
             xerr=_feature_errors(xerr, X, used),
-            upper_limit=upper_limit,
-            lower_limit=lower_limit,
+            **limits,
+            **thresholds,
             trials=trials,
             exposure=exposure,
             seed=self._seed(),
@@ -130,7 +135,9 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         )
         self.fit_ = warned(run(spec, as_table(columns | {"y": y.astype(float)})))
 
-        means = result_of(self.fit_).relation_draws(solution=0).mean(axis=1)
+        result = result_of(self.fit_)
+        values = result.values.relation[:, result.record.solution == 0]
+        means = result.model.relation.to_data(values.mean(axis=1, keepdims=True))[:, 0]
         self.intercept_ = float(means[0]) if self.fit_intercept else 0.0
         self.coef_ = np.zeros(X.shape[1])
         self.coef_[used] = means[bool(self.fit_intercept) :]
@@ -201,10 +208,14 @@ def _error_bars(yerr: Any) -> Any:
     return tuple(ends) if len(ends) == 2 else ends[0] if len(ends) == 1 else yerr
 
 
-def _feature_errors(xerr: Any, X: Floats, used: Ints) -> dict[str, Floats] | None:
+def _feature_errors(xerr: Any, X: Floats, used: Ints) -> dict[str, Any] | None:
     if xerr is None:
         return None
+    if isinstance(xerr, str):
+        return {f"x{j + 1}": xerr for j in used}
     errors = np.asarray(xerr, dtype=float)
+    if errors.shape == (*X.shape, 2):
+        return {f"x{j + 1}": tuple(errors[:, j].T) for j in used if errors[:, j].any()} or None
     errors = errors[:, None] if errors.ndim == 1 else errors
     if errors.shape != X.shape:
         raise InputError(f"xerr must have the shape of X, {X.shape}, not {np.shape(xerr)}.")

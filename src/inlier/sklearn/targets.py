@@ -17,9 +17,19 @@ from inlier.errors import InputError
 
 
 class TargetChange(Enum):
+    MOVED = auto()  # its values have changed, so thresholds no longer apply
     RESCALED = auto()  # differences in y have changed, so error bars no longer apply
     REORDERED = auto()  # an upper limit may have become a lower one
     SPLIT = auto()  # y is one of several outputs
+
+
+_SPOILT_BY = {
+    "yerr": TargetChange.RESCALED,
+    "upper_limit": TargetChange.REORDERED,
+    "lower_limit": TargetChange.REORDERED,
+    "truncated_below": TargetChange.MOVED,
+    "truncated_above": TargetChange.MOVED,
+}
 
 
 def target_changes() -> set[TargetChange]:
@@ -40,13 +50,13 @@ def target_changes() -> set[TargetChange]:
 def _changes_by(transformer: Any, y: Any) -> set[TargetChange]:
     transformed = np.reshape(np.asarray(transformer.transform(y), dtype=float), (len(y), -1))
     if transformed.shape != y.shape:
-        return {TargetChange.RESCALED, TargetChange.REORDERED}
+        return {TargetChange.MOVED, TargetChange.RESCALED, TargetChange.REORDERED}
     order = np.argsort(y, axis=0)
     before, after = (
         np.diff(np.take_along_axis(each, order, axis=0), axis=0)
         for each in (y.astype(float), transformed)
     )
-    changes = set()
+    changes = set() if np.array_equal(transformed, y) else {TargetChange.MOVED}
     if not np.allclose(after, before, rtol=0, atol=1e-9 * before.max(initial=0)):
         changes.add(TargetChange.RESCALED)
     if (after < 0).any():
@@ -54,15 +64,12 @@ def _changes_by(transformer: Any, y: Any) -> set[TargetChange]:
     return changes
 
 
-def check_describes_target(
-    changes: set[TargetChange], yerr: Any, upper_limit: Any, lower_limit: Any
-) -> None:
-    """Refuse error bars or limits that were given for another y than the one to be fitted."""
-    given = {"yerr": yerr, "upper_limit": upper_limit, "lower_limit": lower_limit}
+def check_describes_target(changes: set[TargetChange], given: dict[str, Any]) -> None:
+    """Refuse options that were given for another y than the one to be fitted."""
     for name, values in given.items():
         if values is None:
             continue
-        if (TargetChange.RESCALED if name == "yerr" else TargetChange.REORDERED) in changes:
+        if _SPOILT_BY[name] in changes:
             raise InputError(
                 f"TransformedTargetRegressor changes y but not {name}, which then no longer "
                 f"describes it. Transform y and {name} yourself, and fit without the wrapper."

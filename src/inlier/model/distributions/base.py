@@ -14,6 +14,7 @@ from inlier.data.covariates import Covariates
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.data.truncation import Window
 from inlier.model.layout import Values
 from inlier.model.part import Part
 from inlier.model.scaling import Scaling
@@ -127,6 +128,10 @@ class Distribution(Part, ABC):
 
         That gives the row's `Term`, from `contamination.mix`.
         """
+
+    @abstractmethod
+    def window_kernel_for(self, rows: RowSetting, window: Window) -> Callable[[Values], Any]:
+        """As `kernel_for`, but of the probability that each row lies in its window."""
 
     @abstractmethod
     def log_jacobians(self, rows: RowSetting) -> Floats:

@@ -33,6 +33,7 @@ from inlier.simd.special import EXACT, exp, stirling_error, stirling_error_from_
 from inlier.text import quoted
 
 _MOST_TERMS = 100  # of a distribution function that is summed; beyond, it is integrated
+_FEW_DIGITS = 1e-6  # a smaller probability is not taken from its complement
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 
 
@@ -144,6 +145,16 @@ class Binomial(ExponentialFamily):
         level[rest] = _beta_binomial_cdf(a, b, y[rest] + 1, (size - y)[rest])
         return level
 
+    def sf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        return self.cdf(size - np.rint(y) - 1, 1 - mean, size, dispersion)
+
+    def log_mass(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        a, b = mean / dispersion, (1 - mean) / dispersion
+        mixed = special.betaln(a + y, b + size - y) - special.betaln(a, b)
+        plain = special.xlogy(y, mean) + special.xlog1py(size - y, -mean)
+        ways = -np.log1p(size) - special.betaln(y + 1, size - y + 1)
+        return np.asarray(ways + np.where((size - 1) * dispersion < 1e-8, plain, mixed))
+
     def draw(
         self, mean: Floats, size: Floats, dispersion: Floats, rng: np.random.Generator
     ) -> Floats:
@@ -181,6 +192,7 @@ class YesOrNo(Binomial):
         unusable = {
             "scatter": isinstance(spec.scatter, str),
             "limits": observations.response.side.any(),
+            "truncation": observations.response.window,
         }
         for what in (what for what, given in unusable.items() if given):
             raise InputError(f"A yes/no response has one trial a row, so it can have no {what}.")
@@ -218,15 +230,21 @@ def _inflation(trials: Floats, dispersion: Floats) -> Floats:
 def _beta_binomial_cdf(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     """P(Beta(a, b) < Beta(c, d)), which is that of under c successes in c + d − 1 trials."""
     mirrored = d < c
-    a, b, c, d = np.where(mirrored, [b, a, d, c], [a, b, c, d])
+    level = _lower_tail(*np.where(mirrored, [b, a, d, c], [a, b, c, d]))
+    level = np.where(mirrored, 1 - level, level)
+    lost = mirrored & (level < _FEW_DIGITS)
+    level[lost] = _lower_tail(a[lost], b[lost], c[lost], d[lost])
+    return level
+
+
+def _lower_tail(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     level, few = np.empty(len(a)), c <= _MOST_TERMS
     level[few] = _summed(a[few], b[few], c[few], d[few])
     # The narrower of the two is nearly Normal in its logit, and the other is smooth across it.
     swapped = (1 / a + 1 / b < 1 / c + 1 / d)[~few]
     shapes = np.array([a, b, c, d])[:, ~few]
-    integral = _integrated(*np.where(swapped, shapes[[2, 3, 0, 1]], shapes))
-    level[~few] = np.where(swapped, 1 - integral, integral)
-    return np.where(mirrored, 1 - level, level)
+    level[~few] = _integrated(*np.where(swapped, shapes[::-1], shapes))
+    return level
 
 
 def _summed(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:

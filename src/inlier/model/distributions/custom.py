@@ -16,17 +16,19 @@ from inlier.data.covariates import Covariates
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.data.truncation import Window
 from inlier.errors import InputError
 from inlier.family import Family
 from inlier.model.constants import CURVE_PRIOR_ERRORS, CURVE_PRIOR_SIZES
 from inlier.model.distributions.base import Distribution, Law, RowSetting
+from inlier.model.distributions.quadrature import log_integral
 from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Values
 from inlier.model.parameters import Parameter
 from inlier.model.part import Naming, saved_part
 from inlier.model.priors import Student2
-from inlier.model.readings import Value
-from inlier.model.terms import Spread, Term
+from inlier.model.readings import FAR, Interval, Value
+from inlier.model.terms import Spread, Term, mixed
 from inlier.model.user_parameters import checked_bounds, checked_start
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, as_lanes, load, splat
@@ -48,10 +50,22 @@ class TabulatedRows(NamedTuple):
         self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
     ) -> Term:
         inlier = load(self.log_density, row, at), splat(1.0)
-        residual = (self.y[row] - centre) * self.inverse_width, splat(self.inverse_width)
-        reading, variance = Value(self.y[row], 0.0), splat(self.inverse_width**-2)
-        term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
-        return term
+        reading = Value(self.y[row], 0.0)
+        return mixed(contamination, reading, inlier, centre, splat(self.inverse_width), row, at)
+
+
+class TabulatedWindows(NamedTuple):
+    log_probability: Floats  # lane table
+    intervals: Floats  # (row, 3)
+    inverse_width: float
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        ends, inlier = self.intervals, (load(self.log_probability, row, at), splat(1.0))
+        reading = Interval(ends[row, 0], 0.0, ends[row, 1], ends[row, 2])
+        return mixed(contamination, reading, inlier, centre, splat(self.inverse_width), row, at)
 
 
 @saved_part("custom distribution", name=str, width=float, y_scale=float)
@@ -110,6 +124,12 @@ class CustomDistribution(Distribution):
                 f"{quoted(self.name)} is not finite on most rows, at its start values or near "
                 "them. Check the start, the bounds and the range of the response."
             )
+        beside = self._log_density(y + 1e-3 * np.pi, mu, best[:, None])
+        if initial.observations.response.window and not np.isfinite(beside).any():
+            raise InputError(
+                f"{quoted(self.name)} has a density only at whole numbers, so it cannot be "
+                "integrated over a window. Truncate it in its own code, or use family='poisson'."
+            )
         sizes = np.maximum(np.abs(best), errors)
         scales = np.clip(CURVE_PRIOR_ERRORS * errors, *np.outer(CURVE_PRIOR_SIZES, sizes))
         scales *= initial.spec.prior_scale
@@ -146,6 +166,28 @@ class CustomDistribution(Distribution):
 
         return kernel
 
+    def window_kernel_for(self, rows: RowSetting, window: Window) -> Callable[[Values], Any]:
+        low, high = window.low.y, window.high.y
+        start, end = rows.scaling.from_data(low), rows.scaling.from_data(high)
+        anchor = np.where(np.isfinite(start), start, np.where(np.isfinite(end), end, 0.0))
+        intervals = np.column_stack([anchor, (anchor - start).clip(max=FAR), end - anchor])
+        intervals, y = intervals.clip(max=FAR), rows.observations.response.y
+
+        def kernel(values: Values) -> TabulatedWindows:
+            own = np.array([values.of(each.name) for each in self.parameters])
+            mu, own = rows.predict(values), own.reshape(-1, values.size)
+            table = log_integral(
+                lambda at: self._log_density(at, mu, own),
+                low[:, None],
+                high[:, None],
+                y[:, None],
+                mu,
+                self.width * self.y_scale,
+            )
+            return TabulatedWindows(as_lanes(table), intervals, 1 / self.width)
+
+        return kernel
+
     def log_jacobians(self, rows: RowSetting) -> Floats:
         return np.full(len(rows.observations), -math.log(rows.scaling.scale))
 
@@ -159,12 +201,12 @@ class CustomDistribution(Distribution):
         )
 
     def _log_density(self, y: Floats, mu: Floats, parameters: Floats) -> Floats:
-        """(row, vector)"""
+        """(row, vector). `y` has that shape too, or one value for each row."""
         step = max(1, _CACHED_FLOATS // len(y)) if self._broadcasts else 1
         table = np.empty(mu.shape)
         for at in range(0, mu.shape[1], step):
             which: Any = slice(at, at + step) if step > 1 else at
-            responses = y[:, None] if step > 1 else y
+            responses = y[:, which] if y.ndim == 2 else y[:, None] if step > 1 else y
             table[:, which] = self._call(responses, mu[:, which], parameters[:, which])
         return table
 

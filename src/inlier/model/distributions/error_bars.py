@@ -1,12 +1,13 @@
 """A measurement's standardised distance from the relation, for each kind of error bar.
 
 `centre` is the relation at the row, `variance` what scatter and errors in x add about it, and
-`inflation` the factor on the error bar's own variance.
+`inflation` the factor on the error bar's own variance. Where the measurement is a threshold,
+`crossing` gives the z at which the unit law has the same tail, and a factor on that tail.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from inlier.simd.special import exp, log
 _BRIGHT, _SHORT_RULE = 15.0, 5
 _NODES, _WEIGHTS = np.hstack([np.polynomial.hermite_e.hermegauss(n) for n in (_SHORT_RULE, 11)])
 _WEIGHTS /= np.sqrt(2 * np.pi)
+_LEAST_LEVEL = 1e-12  # standardised; a relation that crosses zero keeps some width
+
+Crossing: TypeAlias = tuple[Residual, Lanes]
 
 
 class Trusted(NamedTuple):
@@ -34,6 +38,10 @@ class Trusted(NamedTuple):
     def residual(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Residual:
         return (self.y[row] - centre) * self.inverse_sd[row], splat(self.inverse_sd[row])
 
+    @method
+    def crossing(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Crossing:
+        return self.residual(row, centre, variance, inflation), 1.0
+
 
 class Symmetric(NamedTuple):
     y: Floats
@@ -43,6 +51,30 @@ class Symmetric(NamedTuple):
     def residual(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Residual:
         inverse_sd = 1.0 / sqrt(self.variance[row] * inflation + variance)
         return (self.y[row] - centre) * inverse_sd, inverse_sd
+
+    @method
+    def crossing(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Crossing:
+        return self.residual(row, centre, variance, inflation), 1.0
+
+
+class Proportional(NamedTuple):
+    """Error bars that are a share of the true value. A share of the measured one would favour
+    the rows that came out low."""
+
+    y: Floats
+    squared_share: Floats
+    zero: float  # where y = 0 is
+    least_variance: float
+
+    @method
+    def residual(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Residual:
+        square = (centre - self.zero) * (centre - self.zero) + self.least_variance
+        inverse_sd = 1.0 / sqrt(self.squared_share[row] * square * inflation + variance)
+        return (self.y[row] - centre) * inverse_sd, inverse_sd
+
+    @method
+    def crossing(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Crossing:
+        return self.residual(row, centre, variance, inflation), 1.0
 
 
 class Asymmetric(NamedTuple):
@@ -55,7 +87,13 @@ class Asymmetric(NamedTuple):
     @method
     def residual(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Residual:
         lower, upper = self.lower_variance[row] * inflation, self.upper_variance[row] * inflation
-        return _split(self.y[row] - centre, lower, upper, variance)
+        return split(self.y[row] - centre, lower, upper, variance)
+
+    @method
+    def crossing(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Crossing:
+        lower, upper = self.lower_variance[row] * inflation, self.upper_variance[row] * inflation
+        z, inverse_sd = self.residual(row, centre, variance, inflation)
+        return (z, inverse_sd), inverse_sd * sqrt(if_less(z, 0.0, upper, lower) + variance)
 
 
 class Logarithmic(NamedTuple):
@@ -78,16 +116,10 @@ class Logarithmic(NamedTuple):
         if self.lower_variance[row] + self.upper_variance[row] == 0:
             inverse_sd = 1.0 / sqrt(variance + self.least_variance * inflation)
             return (self.y[row] - centre) * inverse_sd, inverse_sd
-        lower, upper = self.lower_variance[row] * inflation, self.upper_variance[row] * inflation
         flux = self.flux[row]
-        expected = self.gain * centre + self.offset[row]
-        spread = at_least(self.gain * self.gain * variance, 1e-30)
-        noise = if_less(flux, exp(expected), upper, lower)
-        shift = _most_probable_shift(flux, noise, expected, spread)
-        true = exp(expected + shift)
-        added = spread * true * true
-        z, inverse_sd = _split(flux - true + true * shift, lower, upper, added)
-
+        z, inverse_sd, expected, shift, spread, noise, added = self.linearised(
+            row, centre, variance, inflation
+        )
         width = sqrt(spread * noise / (noise + added))
         correction = splat(0.0)
         first, last = (0, _SHORT_RULE) if flux > _BRIGHT else (_SHORT_RULE, len(_NODES))
@@ -101,10 +133,40 @@ class Logarithmic(NamedTuple):
         flux_per_y = abs(self.gain) * np.sqrt(flux * flux + 4.0)
         return z * np.sign(self.gain), inverse_sd * correction * flux_per_y
 
+    @method
+    def crossing(self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes) -> Crossing:
+        """With the second-order term of Breitung (1984), for the bend of the exponential."""
+        if self.lower_variance[row] + self.upper_variance[row] == 0:
+            return self.residual(row, centre, variance, inflation), splat(1.0)
+        z, inverse_sd, _, _, spread, noise, added = self.linearised(
+            row, centre, variance, inflation
+        )
+        sd = sqrt(noise + added)
+        bend = sqrt(added * spread) * noise / (sd * sd * sd)
+        z -= 0.5 * bend / sqrt(at_least(1.0 - z * bend, 0.25))
+        flux_per_y = abs(self.gain) * np.sqrt(self.flux[row] ** 2 + 4.0)
+        return (z * np.sign(self.gain), inverse_sd * flux_per_y), inverse_sd * sd
+
+    @method
+    def linearised(
+        self, row: int, centre: Lanes, variance: Lanes, inflation: Lanes
+    ) -> tuple[Lanes, ...]:
+        """The residual; the expected log flux, its shift and variance; and two of the flux."""
+        lower, upper = self.lower_variance[row] * inflation, self.upper_variance[row] * inflation
+        flux = self.flux[row]
+        expected = self.gain * centre + self.offset[row]
+        spread = at_least(self.gain * self.gain * variance, 1e-30)
+        noise = if_less(flux, exp(expected), upper, lower)
+        shift = _most_probable_shift(flux, noise, expected, spread)
+        true = exp(expected + shift)
+        added = spread * true * true
+        z, inverse_sd = split(flux - true + true * shift, lower, upper, added)
+        return z, inverse_sd, expected, shift, spread, noise, added
+
 
 def error_bar_kernel(
     response: Response, scaling: Scaling, independent: Floats, typical: float, *, fixed: bool
-) -> Trusted | Symmetric | Asymmetric | Logarithmic:
+) -> Trusted | Symmetric | Proportional | Asymmetric | Logarithmic:
     """`independent` is the share of each variance that is not tied to errors in x.
 
     A limit with no error bar takes the `typical` one. With `fixed`, nothing is ever added.
@@ -116,6 +178,9 @@ def error_bar_kernel(
         return Logarithmic(
             y, flux.value, lower, upper, offset, flux.gain * scaling.scale, typical**2
         )
+    if response.share:
+        squares = np.full(len(y), response.share**2) * independent
+        return Proportional(y, squares, float(scaling.from_data(0.0)), _LEAST_LEVEL**2)
     lower, upper = (
         np.where(end > 0, independent * (end / scaling.scale) ** 2, (typical * response.side) ** 2)
         for end in (response.lower, response.upper)
@@ -126,7 +191,8 @@ def error_bar_kernel(
 
 
 @inline
-def _split(offset: Lanes, lower: Lanes, upper: Lanes, variance: Lanes) -> Residual:
+def split(offset: Lanes, lower: Lanes, upper: Lanes, variance: Lanes) -> Residual:
+    """Of a measurement that is `offset` above the relation, given its two error variances."""
     below, above = sqrt(lower + variance), sqrt(upper + variance)
     return offset / if_less(offset, 0.0, above, below), 2.0 / (below + above)
 

@@ -7,31 +7,33 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import ndtri
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.covariates import Covariates
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.data.truncation import Window
 from inlier.errors import InputError
 from inlier.model.distributions.base import Distribution, Law, RowSetting
 from inlier.model.layout import Values
 from inlier.model.links import LINKS
 from inlier.model.part import Naming
 from inlier.model.readings import FAR, Interval
-from inlier.model.terms import Spread, Term
+from inlier.model.terms import Spread, Term, mixed
 from inlier.simd.jit import inline, method
-from inlier.simd.lanes import Lanes, as_lanes, at_least, load, splat, sqrt
-from inlier.simd.special import stirling_error
+from inlier.simd.lanes import Lanes, as_lanes, at_least, if_less, load, splat, sqrt
+from inlier.simd.special import EXACT, exp, stirling_error
 
 # Below this a law is its limit without scatter, to all the digits that are kept.
 LEAST_VARIANCE = 1e-24
+_LEAST_TAIL = 1e-280  # SciPy's distribution functions underflow soon after
 _EXACT_SCORES = 6.0  # beyond this, one minus a distribution function has too few digits
 _JITTER_SEED = 1996, 236  # of the randomised residuals, and unlike any that made a user's data
 
@@ -70,12 +72,7 @@ class NaturalRows(NamedTuple):
     ) -> Term:
         dispersion, reading = self.dispersion_at(spread, at), self.law.reading(row)
         inlier, inverse_sd = self.law.good_row(centre + self.origin, dispersion, row)
-        residual, variance = (
-            ((reading.y - centre) * inverse_sd, inverse_sd),
-            1.0 / (inverse_sd * inverse_sd),
-        )
-        term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
-        return term
+        return mixed(contamination, reading, inlier, centre, inverse_sd, row, at)
 
 
 class NaturalRowsWithLimits(NamedTuple):
@@ -95,16 +92,36 @@ class NaturalRowsWithLimits(NamedTuple):
         inverse_sd = law.good_row(centre + origin, self.measured.dispersion_at(spread, at), row)[1]
         ends = self.intervals
         reading = Interval(ends[place, 0], 0.0, ends[place, 1], ends[place, 2])
-        variance = 1.0 / (inverse_sd * inverse_sd)
-        residual = (reading.y - centre) * inverse_sd, inverse_sd
         inlier = load(self.log_tails, place, at) + 0.0 * centre, splat(1.0)
-        term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
-        return term
+        return mixed(contamination, reading, inlier, centre, inverse_sd, row, at)
+
+
+class PositiveCounts(NamedTuple):
+    """The probability of a count above zero, which needs no distribution function."""
+
+    zeros: NaturalRows
+    intervals: Floats  # (row, 3)
+
+    @method
+    def density_at(
+        self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
+    ) -> Term:
+        law, origin, _ = self.zeros
+        zero, inverse_sd = law.good_row(centre + origin, self.zeros.dispersion_at(spread, at), row)
+        ends = self.intervals
+        reading = Interval(ends[row, 0], 0.0, ends[row, 1], ends[row, 2])
+        rate = -zero[0]  # a count of zero has all of its probability in the exponent
+        rest = if_less(rate, 1e-5, rate - 0.5 * rate * rate, 1.0 - exp(-rate, EXACT))
+        inlier = 0.0 * centre, rest
+        return mixed(contamination, reading, inlier, centre, inverse_sd, row, at)
 
 
 @dataclass(frozen=True)
 class ExponentialFamily(Distribution):
     """In its methods `size` is the trials or the exposure, and `dispersion` is scatter²."""
+
+    # Whether its kernel has the log probability of a zero to full precision, as an exponent alone.
+    simple_zero: ClassVar[bool] = False
 
     @classmethod
     def asked_for(cls, spec: Spec, observations: Observations) -> Self:
@@ -128,16 +145,38 @@ class ExponentialFamily(Distribution):
     def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats: ...
 
     @abstractmethod
+    def sf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        """One minus `cdf`, with all of its digits where that is small."""
+
+    @abstractmethod
     def draw(
         self, mean: Floats, size: Floats, dispersion: Floats, rng: np.random.Generator
     ) -> Floats: ...
+
+    @abstractmethod
+    def log_mass(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        """The log probability of a count, or the log density."""
+
+    def log_far_tail(self, y: Floats, upwards: Mask, *arguments: Floats) -> Floats:
+        """From y outwards, where a float cannot hold it. So far out, it falls geometrically."""
+        step = np.where(upwards, 1.0, -1.0) * (1.0 if self.discrete else 1e-6 * y)
+        with np.errstate(all="ignore"):
+            first = self.log_mass(y, *arguments)
+            fall = np.fmax(first - self.log_mass(y + step, *arguments), 1e-12)
+            tail = first - np.log(-np.expm1(-fall) if self.discrete else fall / np.abs(step))
+        return np.where(np.isfinite(tail), tail, np.log(_LEAST_TAIL))
 
     @abstractmethod
     def outlier_variance(self, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
         """A good row's on the natural scale, kept finite where the mean is near an end."""
 
     def tabulates(self, response: Response) -> bool:
-        return bool(response.side.any())
+        window = response.window
+        return bool(response.side.any() or (window and not self._lacks_only_zero(window)))
+
+    def _lacks_only_zero(self, window: Window) -> bool:
+        low, high = window.low.y, window.high.y
+        return self.simple_zero and bool(((low > 0) & (low <= 1) & (high == np.inf)).all())
 
     def response_at(self, natural: Floats, covariates: Covariates) -> Floats:
         y = covariates.sizes[:, None] * LINKS[self.natural].inverse(natural.clip(-200, 200))
@@ -150,21 +189,43 @@ class ExponentialFamily(Distribution):
 
     def intervals(self, response: Response, origin: float) -> Floats:
         """(row, 3): the stretch of the natural scale that each row stands for, as `Interval`s."""
-        link, y, size, side = LINKS[self.natural], response.y, response.sizes, response.side
-        half = 0.5 * self.discrete
+        return self._stretches(*_ends(response), response.sizes, origin)
+
+    def _stretches(self, least: Floats, most: Floats, size: Floats, origin: float) -> Floats:
+        link, half = LINKS[self.natural], 0.5 * self.discrete
         with np.errstate(all="ignore"):
-            low, high = link.of_mean((y - half) / size), link.of_mean((y + half) / size)
+            low, high = link.of_mean((least - half) / size), link.of_mean((most + half) / size)
             # The ends of a large count share most of their digits.
-            width = np.where(high - low < 1e-4, link.slope(y / size) / size, high - low)
-        open_below, open_above = (side > 0) | ~np.isfinite(low), (side < 0) | ~np.isfinite(high)
+            narrow = link.slope(least / size) * (most - least + 2 * half) / size
+            width = np.where(high - low < 1e-4, narrow, high - low)
+        open_below, open_above = ~np.isfinite(low), ~np.isfinite(high)
         anchor = np.where(open_below, np.where(open_above, origin, high), low)
         above = np.where(open_above, FAR, np.where(open_below, 0.0, width))
         return np.column_stack([anchor - origin, FAR * open_below, above])
 
     def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
         self.check(rows.observations)
-        response, origin = rows.observations.response, float(rows.scaling.centre)
-        of_values, limits = self.law_kernel(rows), np.flatnonzero(response.side)
+        response = rows.observations.response
+        if not response.side.any():
+            return self._measured(rows)
+        ends = self._within(response.censored_window()) if response.window else _ends(response)
+        return self._between(rows, np.flatnonzero(response.side), *ends)
+
+    def window_kernel_for(self, rows: RowSetting, window: Window) -> Callable[[Values], Any]:
+        observations, ends = rows.observations, self._within(window)
+        if not self._lacks_only_zero(window):
+            return self._between(rows, np.arange(len(observations)), *ends)
+        response = replace(observations.response, y=np.zeros(len(observations)))
+        zeros = self._measured(replace(rows, observations=replace(observations, response=response)))
+        intervals = self._stretches(*ends, response.sizes, float(rows.scaling.centre))
+        return lambda values: PositiveCounts(zeros(values), intervals)
+
+    def _within(self, window: Window) -> tuple[Floats, Floats]:
+        low, high = window.low.y, window.high.y
+        return (np.ceil(low), np.floor(high)) if self.discrete else (low, high)
+
+    def _measured(self, rows: RowSetting) -> Callable[[Values], NaturalRows]:
+        of_values, origin = self.law_kernel(rows), float(rows.scaling.centre)
 
         def measured(values: Values) -> NaturalRows:
             if rows.even_variance is None:
@@ -173,19 +234,23 @@ class ExponentialFamily(Distribution):
                 of_values, origin, as_lanes(*_dispersion(rows.even_variance(values)))
             )
 
-        if not len(limits):
-            return measured
+        return measured
+
+    def _between(
+        self, rows: RowSetting, limits: Ints, least: Floats, most: Floats
+    ) -> Callable[[Values], NaturalRowsWithLimits]:
+        """The rows `limits` are known only to lie between their ends, or at one."""
+        response, measured = rows.observations.response, self._measured(rows)
         place = np.full(len(response.y), -1)
         place[limits] = np.arange(len(limits))
-        intervals, side = self.intervals(response, origin)[limits], response.side[limits, None]
-        size = response.sizes[limits, None]
-        # A limit includes its own value.
-        last_below = response.y[limits, None] - (side < 0) * self.discrete
+        least, most, size = least[limits], most[limits], response.sizes[limits]
+        intervals = self._stretches(least, most, size, float(rows.scaling.centre))
 
         def kernel(values: Values) -> NaturalRowsWithLimits:
             mean, dispersion = rows.mean_and_scatter(values, limits)
-            law = ExponentialFamilyLaw(self, mean, size, np.maximum(dispersion, LEAST_VARIANCE))
-            tails = log_ndtr(side * law.scores(self.cdf(last_below, *law.arguments), last_below))
+            dispersion = np.maximum(dispersion, LEAST_VARIANCE)
+            law = ExponentialFamilyLaw(self, mean, size[:, None], dispersion)
+            tails = law.log_probability(least[:, None] - self.discrete, most[:, None])
             return NaturalRowsWithLimits(measured(values), place, as_lanes(tails), intervals)
 
         return kernel
@@ -203,6 +268,12 @@ class ExponentialFamily(Distribution):
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         if self.discrete and observations.response.side.any():
             yield "A limit includes its own value."
+
+
+def _ends(response: Response) -> tuple[Floats, Floats]:
+    """The least and the most that each row may be."""
+    y, side = response.y, response.side
+    return np.where(side > 0, -np.inf, y), np.where(side < 0, np.inf, y)
 
 
 @dataclass(frozen=True)
@@ -236,6 +307,26 @@ class ExponentialFamilyLaw:
         drawn = np.full(mean.shape, np.nan)
         drawn[known] = self.family.draw(mean[known], size[known], dispersion[known], rng)
         return drawn
+
+    def log_probability(self, above: Floats, up_to: Floats) -> Floats:
+        """Of a range, from the tails that lie away from the mean."""
+        above, up_to, mean, size, dispersion = np.broadcast_arrays(above, up_to, *self.arguments)
+        upwards = np.isinf(up_to) | (above > mean * size)
+        probability = np.zeros(mean.shape)
+        for tail, these, ends in (
+            (self.family.sf, upwards, (above, up_to)),
+            (self.family.cdf, ~upwards, (up_to, above)),
+        ):
+            probability[these & np.isinf(ends[0])] = 1.0
+            for end, sign in zip(ends, (1.0, -1.0), strict=True):
+                at = these & np.isfinite(end)
+                probability[at] += sign * tail(end[at], mean[at], size[at], dispersion[at])
+        logarithm = np.log(np.maximum(probability, _LEAST_TAIL))
+        if (far := probability < _LEAST_TAIL).any():
+            nearest = np.where(upwards, above + self.family.discrete, up_to)[far]
+            arguments = mean[far], size[far], dispersion[far]
+            logarithm[far] = self.family.log_far_tail(nearest, upwards[far], *arguments)
+        return logarithm
 
     def normal_scores(self, y: Floats) -> Floats:
         """Quantile residuals (Dunn & Smyth 1996): a count is placed at random within its step."""

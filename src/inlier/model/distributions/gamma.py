@@ -21,7 +21,7 @@ from inlier.model.readings import Value
 from inlier.model.terms import Density
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, absolute, if_less, polynomial
-from inlier.simd.special import EXACT, exp
+from inlier.simd.special import EXACT, exp, stirling_error
 from inlier.text import quoted
 
 _SERIES = 1 / 120, 1 / 24, 1 / 6, 1 / 2, 0.0, 0.0  # of exp(x) − 1 − x
@@ -85,7 +85,14 @@ class Gamma(ExponentialFamily):
         return np.asarray(2 * (np.expm1(offset) - offset) / dispersion)
 
     def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
-        return np.asarray(special.gammainc(1 / dispersion, y / (mean * dispersion)))
+        return np.asarray(special.gammainc(1 / dispersion, y.clip(0) / (mean * dispersion)))
+
+    def sf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        return np.asarray(special.gammaincc(1 / dispersion, y.clip(0) / (mean * dispersion)))
+
+    def log_mass(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        peak = -0.5 * np.log(2 * math.pi * dispersion * y * y) - stirling_error(1 / dispersion)
+        return np.asarray(peak - 0.5 * self.deviance(y, mean, size, dispersion))
 
     def draw(
         self, mean: Floats, size: Floats, dispersion: Floats, rng: np.random.Generator

@@ -12,9 +12,12 @@ from scipy.special import ndtri
 
 from inlier.arrays import Floats
 from inlier.data.covariates import Covariates
+from inlier.data.measurements import Response
 from inlier.data.observations import Observations
+from inlier.data.truncation import Window
 from inlier.model.distributions.base import Distribution, Law, RowSetting
 from inlier.model.distributions.error_bars import error_bar_kernel
+from inlier.model.distributions.windows import ValuesOrWindows, WindowRows
 from inlier.model.layout import Values
 from inlier.model.part import Naming
 from inlier.model.readings import Limit, Value
@@ -74,16 +77,26 @@ class LocationScale(Distribution):
 
     def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
         response = rows.observations.response
-        sd = response.sd / rows.scaling.scale
-        # With no scatter, a limit with no error bar would be a wall. It takes the typical one.
-        typical = 0.0 if rows.has_scatter else float(median(sd[sd > 0])) if sd.any() else 1e-6
-        error_bars = error_bar_kernel(
-            response, rows.scaling, rows.independent, typical, fixed=rows.fixed_variance
-        )
-        variance, side = sd**2, response.side
-        if side.any():
-            return lambda v: CensoredRows(MeasuredRows(self.shape(v), error_bars, variance), side)
-        return lambda values: MeasuredRows(self.shape(values), error_bars, variance)
+        error_bars, side = _error_bars(rows, response), response.side
+        variance = (response.sd / rows.scaling.scale) ** 2
+
+        def measured(values: Values) -> MeasuredRows:
+            return MeasuredRows(self.shape(values), error_bars, variance)
+
+        if not side.any():
+            return measured
+        if response.window is None:
+            return lambda values: CensoredRows(measured(values), side)
+        limits = self.window_kernel_for(rows, response.censored_window())
+        return lambda values: ValuesOrWindows(measured(values), limits(values), side)
+
+    def window_kernel_for(self, rows: RowSetting, window: Window) -> Callable[[Values], WindowRows]:
+        response = rows.observations.response
+        low, high = (_error_bars(rows, response.moved_to(end)) for end in (window.low, window.high))
+        bounded = np.isfinite(window.low.y), np.isfinite(window.high.y)
+        variance = (response.sd / rows.scaling.scale) ** 2
+        is_split = bool((response.lower != response.upper).any())
+        return lambda v: WindowRows(self.shape(v), low, high, *bounded, variance, is_split)
 
     def log_jacobians(self, rows: RowSetting) -> Floats:
         response = rows.observations.response
@@ -98,6 +111,15 @@ class LocationScale(Distribution):
             yield "Error bars apply to the stored value, and scatter to its logarithm."
         if (response.lower != response.upper).any():
             yield "Asymmetric error bars give a split distribution."
+
+
+def _error_bars(rows: RowSetting, response: Response) -> Any:
+    sd = response.sd / rows.scaling.scale
+    # With no scatter, a limit with no error bar would be a wall. It takes the typical one.
+    typical = 0.0 if rows.has_scatter else float(median(sd[sd > 0])) if sd.any() else 1e-6
+    return error_bar_kernel(
+        response, rows.scaling, rows.independent, typical, fixed=rows.fixed_variance
+    )
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from inlier.model.readings import Interval
 from inlier.model.terms import Density
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, at_most, splat, sqrt
-from inlier.simd.special import EXACT, exp
+from inlier.simd.special import EXACT, exp, stirling_error
 from inlier.text import quoted
 
 
@@ -63,6 +63,7 @@ class Poisson(ExponentialFamily):
     cost = 4.0
     natural, links, size_option, discrete = "log", ("log", "identity"), "exposure", True
     ratios: ClassVar = {"log": "rate ratio"}
+    simple_zero = True
 
     def check(self, observations: Observations) -> None:
         response = observations.response
@@ -91,10 +92,26 @@ class Poisson(ExponentialFamily):
     def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
         odds, count = mean * size * dispersion, np.maximum(y, 0)
         if (odds < 1e-9).all():
-            level = special.pdtr(count, mean * size)
-        else:  # a share near one has too few digits for a large shape, so take its complement
-            level = 1 - special.betainc(count + 1, 1 / dispersion, odds / (1 + odds))
-        return np.where(y < 0, 0.0, level)
+            return np.where(y < 0, 0.0, special.pdtr(count, mean * size))
+        # A share near one has too few digits for a large shape, so take its complement.
+        level = 1 - self.sf(y, mean, size, dispersion)
+        if (small := (level < 1e-6) & (y >= 0)).any():
+            arguments = np.broadcast_arrays(count + 1, 1 / dispersion, odds / (1 + odds))
+            level[small] = special.betaincc(*(each[small] for each in arguments))
+        return level
+
+    def sf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        odds, count = mean * size * dispersion, np.maximum(y, 0)
+        if (odds < 1e-9).all():
+            return np.where(y < 0, 1.0, special.pdtrc(count, mean * size))
+        return np.where(y < 0, 1.0, special.betainc(count + 1, 1 / dispersion, odds / (1 + odds)))
+
+    def log_mass(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
+        peak = log_peaks(y) - 0.5 * np.log1p(y * dispersion)
+        shape = 1 / dispersion
+        errors = stirling_error(shape + y) - stirling_error(shape)
+        mass = peak + errors - 0.5 * self.deviance(y / size, mean, size, dispersion)
+        return np.where(y < 0, -np.inf, mass)
 
     def draw(
         self, mean: Floats, size: Floats, dispersion: Floats, rng: np.random.Generator

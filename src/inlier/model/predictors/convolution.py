@@ -20,9 +20,9 @@ class ConvolutionKernel(NamedTuple):
 
     scatter: Any
     axes: tuple[int, ...]  # 0..m−1, as a tuple so that loops over it unroll
-    x: Floats  # (row, axis)
-    covariance: Floats  # (row, axis, axis)
-    tilt: Floats  # (row, axis): the y error that goes with a unit error in x
+    x: Floats  # (place, axis); a row has one place, or one for each node of a quadrature
+    covariance: Floats  # (place, axis, axis)
+    tilt: Floats  # (place, axis): the y error that goes with a unit error in x
     exact: Floats  # (row, exact predictor)
     stray: Mask  # rows that do not belong to the population
     trends: Floats  # lane table (axis, exact predictor): how the population's mean follows them
@@ -34,18 +34,35 @@ class ConvolutionKernel(NamedTuple):
     def density(
         self, relation: Any, distribution: Any, contamination: Any, row: int, at: int
     ) -> Term:
+        moments = relation.centre(row, at), splat(0.0)
+        return self.at_place(relation, distribution, contamination, moments, row, row, at)
+
+    @method
+    def at_place(
+        self,
+        relation: Any,
+        distribution: Any,
+        contamination: Any,
+        moments: tuple[Lanes, Lanes],
+        place: int,
+        row: int,
+        at: int,
+    ) -> Term:
+        """`moments` are the relation there, and any variance that its slopes do not give."""
         m = len(self.axes)
         stride = 1 + m + m * m
-        centre = relation.centre(row, at)
+        centre, extra = moments
         inflation = self.scatter.variance_at(centre, row, at)[1]
         exponent, inlier, outlier = splat(0.0), splat(0.0), splat(0.0)
         for component in range(1 if self.stray[row] else len(self.components) // stride):
             first = component * stride
-            shift, variance, power, weight = self.condition(relation, first, inflation, row, at)
+            shift, variance, power, weight = self.condition(
+                relation, first, inflation, place, row, at
+            )
             part = (splat(0.0), splat(1.0), splat(0.0))
             if self.with_response:
                 scatter = self.scatter.variance_at(centre + shift, row, at)[0]
-                spread = scatter + variance, scatter, inflation
+                spread = scatter + variance + extra, scatter, inflation
                 part = distribution.density_at(contamination, centre + shift, spread, row, at)
             if component == 0:
                 exponent, inlier, outlier = part[0] + power, part[1] * weight, part[2] * weight
@@ -57,7 +74,7 @@ class ConvolutionKernel(NamedTuple):
 
     @method
     def condition(
-        self, relation: Any, first: int, inflation: Lanes, row: int, at: int
+        self, relation: Any, first: int, inflation: Lanes, place: int, row: int, at: int
     ) -> tuple[Lanes, ...]:
         """The shift and variance of the relation given x, and x's density as (exponent, factor)."""
         m, work = len(self.axes), self.work
@@ -66,12 +83,12 @@ class ConvolutionKernel(NamedTuple):
         for i in range(m):
             carried = splat(0.0)
             for j in range(m):
-                error = self.covariance[row, i, j] * inflation
-                carried += error * (relation.slope(j, row, at) - self.tilt[row, j])
+                error = self.covariance[place, i, j] * inflation
+                carried += error * (relation.slope(j, row, at) - self.tilt[place, j])
                 total = load(self.components, first + 1 + m + i * m + j, at) + error
                 store(work, i * size + j, at, total)
-            unexplained += carried * (relation.slope(i, row, at) - self.tilt[row, i])
-            distance = self.x[row, i] - load(self.components, first + 1 + i, at)
+            unexplained += carried * (relation.slope(i, row, at) - self.tilt[place, i])
+            distance = self.x[place, i] - load(self.components, first + 1 + i, at)
             for j in range(self.exact.shape[1]):
                 distance -= self.exact[row, j] * load(self.trends, i * self.exact.shape[1] + j, at)
             store(work, i * size + m, at, carried)

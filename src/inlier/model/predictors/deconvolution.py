@@ -25,7 +25,7 @@ class GaussianMixture:
     covariances: Floats  # (component, axis, axis)
 
 
-def choose_mixture(points: Floats, errors: Floats) -> GaussianMixture:
+def choose_mixture(points: Floats, errors: Floats, *, single: bool = False) -> GaussianMixture:
     """Split components while the Bayesian information criterion improves, and it matters."""
     rows = even_sample(points[:, 0], _MAX_ROWS)
     points, errors = points[rows], errors[rows]
@@ -35,7 +35,7 @@ def choose_mixture(points: Floats, errors: Floats) -> GaussianMixture:
     most = min(MAX_POPULATION_PARAMETERS // parameters, n // (ROWS_FOR_A_COMPONENT * (m + 1)))
     start = GaussianMixture(np.ones(1), points.mean(axis=0)[None], np.eye(m)[None])
     best, score, pulls = _improve(start, points, errors, 12)
-    for size in range(2, most + 1):
+    for size in () if single else range(2, most + 1):
         splits = [_split(best, k, axis) for k in range(size - 1) for axis in range(min(m, 2))]
         if len(splits) > 1:
             splits = [max((_improve(s, points, errors, 4) for s in splits), key=lambda r: r[1])[0]]

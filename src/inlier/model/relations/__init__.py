@@ -1,4 +1,4 @@
-"""Where the good rows lie: a linear formula, or a curve."""
+"""Where the good rows lie: a linear formula, a curve, or a plane with no response."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from inlier.model.relations.curves.levels.expansion import Expansion
 from inlier.model.relations.curves.levels.relation import LevelledRelation
 from inlier.model.relations.curves.request import fitted_names
 from inlier.model.relations.linear import LinearRelation
+from inlier.model.relations.plane import Plane
 from inlier.model.scaling import Scaling
 
-__all__ = ["Relation", "coefficient_count", "relation_for"]
+__all__ = ["Plane", "Relation", "coefficient_count", "relation_for"]
 
 
 def coefficient_count(spec: Spec, observations: Observations) -> int:

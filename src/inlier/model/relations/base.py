@@ -13,6 +13,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
 from inlier.model.initial_fits import Fitter, InitialFits
+from inlier.model.layout import Values
 from inlier.model.part import Part
 from inlier.model.scaling import Scaling
 
@@ -32,6 +33,20 @@ class LevelBlock(NamedTuple):
     levels: tuple[str, ...]
     terms: tuple[str, ...]
     positions: Ints  # (term, level) among the relation's names
+
+
+class Chords(NamedTuple):
+    """From each row to other places along one predictor that has errors."""
+
+    axis: int  # among those predictors
+    offsets: Floats  # (chord, row), in the units of its column
+
+
+class Derived(NamedTuple):
+    """A reported quantity that follows from the parameters."""
+
+    name: str
+    draws: Callable[[Values], Floats]  # in the data's units
 
 
 def back_substituted(root: Floats, offsets: Floats) -> Floats:
@@ -55,6 +70,8 @@ class Relation(Part, ABC):
 
     # Whether it is linear in its parameters, so that least squares and its algebra are exact.
     linear: ClassVar[bool]
+    # Whether the response is one axis among the others, and rows are measured across the relation.
+    symmetric: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -79,13 +96,21 @@ class Relation(Part, ABC):
     def level_blocks(self) -> tuple[LevelBlock, ...]:
         return ()
 
+    @property
+    def is_steep(self) -> bool:
+        """Whether it may be too near the vertical to be read as y given x."""
+        return False
+
     # Evaluating
 
     @abstractmethod
-    def kernel_for(self, observations: Observations, x_scale: Floats) -> Callable[[Floats], Any]:
+    def kernel_for(
+        self, observations: Observations, x_scale: Floats, chords: Chords | None = None
+    ) -> Callable[[Floats], Any]:
         """From values to a kernel with `centre(row, at)` and `slope(predictor, row, at)`.
 
-        The slopes are along the predictors that have errors, per `x_scale`.
+        The slopes are along the predictors that have errors, per `x_scale`, and then along any
+        `chords`.
         """
 
     @abstractmethod
@@ -156,6 +181,13 @@ class Relation(Part, ABC):
     @abstractmethod
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
         """The right side, given the text of each parameter's value; None if it is too long."""
+
+    def derived(self, observations: Observations) -> list[Derived]:
+        return []
+
+    def normals(self, values: Floats) -> Floats:
+        """(axis, vector): the unit direction in which scatter lies. The last axis is y."""
+        return np.ones((1, values.shape[1]))
 
     def doubts(self, flagged: Mask) -> Iterator[str]:
         """Warnings that its search may not have found the best fit, given the likely outliers."""

@@ -24,7 +24,7 @@ from inlier.model.constants import COEFFICIENT_SCALE
 from inlier.model.parameters import Parameter
 from inlier.model.part import Naming, saved_part
 from inlier.model.priors import Normal, Prior, Student4
-from inlier.model.relations.base import OpenEnds, Relation
+from inlier.model.relations.base import Chords, OpenEnds, Relation
 from inlier.model.relations.linear_fitter import LinearFitter
 from inlier.model.relations.powers import CentredPowers
 from inlier.model.relations.separation import separating_direction
@@ -139,12 +139,14 @@ class LinearRelation(Relation):
         return 0.04 * len(self.names)
 
     def kernel_for(
-        self, observations: Observations, x_scale: Floats
+        self, observations: Observations, x_scale: Floats, chords: Chords | None = None
     ) -> Callable[[Floats], LinearKernel]:
         basis, mix = self.basis(observations.x), self._mix
         if observations.x_errors:
             columns = observations.x_errors.columns
             slopes = self._whitening[columns] * (x_scale / self.scale[columns])[:, None]
+            if chords:
+                slopes = np.vstack([slopes, *[slopes[chords.axis]] * len(chords.offsets)])
             mix = np.vstack([mix, slopes @ mix])
         return lambda values: LinearKernel(basis, as_lanes(mix @ values))
 
@@ -194,11 +196,12 @@ class LinearRelation(Relation):
         return steps
 
     def open_ends(self, draws: Floats, observations: Observations) -> Iterator[OpenEnds]:
-        """Only limits, errors in x or separated counts can leave one open."""
+        """Only limits, truncation, errors in x or separated counts can leave one open."""
         if self.of_counts and self.rotation is None:
             yield from self._separated(draws, observations)
             return
-        indirect = observations.x_errors or observations.response.side.any()
+        response = observations.response
+        indirect = observations.x_errors or response.side.any() or response.window
         if not indirect or self.rotation is not None:
             return
         scales = self.width * np.abs(self._origin_and_steps()[1]).max(axis=1)
@@ -228,11 +231,7 @@ class LinearRelation(Relation):
                 yield name, move < 0, move > 0
 
     def equation(self, observations: Observations, values: Sequence[str]) -> str | None:
-        if len(self.names) > _MOST_TERMS:
-            return None
-        numbers = [text if text[0] == "(" else f"({text})" for text in values]
-        factors = map(_as_factor, observations.design.columns)
-        return " + ".join(f"{n} {f}".strip() for n, f in zip(numbers, factors, strict=True))
+        return sum_of_terms(observations, values)
 
     def prior_rows(self) -> list[list[str]]:
         rows = [[each.name, each.describe()] for each in self.parameters if each.size is None]
@@ -246,19 +245,7 @@ class LinearRelation(Relation):
         return rows
 
     def units(self, observations: Observations, y_unit: str) -> dict[str, str]:
-        table, design, units = observations.table, observations.design, {}
-        y_unit = y_unit if self.in_y_units else ""
-        for column in design.columns:
-            if not column.numeric:
-                units[column.name] = y_unit
-            elif column.name in design.variables:
-                is_date = table.column(column.name).kind == "date"
-                x_unit = "day" if is_date else table.unit(column.name)
-                if is_date and design.intercept:
-                    units["Intercept"] = f"{y_unit} at 1970-01-01".strip()
-                per = x_unit and (x_unit if x_unit.isalnum() else f"({x_unit})")
-                units[column.name] = f"{y_unit} per {per}".strip() if per else y_unit
-        return units
+        return coefficient_units(observations, y_unit if self.in_y_units else "")
 
     def _origin_and_steps(self) -> tuple[Floats, Floats]:
         """The coefficients where all values are zero, and what a unit of each value adds."""
@@ -279,6 +266,30 @@ class LinearRelation(Relation):
     @cached_property
     def _unmix(self) -> Floats:
         return np.asarray(np.linalg.inv(self._mix), float)
+
+
+def sum_of_terms(observations: Observations, values: Sequence[str]) -> str | None:
+    """Each coefficient's text beside its term; None if there are too many."""
+    if len(values) > _MOST_TERMS:
+        return None
+    numbers = [text if text[0] == "(" else f"({text})" for text in values]
+    factors = map(_as_factor, observations.design.columns)
+    return " + ".join(f"{n} {f}".strip() for n, f in zip(numbers, factors, strict=True))
+
+
+def coefficient_units(observations: Observations, y_unit: str) -> dict[str, str]:
+    table, design, units = observations.table, observations.design, {}
+    for column in design.columns:
+        if not column.numeric:
+            units[column.name] = y_unit
+        elif column.name in design.variables:
+            is_date = table.column(column.name).kind == "date"
+            x_unit = "day" if is_date else table.unit(column.name)
+            if is_date and design.intercept:
+                units["Intercept"] = f"{y_unit} at 1970-01-01".strip()
+            per = x_unit and (x_unit if x_unit.isalnum() else f"({x_unit})")
+            units[column.name] = f"{y_unit} per {per}".strip() if per else y_unit
+    return units
 
 
 def _as_factor(column: DesignColumn) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from inlier.data.names import unknown
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
@@ -9,13 +11,18 @@ from inlier.errors import InputError
 from inlier.model.scatter.base import Scatter
 from inlier.model.scatter.even import EvenScatter, NoScatter
 from inlier.model.scatter.formula import FormulaScatter
+from inlier.model.scatter.orthogonal import OrthogonalScatter
 from inlier.model.scatter.relative import RelativeScatter
 from inlier.model.scatter.rescale import rescaled_errors
 from inlier.model.scatter.uneven import UnevenScatter
 
 __all__ = ["EvenScatter", "NoScatter", "Scatter", "UnevenScatter", "scatter_for"]
 
-_FORMS = {"relative": RelativeScatter.of, "rescale": rescaled_errors}
+_FORMS: dict[str, Callable[[Observations], Scatter]] = {
+    "relative": RelativeScatter.of,
+    "rescale": rescaled_errors,
+    "orthogonal": lambda observations: OrthogonalScatter(),
+}
 
 
 def scatter_for(spec: Spec, observations: Observations) -> Scatter:

@@ -14,8 +14,10 @@ from matplotlib.path import Path
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
+from inlier.model.links import LINKS
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain, with_unit
+from inlier.views.plots.cuts import cut_style, draw_cuts
 from inlier.views.plots.labels import add_labels
 from inlier.views.plots.predictors import Predictor
 from inlier.views.plots.scales import AxisScale
@@ -41,38 +43,58 @@ class Points:
     rho: Floats
     p: Floats  # of being an outlier; NaN where there is none
     threshold: float = OUTLIER
+    cuts: Floats | None = None  # (row, 2): where the response is truncated; infinite where not
+    response_axis: int = 1
     scales: tuple[AxisScale, AxisScale] = AxisScale(), AxisScale()
 
     @staticmethod
     def of(observations: Observations, predictor: Predictor) -> Points:
         response, errors = observations.response, observations.x_errors
-        sd = rho = zeros = np.zeros(len(observations))
+        left = right = rho = zeros = np.zeros(len(observations))
         if errors and predictor.column in errors.columns.tolist():
             which = errors.columns.tolist().index(predictor.column)
-            sd, rho = errors.sd[:, which], errors.correlation[:, which, -1]
-        measured = response.side == 0
+            left, right = errors.lower[:, which], errors.upper[:, which]
+            rho = errors.correlation[:, which, -1]
+        measured, cuts = response.side == 0, None
+        if window := response.window:
+            cuts = np.column_stack([window.low.y, window.high.y]) / response.sizes[:, None]
         return Points(
             np.column_stack([predictor.x, response.per_unit]),
-            np.column_stack([sd, response.lower * measured]),
-            np.column_stack([sd, response.upper * measured]),
+            np.column_stack([left, response.lower * measured]),
+            np.column_stack([right, response.upper * measured]),
             np.column_stack([zeros, -response.side]),
             rho * measured,
             zeros + np.nan,
+            cuts=cuts,
             scales=(predictor.scale, AxisScale()),
         )
 
-    def at_heights(self, y: Floats) -> Points:
-        return replace(self, at=np.column_stack([self.at[:, 0], y]))
+    def at_heights(self, y: Floats, natural: str = "identity") -> Points:
+        """Each row's thresholds move with it, by as much on the `natural` scale."""
+        cuts, link = self.cuts, LINKS[natural]
+        if cuts is not None and not np.array_equal(y, self.at[:, 1]):
+            with np.errstate(all="ignore"):
+                move = link.of_mean(y) - link.of_mean(self.at[:, 1])
+                moved = link.inverse(link.of_mean(cuts) + move[:, None])
+            cuts = np.where(np.isfinite(cuts) & np.isfinite(moved), moved, [-np.inf, np.inf])
+        return replace(self, at=np.column_stack([self.at[:, 0], y]), cuts=cuts)
 
     def without_bars(self) -> Points:
-        return replace(self, below=0 * self.below, above=0 * self.above, rho=0 * self.rho)
+        zeros = 0 * self.below
+        return replace(self, below=zeros, above=zeros, rho=0 * self.rho, cuts=None)
 
     def sideways(self) -> Points:
         at, below, above, arrows = (
             each[:, ::-1] for each in (self.at, self.below, self.above, self.arrows)
         )
         return replace(
-            self, at=at, below=below, above=above, arrows=arrows, scales=self.scales[::-1]
+            self,
+            at=at,
+            below=below,
+            above=above,
+            arrows=arrows,
+            scales=self.scales[::-1],
+            response_axis=0,
         )
 
     @property
@@ -109,6 +131,8 @@ class Points:
         at, dense = self._within(view), len(self.at) > _MOST_BARS
         outside = (at != self.at).any(axis=1)
         size = float(np.clip(13 * len(at) ** -0.25, 0.9, 5.5))
+        if self.cuts is not None:
+            draw_cuts(ax, self.at[:, 1 - self.response_axis], self.cuts, self.response_axis)
         if not dense:
             lines = LineCollection(list(self._bars(~outside)), colors=GREY, zorder=3)
             ax.add_collection(lines, autolim=False).set_linewidth(min(0.8, size / 6))
@@ -161,13 +185,14 @@ class Points:
         add_labels(ax, texts, at[rows], at[:: 1 + len(at) // _MOST_BARS])
 
     def legend(self) -> list[Line2D]:
-        """A key to the verdicts that occur."""
+        """A key to any truncation, and to the verdicts that occur."""
         keys = {
             2: (f"outlier (p ≥ {self.threshold:g})", 1.0),
             1: (f"investigate (p ≥ {INVESTIGATE:g})", 0.4),
         }
         style: dict[str, Any] = {"ls": "", "ms": 5.5, "mec": ink(), "mew": 0.5}
-        return [
+        cut = [Line2D([], [], label="truncation", **cut_style())] * (self.cuts is not None)
+        return cut + [
             Line2D([], [], marker=_MARKERS[kind], mfc=PROBABILITY(p), label=plain(text), **style)
             for kind, (text, p) in keys.items()
             if (self.verdicts == kind).any()

@@ -22,6 +22,9 @@ _REFERENCES = {
     "Lange, Little": "Lange, K. L., Little, R. J. A. & Taylor, J. M. G. (1989). Robust statistical "
     "modeling using the t distribution. Journal of the American Statistical Association 84, "
     "881–896.",
+    "Robotham &": "Robotham, A. S. G. & Obreschkow, D. (2015). Hyper-Fit: Fitting linear models to "
+    "multidimensional data with multivariate Gaussian uncertainties. Publications of the "
+    "Astronomical Society of Australia 32, e033.",
     "Vehtari et al. 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. & Bürkner, P.-C. "
     "(2021). Rank-normalization, folding, and localization: An improved R-hat for assessing "
     "convergence of MCMC. Bayesian Analysis 16, 667–718.",
@@ -46,8 +49,8 @@ def _model(result: Result) -> Iterator[str]:
     density, variance, *details = model.sentences()
     yield f"The likelihood of a row is {density}, where {variance.replace('; ', ' and ')}."
     yield from (each if each.endswith(".") else f"Here {each}." for each in details)
-    if result.observations.x_errors:
-        yield "The relation is that of the response given the true predictors (Kelly 2007)."
+    if meaning := model.predictors.meaning:
+        yield meaning
     priors = "; ".join(f"{name} ~ {prior}" for name, prior in model.prior_rows())
     source = " (scaled as in Gelman 2008)" * result.spec.gelman
     yield f"The priors{source} were: {priors}."
@@ -73,7 +76,12 @@ def _noise(result: Result) -> Iterator[str]:
             "We averaged over kinds of noise by their evidence. The likeliest, with a probability "
             f"of {probability:.2f}, was: {label}."
         )
-    if SAMPLED_RELATION in record.unreported:
+    if SAMPLED_RELATION in record.unreported and result.model.relation.symmetric:
+        yield (
+            "A sandwich estimate of the variance of the relation's direction widened its "
+            f"intervals by a factor of up to {record.widening:.2f}."
+        )
+    elif SAMPLED_RELATION in record.unreported:
         yield (
             "The relation estimates the mean of the good rows; where their noise is skewed or "
             "heaped, it was taken by least squares on them. Any excess of a sandwich estimate of "

@@ -19,7 +19,7 @@ from inlier.model.initial_fits import InitialFits
 from inlier.model.parameters import UNBOUNDED
 from inlier.model.part import Naming, saved_part
 from inlier.model.priors import Student2
-from inlier.model.relations.base import LinearPart, OpenEnds, Relation
+from inlier.model.relations.base import Chords, LinearPart, OpenEnds, Relation
 from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.fitter import CurveFitter
@@ -208,7 +208,7 @@ class CurveRelation(Relation):
         return self._curve.row_by_row
 
     def kernel_for(
-        self, observations: Observations, x_scale: Floats
+        self, observations: Observations, x_scale: Floats, chords: Chords | None = None
     ) -> Callable[[Floats], TabulatedKernel | InterpretedKernel]:
         x, rows = np.ascontiguousarray(observations.x.T), len(observations)
         program, units = self._request.curve.program, (self.scaling.centre, 1 / self.scaling.scale)
@@ -228,6 +228,11 @@ class CurveRelation(Relation):
                 moved = x.copy()
                 moved[column] += np.where(sd > 0, step, 0.0)
                 nudged.append((moved, (scale / step)[:, None]))
+            for offsets in chords.offsets if chords else ():
+                assert chords is not None
+                moved, step = x.copy(), np.where(offsets, offsets, np.inf)
+                moved[errors.columns[chords.axis]] += offsets
+                nudged.append((moved, (x_scale[chords.axis] / step)[:, None]))
 
         def kernel(values: Floats) -> TabulatedKernel:
             count = values.shape[1]
@@ -236,7 +241,8 @@ class CurveRelation(Relation):
             for axis, (moved, per_step) in enumerate(nudged, 1):
                 slopes = table[axis * rows : (axis + 1) * rows]
                 self._curve.tabulate(values, moved, slopes)
-                slopes[:] = (slopes - table[:rows]) * per_step
+                slopes -= table[:rows]
+                slopes *= per_step
             if self.ascending:  # one row with no density leaves the vector none
                 table[0, :count][~in_order(values, self.ascending)] = np.nan
             return TabulatedKernel(table, rows, *units)
