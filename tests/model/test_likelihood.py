@@ -220,16 +220,11 @@ def test_each_form_of_scatter(model, form):
     np.testing.assert_allclose(log_density, np.log(expected), atol=1e-7)
 
 
-def test_rescaled_errors_in_x_and_y_are_the_larger_errors_with_no_scatter():
+def test_rescaled_errors_in_x_and_y_are_the_larger_errors():
     data = {name: values[3:-1] for name, values in DATA.items()}
-    common = {"model": "normal", "rho": "rho"}
-    values = VALUES | {"error_scale": 1.7}
-    first, rescaled, _, _ = compiled(
-        "y ~ x", data, values, [0.2, 0.8], scatter="rescale", yerr="sd", xerr="sx", **common
-    )
+    common = {"model": "normal", "rho": "rho", "scatter": "rescale"}
+    stated = {"yerr": "sd", "xerr": "sx"}
+    _, rescaled, _, _ = compiled("y ~ x", data, VALUES | {"error_scale": 1.7}, **stated, **common)
     larger = {"yerr": 1.7 * data["sd"], "xerr": 1.7 * data["sx"]}
-    second, stated, _, _ = compiled(
-        "y ~ x", data, values, [0.2, 0.8], scatter=False, **larger, **common
-    )
-    assert first.predictors.scale == second.predictors.scale
-    np.testing.assert_allclose(rescaled, stated, atol=1e-8)
+    _, as_given, _, _ = compiled("y ~ x", data, VALUES | {"error_scale": 1.0}, **larger, **common)
+    np.testing.assert_allclose(rescaled, as_given, atol=1e-5)

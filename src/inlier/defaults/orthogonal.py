@@ -59,6 +59,7 @@ def check_orthogonal(spec: Spec, observations: Observations) -> None:
     response, columns = observations.response, observations.design.columns
     unusable = {
         "a curve": observations.is_curve,
+        "pooled terms, serial or ycov": observations.are_dependent,
         "limits": response.side.any(),
         "truncation": response.window,
         "another family": spec.family not in (None, "gaussian") or response.outcomes,

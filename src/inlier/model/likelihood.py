@@ -49,7 +49,9 @@ class Likelihood:
         self._given_x = bool(predictors.parameters)
         scaling = Scaling(parts.scaling.centre + shift, parts.scaling.scale)
         self._predictors, independent = predictors.kernel_for(observations, relation, scaling.scale)
-        fixed = not (scatter.parameters or observations.x_errors or parts.dependence.correlates_noise)
+        fixed = not (
+            scatter.parameters or observations.x_errors or parts.dependence.correlates_noise
+        )
 
         def mean_and_scatter(values: Values, rows: Ints) -> tuple[Floats, Floats]:
             mean, these = predict(values, rows), covariates.take(rows)
@@ -96,8 +98,7 @@ class Likelihood:
         of_response += 8 if response.flux else 0
         of_relation = relation.cost * (1 + len(chords.offsets) if chords else 1)
         self.cost = float(
-            len(observations)
-            * (of_relation + parts.dependence.cost + predictors.cost(of_response))
+            len(observations) * (of_relation + parts.dependence.cost + predictors.cost(of_response))
         )
         self._portions = np.array_split(self.all_rows, self.portions(WIDTH))
 
