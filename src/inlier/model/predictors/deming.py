@@ -34,7 +34,8 @@ from inlier.model.terms import Term
 from inlier.simd.jit import method
 from inlier.simd.lanes import sqrt
 
-_LEVEL_RANGE = 2.0  # an estimate of a true value is within this factor of the measured one
+_LEVELLINGS = 3
+_LEAST_LEVEL = 0.3  # of a true value over the measured one, so that no row gets a vast weight
 
 
 class DemingKernel(NamedTuple):
@@ -108,13 +109,16 @@ class DemingErrors(Predictors):
         if not (response.share or relative.any()):
             return observations
         rough = self._rough(relation)
-        parts = np.column_stack([carried_errors(observations, rough), -response.sd])
-        pulls = np.einsum("nij,nj->ni", errors.correlation, parts)
-        miss = (response.y - rough(observations.x)) / np.vecdot(parts, pulls)
+        stated = np.column_stack([carried_errors(observations, rough), -response.sd])
         shares = np.r_[np.where(relative, errors.shares, 0.0), response.share or 0.0]
-        signs = np.sign(np.column_stack([observations.x[:, errors.columns], response.y]))
-        growth = np.nan_to_num(1 + signs * shares * pulls * miss[:, None], nan=1.0)
-        growth = growth.clip(1 / _LEVEL_RANGE, _LEVEL_RANGE)
+        shares = shares * np.sign(np.column_stack([observations.x[:, errors.columns], response.y]))
+        residuals, growth = response.y - rough(observations.x), np.ones_like(stated)
+        for _ in range(_LEVELLINGS):
+            pulls = np.einsum("nij,nj->ni", errors.correlation, stated * growth)
+            with np.errstate(all="ignore"):
+                moves = growth * pulls * (residuals / np.vecdot(stated * growth, pulls))[:, None]
+            growth = np.abs(1 + np.nan_to_num(shares * moves)).clip(1e-3, 1e3)
+        growth = growth.clip(_LEAST_LEVEL)
         of_x, of_y = growth[:, :-1], growth[:, -1]
         return replace(
             observations,
