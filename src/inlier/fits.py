@@ -17,7 +17,7 @@ from inlier.errors import FitWarning, InputError
 from inlier.family import Family
 from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
-from inlier.results import export, pipeline, prediction
+from inlier.results import export, method_bias, pipeline, prediction
 from inlier.results.checks import unbounded
 from inlier.results.derived import (
     Categories,
@@ -242,6 +242,14 @@ class Fit(_Deriving):
         table, result = as_table(new), self._result
         observations = observe(self._spec_for(table, options), table, like=result.observations)
         return prediction.classify(result, observations, threshold)
+
+    @usual_errors
+    def bias(self, levels: Any = None) -> pd.DataFrame:
+        """Where x and y are two methods: y − x at each level of x, with its 95% interval.
+
+        The levels are by default the fit's `decision_levels`, or three that span the data.
+        """
+        return method_bias.bias(self._result, levels)
 
     def refit(self, data: Any, **options: Any) -> Fit:
         """The same model and options on other data. `options` replace some of them."""

@@ -1,4 +1,4 @@
-"""The seven pictures, in matplotlib. Each draws on the axes or figure given, or on a new one."""
+"""The pictures, in matplotlib. Each draws on the axes or figure given, or on a new one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from inlier.views import plots
 __all__ = [
     "plot_corner",
     "plot_data",
+    "plot_differences",
     "plot_fit",
     "plot_model",
     "plot_probabilities",
@@ -40,5 +41,6 @@ def _of_fits(draw: Callable[..., Any]) -> Callable[..., Any]:
 
 plot_data = usual_errors(plots.plot_data)
 plot_fit, plot_model = _of_fit(plots.plot_fit), _of_fit(plots.plot_model)
+plot_differences = _of_fit(plots.plot_differences)
 plot_probabilities, plot_traces = _of_fit(plots.plot_probabilities), _of_fit(plots.plot_traces)
 plot_corner, plot_relations = _of_fits(plots.plot_corner), _of_fits(plots.plot_relations)

@@ -46,6 +46,10 @@ _SPELLINGS = {
         _option("--yerr-lower", metavar="COL", help="With --yerr-upper: asymmetric error bars."),
         _option("--yerr-upper", metavar="COL"),
     ],
+    "xerr": [
+        _option("--xerr-lower", metavar="[X=]COL", multiple=True, help="Likewise, for x."),
+        _option("--xerr-upper", metavar="[X=]COL", multiple=True),
+    ],
     "scatter": [_option("--no-scatter", is_flag=True, help="Trust the error bars alone.")],
 }
 _MODEL_OPTIONS: list[Callable[[Any], Any]] = [
@@ -116,10 +120,23 @@ def fit_options(given: dict[str, Any]) -> dict[str, Any]:
         if options["scatter"]:
             raise InputError("Give either --scatter or --no-scatter.")
         options["scatter"] = False
+    x_ends = [_keyed("xerr", options.pop(f"xerr_{end}")) for end in ("lower", "upper")]
     for name in options:
         if OPTIONS[name].keyed:
             options[name] = _keyed(name, options[name])
+    if any(x_ends):
+        options["xerr"] = _with_pairs(options["xerr"], *x_ends)
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _with_pairs(symmetric: Any, lower: Any, upper: Any) -> Any:
+    """`xerr`, with the asymmetric error bars added."""
+    if isinstance(lower, str) and isinstance(upper, str) and not symmetric:
+        return lower, upper
+    keyed = all(isinstance(each, dict) for each in (symmetric or {}, lower, upper))
+    if not keyed or lower.keys() != upper.keys() or lower.keys() & (symmetric or {}).keys():
+        raise InputError("Give a predictor either --xerr, or both --xerr-lower and --xerr-upper.")
+    return (symmetric or {}) | {name: (lower[name], upper[name]) for name in lower}
 
 
 def _keyed(name: str, texts: tuple[str, ...]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from inlier.inference.hidden.levels import PooledPosterior
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
+from inlier.inference.selection import corrected_predictors, is_selected
 from inlier.inference.solutions import label_solutions
 from inlier.inference.starts import NoStartError, has_ridges, open_directions, plateaus, starts
 from inlier.inference.straightening import Straightened, is_bent
@@ -36,6 +38,13 @@ def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Explore
     """The candidates and their modes, likeliest first. A rival that cannot start is left out."""
     tolerance = EVIDENCE_TOLERANCE if len(candidates) > 1 else None
     explored = [_explored(candidates[0], progress, tolerance)]
+    if isinstance(first := explored[0], Exploration) and is_selected(first.model):
+        predictors = corrected_predictors(first.model, first.mode)
+        candidates = [
+            replace(each, choices=replace(each.choices, predictors=predictors))
+            for each in candidates
+        ]
+        explored = [_explored(candidates[0], progress, tolerance)]
     for rival in candidates[1:]:
         with suppress(NoStartError):
             explored.append(_explored(rival, progress, tolerance))
@@ -85,6 +94,10 @@ class Exploration:
         # By Laplace's approximation, and with the prior.
         log_mass = np.logaddexp.reduce(modes.masses) + model.layout.size * _LOG_SQRT_2PI
         self._modes, self.log_odds = modes, float(log_mass) + candidate.log_prior
+
+    @property
+    def mode(self) -> Values:
+        return self._values_at(self._modes.centres[:1].T)
 
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""

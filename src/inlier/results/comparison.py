@@ -43,6 +43,11 @@ def comparison(
     import pandas as pd
 
     require_comparable(fits)
+    if len({each.model.relation.symmetric for each in fits.values()}) > 1:
+        raise InputError(
+            "An orthogonal fit scores distances across the relation, and the others score y. "
+            "They answer different questions, and cannot be ranked together."
+        )
     scores = {name: loo(result) for name, result in fits.items()}
     names = sorted(scores, key=lambda name: -scores[name].elpd.sum())
     rows, messages = [], []

@@ -52,9 +52,7 @@ class Result:
         return summarise(self.record.draws, self.record.diagnostics)
 
     def standardised_summary_table(self) -> Floats:
-        relation = self.model.relation.standardised(self.values.relation)
-        noise = (self.values.of(each.name) for each in self.model.noise)
-        return summarise(np.vstack([relation, *noise]), self.record.diagnostics)
+        return summarise(self.model.standardised_draws(self.values), self.record.diagnostics)
 
     @cached_property
     def solutions(self) -> list[Solution]:

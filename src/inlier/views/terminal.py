@@ -15,6 +15,7 @@ from inlier.views.answer import answer_tables
 from inlier.views.estimates import Estimate, estimates
 from inlier.views.layout import WIDTH, table, wrap
 from inlier.views.levels import level_sentences
+from inlier.views.method_bias import bias_rows
 from inlier.views.numbers import probability
 from inlier.views.rows import row_names
 
@@ -34,6 +35,8 @@ def fit_text(
         values = estimates(result, number)
         title = [f"Solution {number + 1}, probability {solution.probability:.2f}"] * several
         blocks.append([*title, *_relation(result, values), *_tables(result, number, wanted)])
+    if bias := bias_rows(result):
+        blocks.append(table(bias))
     levels = [line for text in level_sentences(result, threshold) for line in wrap(text)]
     blocks += [[*_flags(result, threshold), *levels], list(_footer(result))]
     if warnings:

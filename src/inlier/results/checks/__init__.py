@@ -3,6 +3,7 @@
 from inlier.defaults.noise.weighing import Candidate
 from inlier.results.checks.draws import concerns_of_draws
 from inlier.results.checks.flags import concerns_of_flags
+from inlier.results.checks.measurements import concerns_of_measurements
 from inlier.results.checks.patterns import concerns_of_residuals
 from inlier.results.checks.priors import concerns_of_priors, unbounded
 from inlier.results.result import Result
@@ -14,6 +15,7 @@ def concerns(result: Result, candidate: Candidate) -> list[str]:
     return [
         *result.observations.notes,
         *concerns_of_draws(result, candidate.initial),
+        *concerns_of_measurements(result),
         *concerns_of_priors(result, candidate.initial),
         *concerns_of_flags(result, candidate.initial),
         *concerns_of_residuals(result, candidate),

@@ -23,7 +23,7 @@ _MOST_TERMS = 3
 def concerns_of_flags(result: Result, initial: InitialFits) -> Iterator[str]:
     flagged = result.record.p_outlier >= OUTLIER
     count = int(flagged.sum())
-    run = _run(result, flagged) if count >= _RUN else None
+    run = _run(result, flagged) if count >= _RUN and not result.model.relation.symmetric else None
     if count >= max(_MANY, _MANY_SHARE * result.n):
         common = "; ".join(filter(None, [*_in_common(result, flagged), run]))
         yield (
@@ -81,7 +81,7 @@ def _log_choose(count: int, chosen: int) -> float:
 
 def _least_squares(result: Result, initial: InitialFits) -> str:
     relation, observations = result.model.relation, result.observations
-    if not result.model.link.is_plain:
+    if not result.model.link.is_plain or relation.symmetric or observations.response.window:
         return 'model="normal" keeps them all.'
     rows = observations.response.side == 0
     if not relation.row_by_row:

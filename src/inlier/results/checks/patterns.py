@@ -52,15 +52,17 @@ def concerns_of_residuals(result: Result, candidate: Candidate) -> Iterator[str]
             f"With only {len(rows)} {which} for {counted(size, 'coefficient')}, the scatter, "
             "the intervals and any flags depend on the priors."
         )
-    else:
+    elif not model.relation.symmetric:
         initial = candidate.initial
         yield from _hangs_on_few_rows(residuals, initial.rows[~initial.best.inliers])
     # Limits and faint fluxes shape the residuals of a model that is right, as does rounding error.
     at_floor = has_scatter and not response.sd.any() and z[rows] @ z[rows] < 0.1 * len(rows)
     if len(rows) < size + 4 or at_floor or not result.has_plain_residuals:
         return
+    if model.relation.symmetric:  # its residuals follow the predictors by design
+        return
     yield from _curve(residuals, _BEND_BEYOND_WIDENING if questions.correlation else 0.0)
-    if not (response.side.any() or response.flux):
+    if not (response.side.any() or response.flux or response.window):
         # With fewer rows, the fit ties the residuals to each other.
         if len(rows) > 3 * size and not (questions.spread or model.distribution.two_valued):
             yield from _uneven_noise(residuals)

@@ -24,7 +24,8 @@ def concerns_of_priors(result: Result, initial: InitialFits) -> Iterator[str]:
     overruled = list(_overruled(result, initial)) if stated else []
     if not overruled:  # which would explain a curve that misses its rows
         yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
-    loose = unbounded(result)
+    # A plane's slopes are unbounded where it may be vertical, which the answer itself says.
+    loose = {} if result.model.relation.symmetric else unbounded(result)
     yield from _unbounded_levels(result, loose)
     for name, sides in loose.items():
         yield (
@@ -107,7 +108,9 @@ def _overruled(result: Result, initial: InitialFits) -> Iterator[str]:
     fits = rough.fit[:, None] + np.c_[0 * rough.fit, rough.root]
     alone = relation.to_data(relation.values_of_fits(fits))
     errors = np.linalg.norm(alone[:, 1:] - alone[:, :1], axis=1)
-    comparable = relation.linear and not (observations.x_errors or observations.response.side.any())
+    response = observations.response
+    indirect = observations.x_errors or response.side.any() or response.window
+    comparable = relation.linear and not indirect
     for parameter in (each for each in relation.parameters if each.size is None):
         name, (middle, low, high) = parameter.name, described[parameter.name]
         position, own = relation.names.index(name), isinstance(parameter.prior, UserPrior)

@@ -19,9 +19,11 @@ from inlier.model.constants import MAX_WEIGHT_RATIO, WIDENED_PROBABILITY
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION
 from inlier.model.robust import INTERVAL, quantiles
+from inlier.options import OPTIONS
 from inlier.results.result import Result
 from inlier.results.widening.correlation import weigh_correlations
 from inlier.results.widening.linearised import Linearised
+from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
 _MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its noise
@@ -30,6 +32,8 @@ _MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its 
 def widened(result: Result, candidate: Candidate) -> Record:
     """The record, with `noise` holding the kinds of correlation."""
     model, spec, record = result.model, result.spec, result.record
+    if model.relation.symmetric and spec.model == OPTIONS["model"].default:
+        return with_wider_tilts(result)
     if not any(questions := candidate.questions) or result.observations.are_dependent:
         return record
     with np.errstate(all="ignore"):

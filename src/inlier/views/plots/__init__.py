@@ -2,6 +2,7 @@
 
 from inlier.views.plots.canvas import blank_figure, check_plot_suffix, save_figure
 from inlier.views.plots.data import draw_data, plot_data
+from inlier.views.plots.differences import plot_differences
 from inlier.views.plots.fit import draw_fit, plot_fit, save_fit_plot
 from inlier.views.plots.plate import plot_model
 from inlier.views.plots.posterior import plot_corner, plot_traces
@@ -15,6 +16,7 @@ __all__ = [
     "draw_fit",
     "plot_corner",
     "plot_data",
+    "plot_differences",
     "plot_fit",
     "plot_model",
     "plot_probabilities",

@@ -29,6 +29,7 @@ from inlier.views.plots.predictors import (
     relation_along,
     row_numbers,
 )
+from inlier.views.plots.steep import is_drawn_sideways, sideways_bands
 from inlier.views.rows import row_names
 
 Legend = dict[str, Any]  # label: handle
@@ -66,7 +67,7 @@ class Panel:
         heights = _heights(result, adjusted)
         scale = framing.of_response(result, heights, trusted_rows(result))
         points = replace(
-            points.at_heights(heights),
+            points.at_heights(heights, result.model.link.natural),
             scales=(scale if self.diagonal else self.predictor.scale, scale),
         )
         self.points = points = points.sideways() if self.forest else points
@@ -123,10 +124,13 @@ class Panel:
             (key,) = Overlay(result, self.predictor).draw(ax, None, solution, style).values()
             return key, key
         view = tuple(self.view[int(self.forest)])
-        grid, (mean, *ends) = relation_along(
-            result, self.predictor, self.result.observations, view, solution
+        sideways = self.forest or is_drawn_sideways(result)
+        grid, (mean, *ends) = (
+            sideways_bands(result, solution)
+            if is_drawn_sideways(result)
+            else relation_along(result, self.predictor, self.result.observations, view, solution)
         )
-        fill = ax.fill_betweenx if self.forest else ax.fill_between
+        fill = ax.fill_betweenx if sideways else ax.fill_between
         narrow, wide = (to_rgba(style["color"], alpha) for alpha in (_BAND, NEW_BAND))
         if predictive:
             fill(grid, ends[2], ends[3], facecolor=wide, linewidth=0)
@@ -134,7 +138,7 @@ class Panel:
         fill(grid, ends[0], ends[1], facecolor=narrow, zorder=2.7 - number / 100, **edge)
         if result.n > 1000:  # the line must show against a solid cloud
             style["path_effects"] = canvas.halo()
-        ax.plot(*((mean, grid) if self.forest else (grid, mean)), zorder=2.8, **style)
+        ax.plot(*((mean, grid) if sideways else (grid, mean)), zorder=2.8, **style)
         line = Line2D([], [], **series_style(number))
         return (Patch(facecolor=narrow, linewidth=0), line), Patch(facecolor=wide, linewidth=0)
 

@@ -19,6 +19,7 @@ from inlier.text import printable
 from inlier.views.answer import answer_tables
 from inlier.views.latex import latex_table
 from inlier.views.levels import level_sentences
+from inlier.views.method_bias import bias_rows
 from inlier.views.report import tables
 from inlier.views.report.methods import methods
 from inlier.views.rows import few_names
@@ -80,6 +81,7 @@ def _whole(
     checks, (sensitivity, moving) = predictive_check(result), tables.sensitivity(result, threshold)
     return _answer(result, threshold, wanted) | {
         "rows": tables.RowTable.of(result, threshold),
+        "bias": bias_rows(result),
         "diagnostics": tables.diagnostics(result, derived),
         "checks": tables.checks(checks),
         "failed_checks": [each.name for each in checks if not each.passed],

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 
+from inlier.results.method_bias import compares_methods
 from inlier.results.result import Result
 from inlier.views import plots
 from inlier.views.case_study import case_study_figure
@@ -32,6 +33,9 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     if result.has_outliers:
         figure = figures["probabilities"] = sized(blank(), 1.1, 0.7)
         plots.plot_probabilities(result, figure.add_subplot(), threshold=threshold)
+    if compares_methods(result):
+        figure = figures["differences"] = sized(blank(), 1.1, 0.9)
+        plots.plot_differences(result, figure.add_subplot(), threshold=threshold)
     if fits:
         figures["relations"] = case_study_figure(fits)
     return {name: data_url(figure) for name, figure in figures.items()}
