@@ -86,7 +86,7 @@ def draw_fit(
     panels = [
         Panel(ax, result, each, threshold, framing) for ax, each in zip(axes, along, strict=False)
     ]
-    legend, *_ = [panel.draw_solutions() for panel in panels]
+    legend = {label: key for panel in panels for label, key in panel.draw_solutions().items()}
     if len(along) > 1:
         _residuals(axes[-1], result, fitted_values(result), threshold)
     elif len(axes) > 1:

@@ -19,6 +19,7 @@ from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, plain, series_style
 from inlier.views.plots.framing import Framing
+from inlier.views.plots.interaction import Interaction, with_splits
 from inlier.views.plots.overlay import Overlay, code_columns, varying_within_levels
 from inlier.views.plots.points import Points, response_label
 from inlier.views.plots.predictors import (
@@ -58,9 +59,9 @@ class Panel:
         self.ax, self.result, self.predictor = ax, result, predictor or fitted_values(result)
         self.diagonal, self.forest = predictor is None, not observations.design.variables
         points = points_of(result, self.predictor, threshold)
-        self.overlay = None
-        if predictor and code_columns(observations):
-            self.overlay = Overlay(result, predictor)
+        self.overlay: Overlay | Interaction | None = None
+        if predictor and (predictor.split or code_columns(observations)):
+            self.overlay = (Interaction if predictor.split else Overlay)(result, predictor)
             adjusted = self.overlay.adjusted_response()
         else:
             adjusted = adjusted_response(result, self.predictor)
@@ -150,12 +151,14 @@ class Panel:
         return span(ends[0], ends[1], facecolor=to_rgba(GREY, 0.13), linewidth=0, zorder=0.5)
 
 
-def panel_predictors(result: Result) -> list[Predictor | None]:
+def panel_predictors(result: Result, *, split: bool = True) -> list[Predictor | None]:
     along = predictors(result.observations) or [row_numbers(result.observations)]
     if code_columns(result.observations):
         along = varying_within_levels(result.observations, along)
         return [*along] if along and result.model.relation.row_by_row else [None]
-    return [*along] if len(along) == 1 or can_hold_fixed(result) else [None]
+    if len(along) > 1 and not can_hold_fixed(result):
+        return [None]
+    return [*(with_splits(result, along) if split else along)]
 
 
 def fitted_values(result: Result) -> Predictor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -43,6 +44,7 @@ class Predictor:
     is_date: bool = False
     scale: AxisScale = AxisScale()  # noqa: RUF009 (it is frozen)
     period: float | None = None  # if so, `x` is the phase, from 0 to 1
+    split: str | None = None  # a category, each of whose levels has a relation of its own
 
     def describe(self, ax: Axes) -> None:
         ax.set_xlabel(self.label)
@@ -66,7 +68,7 @@ def row_numbers(observations: Observations) -> Predictor:
 
 
 def _predictor(observations: Observations, name: str) -> Predictor:
-    design, stored = observations.design, _stored(observations, name)
+    design, stored = observations.design, stored_values(observations, name)
     if levels := design.categories.get(name):
         codes = {level: code for code, level in enumerate(levels)}
         jitter = (np.arange(len(stored)) * 0.618034 % 1 - 0.5) * 1.5 * _LEVEL_WIDTH
@@ -85,7 +87,7 @@ def _predictor(observations: Observations, name: str) -> Predictor:
     return Predictor(with_unit(name, source.unit), stored, name, is_date=source.kind == "date")
 
 
-def _stored(observations: Observations, name: str) -> Any:
+def stored_values(observations: Observations, name: str) -> Any:
     table, categorical = observations.table, name in observations.categories
     return (table.categories(name).values if categorical else table.numbers(name))[
         observations.kept
@@ -96,26 +98,36 @@ def _design_at(observations: Observations, variable: str | None, values: Any) ->
     return _covariates_at(observations, variable, values).x
 
 
-def _covariates_at(observations: Observations, variable: str | None, values: Any) -> Covariates:
-    """Rows with every other variable at its median, or its commonest level."""
+def _covariates_at(
+    observations: Observations, variable: str | None, values: Any, held: Mapping[str, Any] = {}
+) -> Covariates:
+    """Rows with every other variable as `held`, or else at its median or its commonest level."""
     columns = {}
     for name in observations.variables:
         if name == variable:
             columns[name] = np.asarray(values)
+        elif name in held:
+            columns[name] = np.full(len(values), held[name], dtype=object)
         elif name in observations.categories:
-            levels, counts = np.unique(_stored(observations, name).astype(str), return_counts=True)
+            levels, counts = np.unique(
+                stored_values(observations, name).astype(str), return_counts=True
+            )
             columns[name] = np.full(len(values), levels[counts.argmax()])
         else:
-            columns[name] = np.full(len(values), np.median(_stored(observations, name)))
+            columns[name] = np.full(len(values), np.median(stored_values(observations, name)))
     return observations.covariates_of(as_table(columns or {"row": np.arange(len(values))}))
 
 
 def adjusted_response(result: Result, predictor: Predictor) -> Floats:
     """Partial residuals: each row as it would be with the other predictors held fixed."""
     observations = result.observations
-    if predictor.variable is None or len(observations.design.variables) == 1:
+    held = (
+        {predictor.split: stored_values(observations, predictor.split)} if predictor.split else {}
+    )
+    if predictor.variable is None or len(observations.design.variables) == 1 + len(held):
         return observations.response.y
-    x = _design_at(observations, predictor.variable, _stored(observations, predictor.variable))
+    values = stored_values(observations, predictor.variable)
+    x = _covariates_at(observations, predictor.variable, values, held).x
     return observations.response.y - result.fitted + result.relation_at(x)
 
 
@@ -125,7 +137,7 @@ def can_hold_fixed(result: Result) -> bool:
     try:
         for name in observations.design.variables[:MOST_PANELS]:
             if name not in observations.design.categories:
-                stored = _stored(observations, name)
+                stored = stored_values(observations, name)
                 _design_at(observations, name, [stored.min(), stored.max()])
     except InputError:  # as in log(a − b)
         return False
@@ -138,6 +150,7 @@ def relation_along(
     shown: Observations,
     view: tuple[float, float],
     solution: int | None,
+    held: Mapping[str, str] = {},
 ) -> tuple[Floats, Floats]:
     """Places along a predictor of the data `shown`, and the rows of `bands` at them."""
     observations = result.observations
@@ -146,7 +159,11 @@ def relation_along(
     if result.model.relation.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
             places, values, which = _grid(result, predictor, shown, view)
-            x, grid, pick = _covariates_at(observations, predictor.variable, values), places, which
+            x, grid, pick = (
+                _covariates_at(observations, predictor.variable, values, held),
+                places,
+                which,
+            )
             draws = _DRAWS if result.model.relation.thread_safe else _FEW_DRAWS
             draws = min(draws, max(int(_BAND_FLOATS / len(grid)), 40))
     sd = np.full(len(x), _typical_error(result))
@@ -163,7 +180,7 @@ def _grid(
         return (codes[:, None] + ends).ravel(), predictor.levels, codes.repeat(3)
     if predictor.variable is None:
         return np.array(view), view, slice(None)
-    order, stored = predictor.x.argsort(), _stored(shown, predictor.variable)
+    order, stored = predictor.x.argsort(), stored_values(shown, predictor.variable)
     scale, period = predictor.scale, predictor.period
     low, high = max(view[0], predictor.x.min()), min(view[1], predictor.x.max())
 

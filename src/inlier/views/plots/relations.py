@@ -37,7 +37,9 @@ def plot_relations(
             item[1].has_outliers,
         ),
     )
-    along = [each for each in panel_predictors(lead) if each and x in (None, each.variable)]
+    along = [
+        each for each in panel_predictors(lead, split=False) if each and x in (None, each.variable)
+    ]
     if not along:
         which = f"the predictor {quoted(x)}" if x else "one predictor"
         raise InputError(f"The relation of {quoted(name)} cannot be drawn along {which}.")

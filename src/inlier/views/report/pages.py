@@ -74,7 +74,10 @@ def _whole(
     fits: Mapping[str, Result] | None = None,
     wanted: Derivations = NOTHING,
 ) -> dict[str, Any]:
-    from inlier.views.report.pictures import pictures  # a notebook's summary needs no matplotlib
+    from inlier.views.report.pictures import (
+        fit_caption,
+        pictures,
+    )  # a notebook's summary needs no matplotlib
 
     derived = wanted.of(result).every
     paragraph, references = methods(result, threshold)
@@ -88,6 +91,7 @@ def _whole(
         "sensitivity": sensitivity,
         "moving_variants": moving,
         "pictures": pictures(result, threshold, fits),
+        "fit_caption": fit_caption(result),
         "prior_factor": PRIOR_FACTOR,
         "methods": paragraph,
         "references": references,

@@ -13,6 +13,8 @@ from inlier.results.result import Result
 from inlier.views import plots
 from inlier.views.case_study import case_study_figure
 from inlier.views.plots.canvas import sized
+from inlier.views.plots.overlay import code_columns
+from inlier.views.plots.panel import panel_predictors
 from inlier.views.plots.plate import plate_size
 
 _PIXELS = 1400  # across
@@ -39,6 +41,22 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     if fits:
         figures["relations"] = case_study_figure(fits)
     return {name: data_url(figure) for name, figure in figures.items()}
+
+
+def fit_caption(result: Result) -> str:
+    along = panel_predictors(result)
+    sentences = [
+        "The relation with its 95% band. The wider band holds 95% of new inliers with the median "
+        "error bar."
+    ]
+    if code_columns(result.observations) or any(each and each.split for each in along):
+        sentences = ["The relation in each level. A band is its 95% interval."]
+    if len(along) > 1:
+        sentences.append(
+            "Along each predictor, the response is adjusted to the others' medians or commonest "
+            "levels."
+        )
+    return " ".join(sentences)
 
 
 def data_url(figure: Figure, pixels: int = _PIXELS) -> str:
