@@ -11,6 +11,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask, usual_errors
 from inlier.data.observations import observe
+from inlier.data.replicates import stacked
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import FitWarning, InputError
@@ -240,7 +241,8 @@ class Fit(_Deriving):
     def classify(self, new: Any, threshold: float = OUTLIER, **options: Any) -> pd.DataFrame:
         """`points()` for new measurements, without a refit. `options` replace the per-row ones."""
         table, result = as_table(new), self._result
-        observations = observe(self._spec_for(table, options), table, like=result.observations)
+        spec, table = stacked(self._spec_for(table, options), table)
+        observations = observe(spec, table, like=result.observations)
         return prediction.classify(result, observations, threshold)
 
     @usual_errors
@@ -250,6 +252,69 @@ class Fit(_Deriving):
         The levels are by default the fit's `decision_levels`, or three that span the data.
         """
         return method_bias.bias(self._result, levels)
+
+    @usual_errors
+    def invert(
+        self,
+        y: Any,
+        by: Any = None,
+        *,
+        x: str | None = None,
+        within: tuple[float | None, float | None] | None = None,
+        exact: bool = False,
+        dilution: Any = None,
+        yerr: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
+    ) -> pd.DataFrame:
+        """Read x from y: each unknown's `median`, 95% interval (`lower`, `upper`) and `status`.
+
+        The interval covers the unknown's own noise and the doubt about the relation. An unknown
+        that is "below", "above" or "ambiguous" has limits, and no median.
+
+        Parameters
+        ----------
+        y
+            Readings as they were measured, before any transform in the formula. A matrix has a
+            row of replicates for each unknown. A table has the response and any other predictors.
+        by
+            A column, a list of columns, or a label for each reading. Readings that agree in it are
+            replicates, of which a wild one is left out.
+        x
+            The predictor to read, where several could be.
+        within
+            The range of x to search. By default it is that of the fitted rows.
+        exact
+            Whether y holds levels of the relation itself, as for the dose that kills a half.
+        dilution
+            A factor on each result.
+        yerr, trials, exposure
+            Those of the readings, if the table lacks the fit's own columns.
+        """
+        from inlier.results.inversion import invert, readings_table
+
+        options = {"dilution": dilution, "yerr": yerr, "trials": trials, "exposure": exposure}
+        table, by, options = readings_table(self._result, y, by, options)
+        return invert(self._result, table, by, x=x, within=within, exact=exact, **options)
+
+    @usual_errors
+    def detection_limits(
+        self, *, cv: float = 0.1, replicates: int = 1, x: str | None = None
+    ) -> pd.DataFrame:
+        """The `value` and `definition` of the limits of detection and of quantification.
+
+        `cv` is the relative sd with which x counts as quantified, from the mean of `replicates`.
+        """
+        from inlier.results.inversion import detection_limits
+
+        return detection_limits(self._result, x, cv, replicates)
+
+    @usual_errors
+    def recoveries(self, threshold: float = OUTLIER, *, x: str | None = None) -> pd.DataFrame:
+        """Each standard read back as `invert` would, with its `recovery` in percent."""
+        from inlier.results.inversion import recoveries
+
+        return recoveries(self._result, x, threshold)
 
     def refit(self, data: Any, **options: Any) -> Fit:
         """The same model and options on other data. `options` replace some of them."""
@@ -363,6 +428,7 @@ def results_of(fits: Mapping[str, Fit]) -> dict[str, Result]:
 def run(spec: Spec, table: Table) -> Fit:
     """Fit, without raising the fit's warnings."""
     spec = spec.map_arrays(lambda name, array: copy.copy(array))  # the caller may change it
+    spec, table = stacked(spec, table)
     with shown_progress(spec.progress) as progress:
         return Fit(pipeline.run(spec, observe(spec, table), progress), table.path)
 

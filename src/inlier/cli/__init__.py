@@ -12,6 +12,7 @@ from inlier.cli.common import BAD_INPUT, CLOSED_PIPE
 from inlier.cli.compare import compare
 from inlier.cli.demo import demo
 from inlier.cli.fit import fit
+from inlier.cli.invert import invert
 from inlier.cli.predict import predict
 from inlier.errors import InputError, MissingExtraError
 
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compare, demo, fit, predict],
+    commands=[compare, demo, fit, invert, predict],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="inlier")

@@ -96,6 +96,7 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dic
     from inlier.data.expression import IDENTIFIER
     from inlier.data.named_curves import NAMED_CURVES
     from inlier.data.observations import observe
+    from inlier.data.replicates import stacked
     from inlier.data.spec import Spec
     from inlier.model.distributions import models_for
 
@@ -118,7 +119,7 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dic
         }
         usual = Spec(formula).with_options(options | own)
         if not asked and len(formulas) == 1:
-            asked = models_for(usual, observe(usual, data))
+            asked = models_for(usual, observe(*stacked(usual, data)))
         models = dict.fromkeys(asked or [usual.model])
         for model in models:
             title = formula if len(models) == 1 else f"{formula} ({model})"

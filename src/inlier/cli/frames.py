@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from inlier.outputs import PathName, replacing
 from inlier.text import write_csv
 
@@ -31,6 +33,16 @@ def echo_frame(frame: pd.DataFrame) -> None:
         stream.flush()
         sink = stream if stream.isatty() else getattr(stream, "buffer", stream)
         write_csv(frame, sink, index=False)
+
+
+def is_terminal() -> bool:
+    return bool(sys.stdout and sys.stdout.isatty())
+
+
+def echo_table(rows: list[list[str]]) -> None:
+    from inlier.views.layout import table
+
+    click.echo("\n".join(table(rows)))
 
 
 def numbered(points: pd.DataFrame) -> pd.DataFrame:

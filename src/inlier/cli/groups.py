@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from inlier.cli import common, streams
-from inlier.cli.frames import echo_frame, numbered, records, write_frame
+from inlier.cli.frames import echo_frame, is_terminal, numbered, records, write_frame
 from inlier.errors import FitWarning, InputError, import_extra
 from inlier.outputs import is_stream, replacing
 from inlier.text import printable, quoted
@@ -83,7 +82,6 @@ def _deliver(fits: GroupFits, outputs: Mapping[str, str], view: View) -> None:
 def _print(
     fits: GroupFits, tables: Mapping[str, pd.DataFrame], outputs: Mapping[str, str], view: View
 ) -> None:
-    is_read = bool(sys.stdout and sys.stdout.isatty())
     if view.as_json:
         document = {name: records(table) for name, table in tables.items()}
         common.echo_json({"converged": fits.converged, **document, "warnings": fits.warnings})
@@ -91,7 +89,7 @@ def _print(
         click.echo(fits.table(view.sort))
     elif "parameters" in outputs or "wide" in outputs:
         click.echo(fits.headline)
-    elif is_read or view.sort:
+    elif is_terminal() or view.sort:
         click.echo(fits.table(view.sort))
     else:
         echo_frame(fits.parameters)

@@ -21,6 +21,7 @@ from inlier.arrays import Ints
 from inlier.data.extracts import used_columns
 from inlier.data.frame_units import UnitAsRead, checked, sizes_of, stated_units
 from inlier.data.names import resolve
+from inlier.data.replicates import Replicates
 from inlier.data.table import as_table
 from inlier.errors import InputError
 from inlier.groups.chunks import Chunk, Job, Outcome, cut, fit_chunk, merged
@@ -51,6 +52,8 @@ def fit_partitions(
     job.spec.map_arrays(_refuse_array)
     executor = _default_client() if executor is None else executor
     names = [*map(str, with_index_keys(frame._meta, by).columns)]
+    if Replicates.named_in(job.spec.formula, names):
+        raise InputError("A Dask DataFrame needs one column for the response. Use its melt().")
     by, used = [resolve(name, names) for name in by], used_columns(job.spec, names)
     workers = count_workers(executor, job.spec.threads)
     stated = stated_units(frame._meta)

@@ -14,6 +14,7 @@ import pandas as pd
 from inlier.arrays import Ints, Mask
 from inlier.data.cells import Cells
 from inlier.data.extracts import Extract, used_columns
+from inlier.data.replicates import stacked
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import InputError
@@ -39,8 +40,10 @@ def fit_table(
     checkpoint: PathName | None,
     progress: Progress,
 ) -> GroupFits:
-    table = as_table(with_index_keys(data, by))
-    labels = labels_of(job.spec, data, table)
+    given = as_table(with_index_keys(data, by))
+    spec, table = stacked(job.spec, given)
+    job = replace(job, spec=spec)
+    labels = labels_of(spec, data, table) if table is given else pd.Index(table.index, name="label")
     job, extract = lift(job, table, labels)
     grouping = Grouping.of(table, [table.resolve(name) for name in by])
     if not len(grouping):

@@ -52,17 +52,23 @@ class Screen:
         ]
 
 
-def value_text(median: float, lower: float, upper: float) -> str:
+def value_text(median: float, lower: float, upper: float, digits: int = 3) -> str:
+    """`digits` are those of a limit."""
     if math.isnan(lower):
         return NONE
     if math.isnan(median):
         if math.isinf(lower) and math.isinf(upper):
             return "unbounded"
-        return f"< {upper:.3g}" if math.isinf(lower) else f"> {lower:.3g}"
+        return f"< {rounded(upper, digits)}" if math.isinf(lower) else f"> {rounded(lower, digits)}"
     if lower * upper > 0 and not 0.2 < lower / upper < 5:  # no one precision suits both ends
         return f"{_two_digits(median)} ({_two_digits(lower)} to {_two_digits(upper)})"
     precision = Precision.of(median, (upper - lower) / 2)
     return f"{precision(median)} ({precision(lower)} to {precision(upper)})"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To so many digits, with no exponent for a number of ordinary size."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
 def _two_digits(value: float) -> str:

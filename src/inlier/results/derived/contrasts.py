@@ -31,6 +31,12 @@ def contrast_values(
 ) -> list[DerivedValue]:
     """Each later level less each earlier one, or each level less the `reference`."""
     categories = result.observations.design.categories
+    pooled = matches(str(category), [*result.observations.group_levels])
+    if pooled and not matches(str(category), [*categories]):
+        raise InputError(
+            f"{quoted(category)} is pooled, so levels() gives its effects. For contrasts, make it "
+            "a term of the formula."
+        )
     category = _category(category, categories)
     pairs = _pairs(category, categories[category], reference)
     draws = ParameterDraws(result, solution)

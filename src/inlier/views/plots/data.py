@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations, observe
+from inlier.data.replicates import stacked
 from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.model.robust import ranks
@@ -26,7 +27,7 @@ def plot_data(formula: str, data: Any, figure: Figure | None = None, **options: 
 
     It takes the arguments of `inlier.fit`, and fits nothing.
     """
-    return draw_data(observe(Spec(formula).with_options(options), as_table(data)), figure)
+    return draw_data(observe(*stacked(Spec(formula).with_options(options), as_table(data))), figure)
 
 
 def draw_data(observations: Observations, figure: Figure | None) -> Figure:
