@@ -15,7 +15,7 @@ from inlier.data.expression import evaluate, names_in
 from inlier.data.measurements import StoredResponse, refuse_first
 from inlier.data.names import matches
 from inlier.data.observations import Observations
-from inlier.data.spec import as_pair
+from inlier.data.spec import as_pair, as_share
 from inlier.data.table import Table
 from inlier.errors import InputError
 from inlier.results.prediction import new_sizes
@@ -115,7 +115,11 @@ def read(
         name: _if_applicable(getattr(result.spec, name), table)
         for name in ("upper_limit", "lower_limit")
     }
-    spec = replace(result.spec, yerr=yerr, trials=None, exposure=None, ycov=None, **flags)
+    # An unknown has been measured, whether or not it would have passed a sample's thresholds.
+    unused: dict[str, Any] = dict.fromkeys(
+        ("trials", "exposure", "truncated_below", "truncated_above")
+    )
+    spec = replace(result.spec, yerr=yerr, **unused, **flags)
     stored = _within_domain(StoredResponse.read(response, table, spec), observations)
     size = _sizes(result, table, options, exact=exact)
     usable = stored.present if size is None else stored.present & (size > 0)
@@ -148,7 +152,7 @@ def _error_bars(result: Result, table: Table, asked: Any) -> Any:
 def _if_applicable(option: Any, table: Table) -> Any:
     """An array belongs to the fitted rows, and a column may be absent."""
     if isinstance(option, str):
-        return option if matches(option, table.names) else None
+        return option if matches(option, table.names) or as_share(option, table.names) else None
     return None if np.ndim(option) else option
 
 
