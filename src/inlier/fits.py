@@ -253,7 +253,6 @@ class Fit(_Deriving):
         """
         return method_bias.bias(self._result, levels)
 
-    @usual_errors
     def invert(
         self,
         y: Any,
@@ -291,11 +290,15 @@ class Fit(_Deriving):
         yerr, trials, exposure
             Those of the readings, if the table lacks the fit's own columns.
         """
-        from inlier.results.inversion import invert, readings_table
+        from inlier.results.inversion import invert
 
         options = {"dilution": dilution, "yerr": yerr, "trials": trials, "exposure": exposure}
-        table, by, options = readings_table(self._result, y, by, options)
-        return invert(self._result, table, by, x=x, within=within, exact=exact, **options)
+        found = usual_errors(invert)(
+            self._result, y, by, x=x, within=within, exact=exact, **options
+        )
+        for message in found.warnings:
+            warnings.warn(message, FitWarning, stacklevel=2)
+        return found.frame
 
     @usual_errors
     def detection_limits(

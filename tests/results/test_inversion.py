@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from fit_warnings import any_warning
+from fit_warnings import any_warning, warns
 from scipy import stats
 
 import inlier
@@ -63,13 +63,20 @@ def test_readings_off_the_range_get_limits_and_no_number(line):
 
 def test_a_wild_replicate_is_left_out_and_a_split_pair_is_ambiguous(line):
     table = {"y": [13.1, 5, 12.9, 19, 99, 13.1, 12.9, 7], "id": [*"ababacc", None]}
-    found = line.invert(table, by="id")
+    with warns("Left out 1 reading with a missing value in by: row 8"):
+        found = line.invert(table, by="id")
+    assert line.invert([[13.1, 12.9, 99], [5, 19]]).equals(found[:2].reset_index(drop=True))
     assert found.index.tolist() == ["a", "b", "c"]
     assert found.loc["a", ENDS].tolist() == found.loc["c", ENDS].tolist()
     assert (found.n.tolist(), found.left_out.tolist()) == ([2, 2, 2], [1, 0, 0])
     assert found.loc["b", ["status", "lower", "upper"]].tolist() == pytest.approx(
         ["ambiguous", 0.8, 8.2], abs=0.1
     )
+
+
+def test_a_line_with_no_slope_places_nothing():
+    fit = inlier.fit_line(X, np.tile([0.1, -0.1, 0.2, 0.0, -0.2], 6), model="normal")
+    assert fit.invert([0, 5]).status.tolist() == ["ambiguous"] * 2
 
 
 def test_a_dilution_scales_the_result(line):

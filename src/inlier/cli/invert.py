@@ -48,10 +48,9 @@ def invert(saved: str, file: str | None, as_json: bool, table: bool, **given: An
     if path := given.pop("recoveries"):
         for source in filter(None, (saved, file and common.source_of(file))):
             path = check_destination(path, source)
-    fit, frames = load(saved), {}
+    fit, frames, x = load(saved), {}, given["x"]
     if file is not None:
-        frames["unknowns"] = _unknowns(fit, common.read_data(file, given), given)
-    x = frames["unknowns"].attrs["x"] if file else given["x"]
+        frames["unknowns"], x = _unknowns(fit, common.read_data(file, given), given)
     if file is None or path:
         frames["recoveries"] = _flat(fit.recoveries(x=x))
     if file is None or (fit.n <= _MOST_STANDARDS and not given["exact"]):
@@ -67,23 +66,23 @@ def invert(saved: str, file: str | None, as_json: bool, table: bool, **given: An
         write_frame(frames["recoveries"], path)
 
 
-def _unknowns(fit: Fit, data: pd.DataFrame, given: dict[str, Any]) -> pd.DataFrame:
-    options = {name: given[name] for name in ("x", "dilution", "exact", "yerr")}
-    by = [*given["by"]]
-    if by:
-        from inlier.data.table import as_table
+def _unknowns(fit: Fit, data: pd.DataFrame, given: dict[str, Any]) -> tuple[pd.DataFrame, str]:
+    """Also the predictor that was read."""
+    from inlier.data.table import as_table
+    from inlier.fits import result_of
+    from inlier.results.inversion import invert
 
-        by = [*map(as_table(data).resolve, by)]
-    found = fit.invert(data, by or None, within=_range(given["within"]), **options)
-    flat = _flat(found if by else found.rename_axis("row"))
-    flat.attrs = found.attrs
-    if "left_out" in found and (count := int(found["left_out"].sum())):
-        names = [
-            ", ".join(map(str, key))
-            for key in flat[flat["left_out"] > 0].iloc[:, : found.index.nlevels].to_numpy()
-        ]
-        common.echo_warnings([f"Left out {counted(count, 'wild replicate')}, of {listing(names)}."])
-    return flat
+    table = as_table(data)
+    by = [*map(table.resolve, given["by"])] or None
+    options = {name: given[name] for name in ("x", "dilution", "exact", "yerr")}
+    frame, x, warnings = invert(
+        result_of(fit), table, by, within=_range(given["within"]), **options
+    )
+    if "left_out" in frame and (wild := frame["left_out"]).any():
+        names = listing([str(each) for each in frame.index[wild > 0].tolist()])
+        warnings.append(f"Left out {counted(int(wild.sum()), 'wild replicate')}, of {names}.")
+    common.echo_warnings(warnings)
+    return _flat(frame if by else frame.rename_axis("row")), x
 
 
 def _range(text: str | None) -> tuple[float | None, float | None] | None:

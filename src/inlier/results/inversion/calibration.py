@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from inlier.arrays import Floats, Ints, evenly
+from inlier.arrays import Floats, Ints, Mask, evenly
 from inlier.data.covariates import Covariates
 from inlier.data.expression import evaluate, names_in
 from inlier.data.names import matches, resolve
@@ -20,6 +20,7 @@ from inlier.data.table import Table, as_table
 from inlier.errors import InputError
 from inlier.model.distributions.base import Law
 from inlier.model.layout import Values
+from inlier.model.robust import INTERVAL
 from inlier.results.inversion.readings import Readings, standards
 from inlier.results.inversion.shared_error import variance_parts
 from inlier.results.result import BLOCK_FLOATS, Result
@@ -58,6 +59,8 @@ class Calibration:
     ) -> None:
         model = result.model
         if not model.relation.row_by_row:
+            # A saved fit that lacks its function says so here.
+            model.relation.predict(result.values.relation[:, :1], result.observations.x)
             raise InputError("This function needs all of its own x at once, so cannot be inverted.")
         if not exact and (model.distribution.two_valued or not model.distribution.has_quantiles):
             noise = "A yes or no" if model.distribution.two_valued else "A family of your own"
@@ -130,6 +133,12 @@ class Calibration:
             return these.means(means / these.sizes)
 
         return _in_blocks(block, readings, np.arange(len(x)), x, self.few_values.size)
+
+    def surely_rises(self, readings: Readings, start: Floats, end: Floats) -> Mask:
+        """For each unknown, whether the relation is surely higher at its `end` than its `start`."""
+        with np.errstate(all="ignore"):
+            first, last = (self.law(readings, x, self.few_values).mean for x in (start, end))
+        return np.asarray(readings.means((last <= first).mean(axis=1)) < INTERVAL[0])
 
     def scores(
         self, readings: Readings, unknowns: Ints, x: Floats, *, rough: bool = False

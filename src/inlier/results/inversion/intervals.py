@@ -46,7 +46,8 @@ class _Verdict(NamedTuple):
 def solve(
     calibration: Calibration, readings: Readings, level: float = 0.95, *, beyond: bool = False
 ) -> Inversions:
-    """With `beyond`, a value outside the range counts as read if its interval has both ends."""
+    """With `beyond`, a value outside the range counts as read if its interval has both ends, and
+    one that lacks an end keeps its median."""
     count = len(readings.counts)
     found = Inversions.missing(count)
     for first in range(0, count, _UNKNOWNS_AT_ONCE):
@@ -69,9 +70,17 @@ def _solve(calibration: Calibration, readings: Readings, reach: float, beyond: b
 
     inside = grid.searchsorted([calibration.low, calibration.high])
     responses, sides = readings.means(readings.y / readings.sizes), readings.means(readings.side)
+    in_range = means[:, inside[0] : inside[1] + 1]
+    lowest, highest = (
+        np.nan_to_num(sign * in_range, nan=np.inf).argmin(axis=1) for sign in (1, -1)
+    )
+    trends = calibration.surely_rises(readings, grid[inside[0] + lowest], grid[inside[0] + highest])
+    profiles = zip(scores, means, trends, strict=True)
     verdicts = [
-        _Profile(grid, own, mean, int(inside[0]), int(inside[1]), reach).verdict(y, side, beyond)
-        for own, mean, y, side in zip(scores, means, responses, sides, strict=True)
+        _Profile(grid, own, mean, int(inside[0]), int(inside[1]), reach, trend).verdict(
+            y, side, beyond
+        )
+        for (own, mean, trend), y, side in zip(profiles, responses, sides, strict=True)
     ]
     ends = [end for each in verdicts for end in each.ends]
     values = np.array([np.nan if isinstance(end, _Root) else end for end in ends])
@@ -118,6 +127,7 @@ class _Profile:
     first: int
     last: int
     reach: float
+    has_trend: bool
 
     def verdict(self, y: float, side: float, beyond: bool) -> _Verdict:
         own = self.means[self.first : self.last + 1]
@@ -131,6 +141,8 @@ class _Profile:
         verdict = (
             self._of_pieces(pieces, steady, beyond) if pieces else _off_the_curve(own, y, steady)
         )
+        if not self.has_trend and verdict.status != OK:  # it could be off either end
+            return _Verdict(AMBIGUOUS, (np.nan, -np.inf, np.inf))
         if abs(side) < 0.5:
             return verdict
         # Most of its readings are limits, so x may lie any distance that way.
@@ -168,7 +180,8 @@ class _Profile:
         crossings = first + np.flatnonzero(high[:-1] != high[1:])
         branches = not steady and max(len(pieces), len(crossings)) > 1
         if not branches and isinstance(lower, _Root) != isinstance(upper, _Root):
-            return _above(lower) if isinstance(lower, _Root) else _below(upper)
+            best = _Root(int(crossings[0]), 0.0) if beyond and len(crossings) else np.nan
+            return _Verdict(ABOVE if isinstance(lower, _Root) else BELOW, (best, lower, upper))
         if branches or not (len(crossings) and isinstance(lower, _Root)):
             return _Verdict(AMBIGUOUS, (np.nan, lower, upper))
         cell = int(crossings[len(crossings) // 2])

@@ -45,11 +45,13 @@ def recoveries(result: Result, x: str | None, threshold: float) -> pd.DataFrame:
     found, wild = solve_replicates(calibration, readings.take(rows, of_row[rows]), beyond=True)
     used = np.bincount(of_row[rows]) - wild
     nominal = labels.get_level_values(calibration.variable).to_numpy()
+    recovery = 100 * found.values[:, 0] / np.where(nominal == 0, np.nan, nominal)
+    found.values[found.status != OK, 0] = np.nan
     return frame_of(calibration, found.values, labels).assign(
         status=found.status,
         n=used,
         left_out=np.bincount(of_row) - used,
-        recovery=100 * found.values[:, 0] / np.where(nominal == 0, np.nan, nominal),
+        recovery=recovery,
     )
 
 

@@ -110,7 +110,7 @@ def read(
     names = needed + [name for name in optional if matches(name, table.names)]
     response = observations.formula.response
     table = table.in_units_of(observations.table, [*names_in(response), *names])
-    yerr = _error_bars(result, table, options["yerr"])
+    yerr = _error_bars(result, table, options.get("yerr"))
     flags = {
         name: _if_applicable(getattr(result.spec, name), table)
         for name in ("upper_limit", "lower_limit")
@@ -159,7 +159,7 @@ def _if_applicable(option: Any, table: Table) -> Any:
 def _sizes(
     result: Result, table: Table, options: Mapping[str, Any], *, exact: bool
 ) -> Floats | None:
-    asked = {name: options[name] for name in ("trials", "exposure")}
+    asked = {name: options.get(name) for name in ("trials", "exposure")}
     if exact and all(each is None for each in asked.values()):
         return None
     size = new_sizes(result, table, asked)

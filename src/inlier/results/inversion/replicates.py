@@ -65,7 +65,7 @@ def _are_wild(calibration: Calibration, readings: Readings) -> Mask:
         relation = np.broadcast_to(model.link.inside(expected)[:, None], (len(y), values.size))
         law = calibration.law(readings, grid[nearest], values, relation)
         measure = law.residuals if model.distribution.symmetric else law.normal_scores
-        z = measure(readings.y[:, None])
+        z = np.nan_to_num(measure(readings.y[:, None])).clip(-1e6, 1e6)
     z = z - _medians(z, readings)[readings.unknown]
     counts = readings.counts[readings.unknown, None]
     z /= np.sqrt(np.where(counts == 2, 0.5, 1 + 1 / counts))  # its sd about a median

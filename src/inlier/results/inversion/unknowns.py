@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +13,7 @@ from inlier.arrays import Floats, Ints
 from inlier.data.expression import names_in
 from inlier.data.measurements import refuse_first
 from inlier.data.names import matches
+from inlier.data.observations import name_rows
 from inlier.data.replicates import Replicates
 from inlier.data.sources import is_a
 from inlier.data.table import Table, as_table
@@ -21,6 +23,7 @@ from inlier.results.inversion.intervals import Inversions
 from inlier.results.inversion.readings import read
 from inlier.results.inversion.replicates import solve_replicates
 from inlier.results.result import Result
+from inlier.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,26 +31,32 @@ if TYPE_CHECKING:
 ENDS = ["median", "lower", "upper"]
 
 
-class _Unknowns(NamedTuple):
+class _Labelling(NamedTuple):
     labels: pd.Index  # in order of appearance
     of_row: Ints  # −1 for a row that has no label
 
 
+class Unknowns(NamedTuple):
+    frame: pd.DataFrame
+    variable: str  # that was read
+    warnings: list[str]
+
+
 def invert(
     result: Result,
-    table: Table,
+    y: Any,
     by: Any,
     *,
-    x: str | None,
-    within: Any,
-    exact: bool,
-    dilution: Any,
+    x: str | None = None,
+    within: Any = None,
+    exact: bool = False,
     **of_readings: Any,
-) -> pd.DataFrame:
-    """`of_readings` are `yerr`, `trials` and `exposure`."""
+) -> Unknowns:
+    """`of_readings` are any of `dilution`, `yerr`, `trials` and `exposure`."""
+    table, by, of_readings = _row_for_each_reading(result, y, by, of_readings)
     calibration = Calibration(result, sought_variable(result, x, table), within, exact=exact)
     labels, of_row = _unknowns(table, by)
-    factors = _dilutions(table, dilution, of_row, len(labels))
+    factors = _dilutions(table, of_readings.get("dilution"), of_row, len(labels))
     readings, rows = read(result, table, calibration.variable, of_readings, exact=exact)
     order = np.flatnonzero(of_row[rows] >= 0)
     order = order[of_row[rows][order].argsort(kind="stable")]
@@ -60,14 +69,19 @@ def invert(
         counts[:, present] = readings.counts - wild, wild
     frame = frame_of(calibration, found.values * factors[:, None], labels)
     frame["status"] = found.status
-    frame.attrs["x"] = calibration.variable
-    return frame if by is None else frame.assign(n=counts[0], left_out=counts[1])
+    if by is not None:
+        frame = frame.assign(n=counts[0], left_out=counts[1])
+    warnings = []
+    if len(unlabelled := rows[of_row[rows] < 0]):
+        which = counted(len(unlabelled), "reading"), name_rows(table, unlabelled)
+        warnings.append("Left out {} with a missing value in by: {}.".format(*which))
+    return Unknowns(frame, calibration.variable, warnings)
 
 
-def readings_table(
+def _row_for_each_reading(
     result: Result, y: Any, by: Any, options: dict[str, Any]
 ) -> tuple[Table, Any, dict[str, Any]]:
-    """A row for each reading, with `by` and the options for those rows."""
+    """A table, with `by` and the options for those rows."""
     name = names_in(result.observations.formula.response)[0]
     replicates = None
     if (
@@ -77,13 +91,15 @@ def readings_table(
     ):
         table = as_table(y)
         replicates = Replicates.standing_for(name, table.names)
-    elif np.ndim(y) == 2:
-        columns = y.T if isinstance(y, np.ndarray) else zip(*y, strict=True)
+    elif _has_rows(y):
+        columns = y.T if isinstance(y, np.ndarray) else zip_longest(*y)
         table = as_table({f"{name} {k}": column for k, column in enumerate(columns, 1)})
         replicates = Replicates(name, table.names, "")
     else:
         table = as_table(
-            y.to_frame(name) if is_a(y, "pandas", "Series") else {name: y if np.ndim(y) else [y]}
+            y.to_frame(name)
+            if is_a(y, "pandas", "Series")
+            else {name: y if isinstance(y, list | tuple) or np.ndim(y) else [y]}
         )
     if replicates is None:
         return table, by, options
@@ -94,7 +110,14 @@ def readings_table(
         for key, each in options.items()
         if np.ndim(each)
     }
-    return replicates.stack(table), _Unknowns(labels, of_row[rows]), options | arrays
+    return replicates.stack(table), _Labelling(labels, of_row[rows]), options | arrays
+
+
+def _has_rows(y: Any) -> bool:
+    """Whether it is a matrix, or a list of lists of any lengths."""
+    if isinstance(y, list | tuple):
+        return bool(y) and all(np.ndim(each) == 1 for each in y) and any(map(len, y))
+    return bool(np.ndim(y) == 2)
 
 
 def _is_structured(y: Any) -> bool:
@@ -111,13 +134,13 @@ def frame_of(calibration: Calibration, values: Floats, index: pd.Index) -> pd.Da
     return pd.DataFrame({end: pd.to_datetime(seconds[end], unit="s") for end in ENDS})
 
 
-def _unknowns(table: Table, by: Any) -> _Unknowns:
+def _unknowns(table: Table, by: Any) -> _Labelling:
     import pandas as pd
 
-    if isinstance(by, _Unknowns):
+    if isinstance(by, _Labelling):
         return by
     if by is None:
-        return _Unknowns(pd.Index(table.index, tupleize_cols=False), np.arange(len(table)))
+        return _Labelling(pd.Index(table.index, tupleize_cols=False), np.arange(len(table)))
     names = [by] if isinstance(by, str) else by
     are_names = isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)
     if isinstance(by, str) or (are_names and by and all(matches(n, table.names) for n in by)):
@@ -129,7 +152,7 @@ def _unknowns(table: Table, by: Any) -> _Unknowns:
         keys = {getattr(by, "name", None) or "unknown": labels}
     frame = pd.DataFrame(keys).replace("", None)
     groups = frame.groupby(list(keys), sort=False)
-    return _Unknowns(groups.size().index, np.asarray(groups.ngroup().fillna(-1), dtype=np.int64))
+    return _Labelling(groups.size().index, np.asarray(groups.ngroup().fillna(-1), dtype=np.int64))
 
 
 def _dilutions(table: Table, dilution: Any, of_row: Ints, count: int) -> Floats:

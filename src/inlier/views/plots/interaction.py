@@ -15,6 +15,7 @@ from inlier.data.design import Design
 from inlier.data.expression import names_in
 from inlier.results.result import Result
 from inlier.views.plots.canvas import halo, plain, series_style
+from inlier.views.plots.overlay import MOST_NAMED, ring_points
 from inlier.views.plots.predictors import (
     Predictor,
     adjusted_response,
@@ -22,7 +23,6 @@ from inlier.views.plots.predictors import (
     stored_values,
 )
 
-_MOST_LEVELS = 12  # the styles that there are
 _WIDTH, _BAND = 0.72, 0.18  # of a level's place on the axis; an opacity
 
 
@@ -32,7 +32,7 @@ def with_splits(result: Result, along: list[Predictor]) -> list[Predictor]:
     partners = {
         name: found
         for name, levels in design.categories.items()
-        if len(levels) <= _MOST_LEVELS and (found := _partners(design, name))
+        if len(levels) <= MOST_NAMED and (found := _partners(design, name))
     }
     if not partners:
         return along
@@ -81,9 +81,9 @@ class Interaction:
             str(self.predictor.split),
         )
         levels, of_row = observations.design.categories[split], stored_values(observations, split)
-        size, legend = float(np.clip(13 * len(at) ** -0.25, 0.9, 5.5)), {}
+        legend = {}
         for number, (level, offset) in enumerate(zip(levels, _offsets(len(levels)), strict=True)):
-            style, own = series_style(number), of_row == level
+            style, own = series_style(number), np.flatnonzero(of_row == level)
             view = predictor.x[own].min(), predictor.x[own].max()
             grid, (mean, lower, upper, *_) = relation_along(
                 self.result, predictor, observations, view, solution, {split: level}
@@ -98,10 +98,6 @@ class Interaction:
                 band = to_rgba(style["color"], _BAND)
                 ax.fill_between(grid, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
             ax.plot(grid, mean, zorder=2.8, path_effects=halo() * (len(at) > 1000), **style)
-            ring = {"marker": "o", "ms": 1.9 * size, "mec": "none", "mfc": style["color"]}
-            dense = len(at) > 1000
-            ax.plot(
-                *at[own].T, linestyle="", zorder=2.4 if dense else 3.5, rasterized=dense, **ring
-            )
+            ring_points(ax, at, own, style["color"])
             legend[plain(f"{split}: {level}", 50)] = Line2D([], [], **style)
         return legend

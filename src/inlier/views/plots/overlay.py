@@ -40,6 +40,13 @@ def varying_within_levels(observations: Observations, along: list[Predictor]) ->
     return varying or numeric
 
 
+def ring_points(ax: Axes, at: Floats, rows: Ints, colour: Any) -> None:
+    """Some of the points, whose own colour is their probability, in the colour of their level."""
+    size, dense = float(np.clip(13 * len(at) ** -0.25, 0.9, 5.5)), len(at) > 1000
+    ring = {"marker": "o", "ms": 1.9 * size, "mec": "none", "mfc": colour, "rasterized": dense}
+    ax.plot(*at[rows].T, linestyle="", zorder=2.4 if dense else 3.5, **ring)
+
+
 @dataclass(frozen=True)
 class Overlay:
     """Each level holds the other predictors at its own median."""
@@ -86,7 +93,6 @@ class Overlay:
         if style or len(grids) > MOST_NAMED:
             return self._draw_alike(ax, grids, solution, style or series_style(0))
         legend: dict[str, Any] = {}
-        size = float(np.clip(13 * self.result.n**-0.25, 0.9, 5.5))
         for number, (rows, (places, values)) in enumerate(zip(self._members, grids, strict=True)):
             own = series_style(number)
             mean, lower, upper = self._bands([rows], [values], solution, _DRAWS)
@@ -94,9 +100,8 @@ class Overlay:
                 band = to_rgba(own["color"], _BAND)
                 ax.fill_between(places, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
             ax.plot(places, mean, zorder=2.8, **own)
-            ring = {"marker": "o", "ms": 1.9 * size, "mec": "none", "mfc": own["color"]}
             if at is not None:
-                ax.plot(*at[rows].T, linestyle="", zorder=2.4 if len(at) > 1000 else 3.5, **ring)
+                ring_points(ax, at, rows, own["color"])
             legend[self._label(rows[0], legend)] = Line2D([], [], **own)
         return legend
 
