@@ -125,7 +125,12 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
 
     levels = None
     if dependence.populations:  # from here on, the search sees the rows without their effects
-        levels, y = rough_levels(dependence, relation, search(scatter)[0], robust=robust)
+        good = (
+            None
+            if heaps is None
+            else (response.y >= heaps.scale[0]) & (response.y <= heaps.scale[1])
+        )
+        levels, y = rough_levels(dependence, relation, search(scatter)[0], good, robust=robust)
         dependence = dependence.with_rough_levels(levels, spec, scaling.scale)
         setting = replace(setting, response=replace(response, y=scaling.to_data(y)))
     plain = with_scatter(scatter)

@@ -21,13 +21,22 @@ _RIDGE = 1e-2  # and that of the relation's values, as their prior has it
 
 
 def rough_levels(
-    dependence: Dependence, relation: Relation, initial: InitialFits, *, robust: bool
+    dependence: Dependence,
+    relation: Relation,
+    initial: InitialFits,
+    good: Mask | None,
+    *,
+    robust: bool,
 ) -> tuple[RoughLevels, Floats]:
-    """From fits that ignore the levels. Also gives y as it would be without their effects."""
+    """From fits that ignore the levels. Also gives y as it would be without their effects.
+
+    Where it is known which rows are `good`, the fit is least squares on those.
+    """
     observations, y, errors, fit = initial.observations, initial.y, initial.sd**2, initial.best.fit
     design = PooledDesign.of(dependence, relation.basis(observations.x), observations)
     slots, effects = design.slots, _median_effects(design, y - design.x @ fit)
     several = [np.bincount(design.codes(each)) > 1 for each in slots]
+    trimmed = robust and good is None
     residuals = y - design.centres(fit, effects)
     telling = np.logical_and.reduce(
         [s[design.codes(each)] for s, each in zip(several, slots, strict=True)]
@@ -36,12 +45,16 @@ def rough_levels(
     variances = errors + _scatter(usual, errors, robust=robust) ** 2
     for step in range(_STEPS):
         weights = 1 / variances
-        if robust:  # heavy tails at first, while the levels' slopes are unknown
+        if good is not None:
+            weights *= good
+        if trimmed:  # heavy tails at first, while the levels' slopes are unknown
             weights /= 1 + (residuals**2 * weights / _APART**2) ** (1 if step < 2 else 3)
         working = design.working_model(weights * y, weights)
         pulls = working.pulls_beside(effects[:, None] * np.eye(1, len(fit) + 1)) @ np.r_[1.0, fit]
         groups = zip(working.precisions, slots, several, strict=True)
-        found = [_population(own, each.by_level(pulls), can & robust) for own, each, can in groups]
+        found = [
+            _population(own, each.by_level(pulls), can, robust=robust) for own, each, can in groups
+        ]
         spreads, noises, apart = map(list, zip(*found, strict=True))
         priors = [
             np.where(far[:, None], _WEAK, spread**-2.0)[:, None] * np.eye(len(spread))
@@ -57,11 +70,12 @@ def rough_levels(
             z, covariance = design.z[:, each.terms], np.linalg.inv(precision + prior)
             leverage += weights * np.einsum("ni,nij,nj->n", z, covariance[design.codes(each)], z)
         residuals = (y - design.centres(fit, effects)) / np.sqrt(1 - leverage.clip(0, 0.9))
-        variances = errors + _scatter(residuals, errors, robust=robust) ** 2
+        usual = residuals if good is None else residuals[good]
+        variances = errors + _scatter(usual, errors, robust=trimmed) ** 2
     row_sd = float(np.sqrt(median(variances)))
     root = inverse_root(information)
     rough = RoughLevels(
-        fit, root, effects, weights, weights * y, apart, spreads, noises, row_sd, robust
+        fit, root, effects, y, 1 / variances, weights, apart, spreads, noises, row_sd, robust
     )
     return rough, design.x @ fit + residuals
 
@@ -82,7 +96,7 @@ def _median_effects(design: PooledDesign, residuals: Floats) -> Floats:
     for each in slots * min(len(slots), 2):
         codes = design.codes(each)
         for term in np.flatnonzero((design.z[:, each.terms] == 1).all(axis=0)):
-            medians = _medians(residuals, codes)
+            medians = _medians(residuals, codes) * (np.bincount(codes) > 1)
             each.by_level(effects)[:, term] += medians
             residuals -= medians[codes]
     return effects
@@ -97,7 +111,9 @@ def _medians(values: Floats, codes: Ints) -> Floats:
     )
 
 
-def _population(precision: Floats, pulls: Floats, may_stray: Mask) -> tuple[Floats, float, Mask]:
+def _population(
+    precision: Floats, pulls: Floats, may_stray: Mask, *, robust: bool
+) -> tuple[Floats, float, Mask]:
     """From each level's own estimate: the spreads, its usual error, and whether it stands apart."""
     covariance = np.linalg.inv(precision + _WEAK * np.eye(precision.shape[1]))
     own, variances = np.vecdot(covariance, pulls[:, None]), np.einsum("ljj->lj", covariance)
@@ -105,8 +121,8 @@ def _population(precision: Floats, pulls: Floats, may_stray: Mask) -> tuple[Floa
     for term, (estimates, noise) in enumerate(zip(own.T, variances.T, strict=True)):
         telling = noise <= 4 * median(noise)
         squares, usual = estimates[telling] ** 2, float(median(noise[telling]))
-        total = MAD_TO_SD**2 * float(median(squares)) if may_stray.any() else np.inf
+        total = MAD_TO_SD**2 * float(median(squares)) if robust else np.inf
         total = float(squares[squares <= _APART**2 * total].mean())
         spreads[term] = max(total - usual, usual / len(own) ** 0.5) ** 0.5
-    far = (own**2 > _APART**2 * (variances + spreads**2)).any(axis=1) & may_stray
+    far = (own**2 > _APART**2 * (variances + spreads**2)).any(axis=1) & may_stray & robust
     return spreads, float(np.sqrt(median(variances).min())), far

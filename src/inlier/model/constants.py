@@ -92,6 +92,9 @@ LKJ_SHAPE = 2.0
 # Beta(1, 12) expects few outlying levels. With a handful of levels, more would let any one of them
 # stand aside, and so hide the spread.
 OUTLYING_LEVEL_SHAPE = 12.0
+# A level of fewer rows is never outlying, since they could not show it: for measurements, and for
+# yes or no.
+LEAST_OUTLYING_ROWS = 2, 10
 # The correlation length of serial noise is log-uniform, from this many usual gaps between rows,
 # below which it is white noise, to this many spans of a series, beyond which it is an offset.
 SERIAL_LENGTHS = 0.5, 4.0

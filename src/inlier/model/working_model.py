@@ -100,6 +100,11 @@ class WorkingModel:
     pulls: Floats  # (effect, 1 + value): on effects of zero, and what each value adds to that
     coupling: Any  # sparse, between the effects of different groups; None for one group
 
+    @cached_property
+    def couplings(self) -> list[Any]:
+        """Each group's rows of `coupling`."""
+        return [self.coupling[each.effects] for each in self.design.slots]
+
     def modes(self, priors: list[Floats]) -> Floats:
         """Like `pulls`, the likeliest effects under Normal priors of these precisions."""
         totals = [own + prior for own, prior in zip(self.precisions, priors, strict=True)]

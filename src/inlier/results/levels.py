@@ -90,6 +90,8 @@ def group_levels(model: Model, values: Values, position: int, p_outlier: Floats)
         if population.has_outliers:
             ordinary, outlying = population.log_terms(values, effects[block].reshape(draws.shape))
             chances[block] = expit(outlying - ordinary).mean(axis=1)
+    if population.has_outliers:
+        chances *= population.may_stray(codes, two_valued=model.distribution.two_valued)
     alone = (np.bincount(codes) == 1)[codes]  # such a level is its row
     chances[codes[alone]] = p_outlier[alone]
     labels = _labels(observations, position)

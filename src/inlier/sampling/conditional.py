@@ -135,7 +135,7 @@ def sample_conditional(
                 break
             adapter.fit_to(run.points, np.full(total, 1 / total), 3)
             lanes.recentre()
-            lanes.thin *= 2
+            lanes.work_harder()
         evidence = lanes.log_evidence(adapter.proposal, run.log_weights)
     found = run.points, reported, diagnostics, converged, evidence, lanes.evaluations
     return ConditionalSample(*found, run.hidden, run.tally)
@@ -162,7 +162,7 @@ class _Lanes:
         self._evaluate, self._target, self._walkers, self._rng = evaluate, target, walkers, rng
         self._count = len(walkers.log_density)
         self._tries, self._sweeps = tuning.FIRST_TRIES, 0  # independent and local, in a step
-        self.thin, self.evaluations = 1, 0
+        self._thin, self.evaluations = 1, 0
 
     def warm_up(self, adapter: Adapter) -> None:
         """In stages, after each of which the proposal is fitted to all that was proposed."""
@@ -189,20 +189,24 @@ class _Lanes:
             np.clip(math.ceil(tuning.ACCEPTED_TRIES / acceptance), 2, tuning.MAX_TRIES)
         )
 
+    def work_harder(self) -> None:
+        """Local moves reach the tails where independent proposals seldom land."""
+        self._thin, self._sweeps = 2 * self._thin, max(self._sweeps, tuning.LANE_SWEEPS - 1)
+
     def recentre(self) -> None:
         hidden = self._target.recentred(self._walkers)
         self._walkers = self._target.moved(self._walkers.points, hidden, self._rng)
 
     def run(self, proposal: StudentMixture, total: int, kept: Ints, stage: str) -> _Run:
         length, (d, count) = -(-total // self._count), self._walkers.points.shape
-        work = count * (self._tries + self._sweeps) * self.thin * length
+        work = count * (self._tries + self._sweeps) * self._thin * length
         self._evaluate.progress.begin(stage, work)
         history, log_weights = np.empty((d + 1, count, length)), np.empty((count, length))
         hidden = np.empty((len(kept), len(self._walkers.hidden)))
         lane_of, step_of = np.divmod(kept, length)
         tally = None
         for step in range(length):
-            for _ in range(self.thin):
+            for _ in range(self._thin):
                 self._step(proposal)
             walkers = self._walkers
             history[:d, :, step], history[d, :, step] = walkers.points, walkers.log_density

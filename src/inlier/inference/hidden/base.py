@@ -13,6 +13,7 @@ from inlier.arrays import Floats, Ints, evenly
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.posterior import Posterior
 from inlier.inference.starts import starts
+from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.model.robust import median
@@ -33,6 +34,7 @@ class HiddenPosterior(Posterior, ABC):
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate.initial.typical_error)
         self.initial = candidate.initial
+        self.loose = model.layout.size  # few levels, or a long memory, leave the relation loose too
         # From the sampler's coordinates to the layout's, with the log Jacobian, if they differ.
         self.bend: Callable[[Floats], tuple[Floats, Floats]] | None = None
         self._held = np.empty((0, WIDTH))
@@ -132,7 +134,7 @@ class NoiseLevel:
     The power is −1 for Gaussian rows. Outliers and counting noise bring it nearer to zero.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, initial: InitialFits) -> None:
         count = len(model.observations)
         rows = evenly(min(_ROWS_FOR_NOISE, count), count)
         covariates, response = model.observations.covariates.take(rows), model.observations.response
@@ -140,7 +142,9 @@ class NoiseLevel:
         self._rows, self._centre = np.arange(len(rows))[:, None], np.zeros((len(rows), 1))
         self._errors = (response.sd[rows, None] / model.scaling.scale) ** 2 + 1e-300
         self._model, self._counting = model, 0.0
-        self._usual, self._power = 0.0, 0.0
+        usual = np.log(initial.scatter_at(rows) ** 2 + initial.sd[rows] ** 2 + 1e-300).mean()
+        gaussian = bool(model.scatter.parameters) and model.link.is_plain
+        self._usual, self._power = float(usual), -1.0 * gaussian
 
     def learn(self, values: Values, found: Derivatives) -> None:
         """The ratio is then one at the `weights` that were found."""

@@ -50,11 +50,11 @@ class CoefficientPosterior(HiddenPosterior):
         same = (found.centres[:, rows] == found.centres[best, rows]).all(axis=1)
         noise = slice(rows.start)
         self._starts = Ellipsoids(found.centres[same][:, noise], found.roots[same][:, noise, noise])
-        self._x = columns_of(model)
+        self._x, self.loose = columns_of(model), rows.start
         self._prior = Layout((), relation.parameters)
         self._approximate(found.centres[best, rows], found.roots[best, rows, rows])
         weights = self.initial.precisions[self.initial.precisions > 0]
-        self._step, self._noise = difference_step(weights), NoiseLevel(model)
+        self._step, self._noise = difference_step(weights), NoiseLevel(model, self.initial)
         self._kicks = _KICKS[3]
         self.hold(np.zeros(len(self._centre)))
 

@@ -13,15 +13,30 @@ from inlier.arrays import Floats
 from inlier.model.dependence import LevelPrior
 from inlier.simd import WIDTH
 from inlier.simd.jit import inline, kernel, method
-from inlier.simd.lanes import Lanes, at_least, if_less, lane_table, load, splat, sqrt, store
+from inlier.simd.lanes import (
+    Lanes,
+    absolute,
+    at_least,
+    at_most,
+    if_less,
+    lane_table,
+    load,
+    splat,
+    sqrt,
+    store,
+)
 from inlier.simd.special import exp, log
 
-_FROM_PRIOR = 0.04  # the share of ordinary proposals that ignore the level's rows
+
+@inline
+def _factor_size(width: int) -> int:
+    """R, its inverse diagonal, u, and one more row."""
+    return width * (width + 2) + 1
 
 
 def work_table(width: int) -> Floats:
-    """With room for three factors, and a level's effects after them."""
-    return lane_table(4 * width * (width + 2), WIDTH)
+    """With room for four factors, and then a level's pulls and effects."""
+    return lane_table(4 * _factor_size(width) + 2 * width, WIDTH)
 
 
 class WorkingLevels(NamedTuple):
@@ -149,8 +164,9 @@ def _distance(levels: WorkingLevels, base: int, effects: Floats, first: int, pla
 
 @kernel
 def propose(
-    levels: WorkingLevels,
-    others: Floats,
+    views: tuple[WorkingLevels, WorkingLevels],
+    others: tuple[Floats, Floats],
+    second_shares: Floats,
     normals: Floats,
     uniforms: Floats,
     effects: Floats,
@@ -159,60 +175,65 @@ def propose(
 ) -> None:
     """Fill the right half of `effects` and `strays`, whose left half is the chains' state.
 
-    An ordinary level comes from the working posterior or the prior, and an outlying one from a
-    Student-t on two degrees of freedom about its own rows. `out` (level, chain) gets the log of
-    the Metropolis–Hastings ratio, but for the likelihood.
+    A level is proposed under one of two `views` of its rows. If ordinary, it comes from the
+    Gaussian posterior, and if outlying from a Student-t on two degrees of freedom. `out` (level,
+    chain) gets the log of the Metropolis–Hastings ratio, but for the likelihood.
     """
-    k, work, chains = len(levels.prior.axes), levels.work, uniforms.shape[1]
-    pulls, end, size = len(work) - 2 * k, len(work) - k, k * (k + 2)
-    near, blind, far = 0, size, 2 * size
-    log_student_peak = math.lgamma(k / 2 + 1)
+    first_view, chains = views[0], uniforms.shape[1]
+    k, work = len(first_view.prior.axes), first_view.work
+    pulls, end, size = len(work) - 2 * k, len(work) - k, _factor_size(k)
+    student_peak = math.gamma(k / 2 + 1)
     for at in range(0, chains, WIDTH):
-        for level in range(len(levels.heeded)):
-            first, chance = level * k, levels.stray_chances[level]
-            levels.pull(level, others, pulls, at)
-            if level == 0:
-                of_blind = _FROM_PRIOR * levels.factor(level, splat(0.0), 0.0, pulls, blind, at)
-            of_near = levels.factor(level, splat(0.0), levels.heeded[level], pulls, near, at)
-            choice = load(uniforms, level, at)
-            levels.solve(near, normals, first, at, splat(1.0))
-            for j in range(k):
-                store(effects, first + j, chains + at, load(work, end + j, 0))
-            levels.solve(blind, normals, first, at, splat(1.0))
-            for j in range(k):
-                kept, edge = load(effects, first + j, chains + at), 1 - _FROM_PRIOR * (1 - chance)
-                store(
-                    effects,
-                    first + j,
-                    chains + at,
-                    if_less(choice, edge, kept, load(work, end + j, 0)),
-                )
-            store(strays, level, chains + at, if_less(choice, chance, 1.0, 0.0))
-            of_far = splat(1.0)
-            if chance > 0:
-                of_far = chance * levels.factor(level, splat(1.0), 1.0, pulls, far, at)
-                stretch = 1.0 / sqrt(at_least(-log(choice * (1 / chance)), 1e-12))
-                levels.solve(far, normals, first, at, stretch)
-                for j in range(k):
-                    kept = load(effects, first + j, chains + at)
-                    store(
-                        effects,
-                        first + j,
-                        chains + at,
-                        if_less(choice, chance, load(work, end + j, 0), kept),
+        for level in range(len(second_shares)):
+            first, chance, then = level * k, first_view.stray_chances[level], chains + at
+            kinds, left = 2 if chance > 0 else 1, load(uniforms, level, at)
+            for view in range(2):
+                levels = views[view]
+                levels.pull(level, others[view], pulls, at)
+                for stray in range(kinds):
+                    base = (2 * view + stray) * size
+                    share = second_shares[level] if view else 1 - second_shares[level]
+                    share *= chance if stray else 1 - chance
+                    height = levels.factor(
+                        level, splat(stray), levels.heeded[level], pulls, base, at
                     )
+                    store(work, base + size - 1, 0, share * height)
+                    stretch = splat(1.0)
+                    if stray:  # what is left of the uniform number serves again
+                        stretch = 1.0 / sqrt(at_least(-log(absolute(left) * (1 / share)), 1e-12))
+                    levels.solve(base, normals, first, at, stretch)
+                    for j in range(k):
+                        earlier = load(effects, first + j, then)
+                        store(
+                            effects,
+                            first + j,
+                            then,
+                            if_less(left, 0.0, earlier, load(work, end + j, 0)),
+                        )
+                    store(strays, level, then, if_less(left, 0.0, load(strays, level, then), stray))
+                    left -= share
             ratio = splat(0.0)
-            for place in (at, chains + at):
-                stray = load(strays, level, place)
-                of_rows = _distance(levels, near, effects, first, place)
-                of_prior = _distance(levels, blind, effects, first, place)
-                least = if_less(of_rows, of_prior, of_rows, of_prior)
-                density = (1 - _FROM_PRIOR) * of_near * exp(0.5 * (least - of_rows))
-                density += of_blind * exp(0.5 * (least - of_prior))
-                log_proposal = log((1 - chance) * density) - 0.5 * least
-                if chance > 0:
-                    fall = log(1.0 + 0.5 * _distance(levels, far, effects, first, place))
-                    outlying = log(of_far) + (log_student_peak - (k / 2 + 1) * fall)
-                    log_proposal = if_less(0.5, stray, outlying, log_proposal)
-                ratio = levels.log_prior(level, stray, effects, place, at) - log_proposal - ratio
+            for place in (at, then):
+                one = _distance(first_view, 0, effects, first, place)
+                other = _distance(first_view, 2 * size, effects, first, place)
+                lesser, heights = exp(-0.5 * absolute(one - other)), (size - 1, 3 * size - 1)
+                density = load(work, heights[0], 0) * if_less(one, other, 1.0, lesser)
+                density += load(work, heights[1], 0) * if_less(one, other, lesser, 1.0)
+                exponent, stray_now = -0.5 * at_most(one, other), load(strays, level, place)
+                if kinds == 2:
+                    outlying = splat(0.0)
+                    for base in (size, 3 * size):
+                        fall = 1.0 / (
+                            1.0 + 0.5 * _distance(first_view, base, effects, first, place)
+                        )
+                        term = load(work, base + size - 1, 0) * (
+                            sqrt(fall) if k % 2 else splat(1.0)
+                        )
+                        for _ in range(k // 2 + 1):
+                            term *= fall
+                        outlying += student_peak * term
+                    density = if_less(0.5, stray_now, outlying, density)
+                    exponent = if_less(0.5, stray_now, 0.0, exponent)
+                of_prior = first_view.log_prior(level, stray_now, effects, place, at)
+                ratio = of_prior - exponent - log(density) - ratio
             store(out, level, at, ratio)

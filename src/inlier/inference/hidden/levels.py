@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from inlier.inference.hidden.level_kernels import WorkingLevels, propose, transp
 from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.model import Model
-from inlier.model.working_model import GroupSlots, PooledDesign
+from inlier.model.working_model import GroupSlots, PooledDesign, WorkingModel
 from inlier.parallel import thread_map, tiles
 from inlier.sampling.conditional import ConditionalSample, Walkers
 from inlier.sampling.modes import Ellipsoids
@@ -39,10 +40,13 @@ _NS_FOR_AN_EFFECT = 4.0
 _KEPT_FLOATS, _USUAL_KEPT_DRAWS = (2**20, 2**25), 1000
 _STRAY_CHANCES = 0.06, 0.9  # the least and the most
 _FAR = 5.0  # standard deviations from its population, beyond which no ordinary level lies
+# Those shares fall from the second number to the first as a level has more rows for each effect.
+_SECOND_SHARES = 0.02, 0.4
+_HALVINGS = 2  # random splits of the rows, which with all and none make the second views
 _NOTHING = np.empty((0, 0))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     population: LevelPopulation
     slots: GroupSlots
@@ -52,6 +56,7 @@ class _Group:
     may_stray: Mask
     stray_chances: Floats
     heeded: Floats
+    second_shares: Floats  # of the proposals, that take some of a level's rows as the good ones
 
 
 class PooledPosterior(HiddenPosterior):
@@ -66,17 +71,18 @@ class PooledPosterior(HiddenPosterior):
         for population, slots, apart in described:
             codes = self._design.codes(slots)
             order, ends = codes.argsort(kind="stable"), np.bincount(codes).cumsum()
-            may_stray = population.may_stray(codes)
+            may_stray = population.may_stray(codes, two_valued=model.distribution.two_valued)
             chances = may_stray * np.clip(1.0 * apart, *_STRAY_CHANCES)
-            heeded = np.ones(population.size)
+            heeded, spare = np.ones(population.size), np.bincount(codes) / slots.width
+            shares = np.clip(_SECOND_SHARES[1] / spare, *_SECOND_SHARES)
             self._groups.append(
-                _Group(population, slots, codes, order, ends, may_stray, chances, heeded)
+                _Group(population, slots, codes, order, ends, may_stray, chances, heeded, shares)
             )
         self._exchanges = exchanges_in(self._design)
-        self._step = difference_step(rough.precisions)
+        self._step = difference_step(rough.weights)
         fit = model.relation.values_of_fits(rough.fit)
-        self._approximate(rough.pulls, rough.precisions, rough.spreads, fit)
-        self._noise = NoiseLevel(model)
+        self._approximate(rough.weights * rough.y, rough.weights, rough.spreads, fit)
+        self._noise = NoiseLevel(model, self.initial)
         self.hold(np.concatenate([np.zeros(self._size), *rough.apart]))
 
     def _linearised(self) -> PooledDesign:
@@ -100,6 +106,15 @@ class PooledPosterior(HiddenPosterior):
             variances = spread**2 + 1 / (np.einsum("ljj->lj", precision) + 1e-300)
             far = (group.slots.by_level(effects) ** 2 > _FAR**2 * variances).any(axis=1)
             group.heeded = 1.0 - (far & group.may_stray)
+
+    @cached_property
+    def _second_views(self) -> list[WorkingModel]:
+        """Where a level has few rows, each choice of the good ones can give it another mode."""
+        rough, rng = self._rough, np.random.default_rng([self.model.spec.seed, 7])
+        halves = rng.random((_HALVINGS, self.rows)) < 0.5
+        subsets = [np.ones(self.rows), np.zeros(self.rows), *halves, *~halves]
+        weights = (each * rough.precisions for each in subsets)
+        return [self._design.working_model(each * rough.y, each) for each in weights]
 
     def starts(self) -> Ellipsoids:
         """The search took the effects as known, and so was too sure of the relation."""
@@ -185,14 +200,27 @@ class PooledPosterior(HiddenPosterior):
     ) -> Floats:
         """Gives each chain's log likelihood."""
         chains, own, size = values.size, group.slots.effects, group.population.size
-        now, then, others = slice(chains), slice(chains, 2 * chains), _NOTHING
-        if self._working.coupling is not None:
-            effects[:, then] = effects[:, now]
-            others = self._working.coupling[own] @ effects[:, now]
+        now, then, position = slice(chains), slice(chains, 2 * chains), self._groups.index(group)
+        # All the rows as good ones are the likeliest second view, and get two turns.
+        second = self._second_views[max(rng.integers(-1, len(self._second_views)), 0)]
+        views = (
+            levels._replace(pulls=self._working.pulls[own]),
+            levels._replace(
+                pulls=second.pulls[own],
+                precisions=second.precisions[position],
+                heeded=np.ones(size),
+            ),
+        )
+        others = _NOTHING, _NOTHING
+        if len(self._groups) > 1:
+            effects[:, then] = present = effects[:, now].copy()
+            others = (
+                self._working.couplings[position] @ present,
+                second.couplings[position] @ present,
+            )
         log_ratios, strays = np.empty((size, chains)), strays[group.slots.levels]
         random = rng.standard_normal((own.stop - own.start, chains)), rng.random((size, chains))
-        levels = levels._replace(pulls=self._working.pulls[own])
-        propose(levels, others, *random, effects[own], strays, log_ratios)
+        propose(views, others, group.second_shares, *random, effects[own], strays, log_ratios)
 
         both = Values(values.layout, np.tile(values.table, 2), effects)
         by_level, clear = self._by_level(group, both)

@@ -57,8 +57,9 @@ class RoughLevels(NamedTuple):
     fit: Floats  # the relation's values
     root: Floats  # a square root of their covariance
     effects: Floats
-    precisions: Floats  # of the rows; next to nothing for outliers
-    pulls: Floats  # those times their working response
+    y: Floats  # each row's own estimate of the relation
+    precisions: Floats  # of that, if the row is good
+    weights: Floats  # the same, but next to nothing for outliers
     apart: list[Mask]  # for each group, the levels that stand apart from its population
     spreads: list[Floats]  # for each group, the sd of its effects
     errors: list[float]  # for each group, that of a usual level's own estimate

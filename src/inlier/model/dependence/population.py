@@ -203,9 +203,10 @@ class LevelPopulation:
             - float(np.log(self.outlying_width).sum())
         )
 
-    def may_stray(self, codes: Ints) -> Mask:
+    def may_stray(self, codes: Ints, *, two_valued: bool) -> Mask:
         """Which levels can be outlying. Where a level has one row, the row takes the blame."""
-        return np.asarray((np.bincount(codes, minlength=self.size) > 1) & self.has_outliers)
+        least = constants.LEAST_OUTLYING_ROWS[two_valued]
+        return np.asarray((np.bincount(codes, minlength=self.size) >= least) & self.has_outliers)
 
     def log_terms(self, values: Values, effects: Floats) -> tuple[Floats, Floats]:
         """The prior's two terms (level, vector), for effects (level × term, vector)."""

@@ -1,0 +1,142 @@
+"""Fits of dependent rows, against sums and integrals that share no code with the product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from fit_warnings import any_warning
+from monte_carlo import assert_mean, assert_same_distribution
+from scipy import special, stats
+
+import inlier
+
+X = np.array([-1.6, -1.5, -1.1, -0.9, -0.2, 0.0, 0.1, 0.3, 0.8, 1.1, 1.3, 1.9])
+Y = np.array([-1.9, -1.1, 0.9, -0.6, 1.7, 1.9, 4.0, 2.1, 1.6, 1.9, 7.5, 3.9])
+GROUPS, PLATES, ERRORS = np.arange(12) // 4, np.arange(12) % 4, 0.3 + 0.02 * np.arange(12)
+ROWS = {"x": X, "y": Y, "g": GROUPS, "plate": PLATES}
+BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 24, 12
+
+
+def held(value):
+    return stats.uniform(value, 1e-7)
+
+
+def same(codes):
+    return 1.0 * (codes[:, None] == codes)
+
+
+@dataclass
+class Case:
+    formula: str
+    options: dict
+    ranges: dict  # of the two parameters that have uniform priors
+    covariance: object  # of the good rows, from those two
+    held: dict
+
+
+SHARED = 0.4 * np.exp(-((X[:, None] - X) ** 2)) + np.diag(ERRORS**2)
+CASES = {
+    "pooled": Case(
+        "y ~ x + (1 | g)",
+        {},
+        {"scatter": (0.15, 1.2), "sd(Intercept | g)": (0.0, 2.5)},
+        lambda s, t: s**2 * np.eye(12) + t**2 * same(GROUPS),
+        {"outlier_fraction(g)": 0.0},
+    ),
+    "crossed": Case(
+        "y ~ x + (1 | g) + (1 | plate)",
+        {"yerr": ERRORS, "scatter": False},
+        {"sd(Intercept | g)": (0.0, 2.5), "sd(Intercept | plate)": (0.0, 1.5)},
+        lambda s, t: np.diag(ERRORS**2) + s**2 * same(GROUPS) + t**2 * same(PLATES),
+        {"outlier_fraction(g)": 0.0, "outlier_fraction(plate)": 0.0},
+    ),
+    "serial": Case(
+        "y ~ x",
+        {"yerr": ERRORS, "scatter": False, "serial": "x"},
+        {"serial_sd": (0.0, 2.0), "serial_length": (0.2, 3.0)},
+        lambda s, t: np.diag(ERRORS**2) + s**2 * np.exp(-np.abs(X[:, None] - X) / t),
+        {},
+    ),
+    "covariance": Case(
+        "y ~ x",
+        {"ycov": SHARED},
+        {"scatter": (0.0, 1.5)},
+        lambda s: SHARED + s**2 * np.eye(12),
+        {},
+    ),
+}
+
+
+def enumerated(case, covariance=None):
+    """Over a grid of the noise and all 4,096 sets of flags, with the coefficients summed out.
+
+    Gives the log weights, the slope's mean and variance, the flags and the grid.
+    """
+    middles = (np.arange(CELLS) + 0.5) / CELLS
+    axes = [low + (high - low) * middles for low, high in case.ranges.values()]
+    grid = np.array([each.ravel() for each in np.meshgrid(*axes)]).T
+    noise = np.array([(covariance or case.covariance)(*cell) for cell in grid])
+    # An outlier has the variance of a good row beside its level, and the background's.
+    own = np.einsum("gii->gi", noise).copy()
+    for position, name in enumerate(case.ranges):
+        own -= grid[:, [position]] ** 2 * name.startswith("sd(")
+    design = np.vstack([np.column_stack([np.ones(12), X]), [0.0, 1.0]])  # and then the slope
+    joint = np.pad(noise, [(0, 0), (0, 1), (0, 1)]) + PRIOR_SD**2 * design @ design.T
+    joint, mean, log_weights = joint[None], np.zeros((1, len(grid), 13)), np.zeros((1, len(grid)))
+    flags = np.zeros((1, 0), dtype=bool)
+    for row, y in enumerate(Y):
+        variance, miss = joint[..., 0, 0], y - mean[..., 0]
+        gain = joint[..., 1:, 0] / variance[..., None]
+        as_good = stats.norm.logpdf(miss, 0, variance**0.5)
+        as_bad = stats.norm.logpdf(y, BACKGROUND_MEAN, np.sqrt(own[:, row] + BACKGROUND_SD**2))
+        log_weights = np.vstack([log_weights + as_good, log_weights + as_bad])
+        mean = np.vstack([mean[..., 1:] + gain * miss[..., None], mean[..., 1:]])
+        rest = joint[..., 1:, 1:]
+        joint = np.vstack([rest - gain[..., None] * joint[..., None, 0, 1:], rest])
+        flags = np.column_stack([np.vstack([flags, flags]), np.arange(len(joint)) >= len(flags)])
+    bad = flags.sum(axis=1)[:, None]
+    # The fraction is uniform up to a half.
+    prior = 2 * special.beta(bad + 1, 13 - bad) * special.betainc(bad + 1, 13 - bad, 0.5)
+    return log_weights + np.log(prior / len(grid)), mean[..., 0], joint[..., 0, 0], flags, grid
+
+
+def exact_draws(case, oracle, count=200_000):
+    log_weights, means, variances, _, grid = oracle
+    rng = np.random.default_rng(0)
+    chosen = rng.choice(log_weights.size, count, p=special.softmax(log_weights).ravel())
+    draws = {"x": rng.normal(means.ravel()[chosen], variances.ravel()[chosen] ** 0.5)}
+    for position, (name, (low, high)) in enumerate(case.ranges.items()):
+        within = (high - low) / CELLS * rng.uniform(-0.5, 0.5, count)
+        draws[name] = grid[chosen % len(grid), position] + within
+    return draws
+
+
+def fits_of(case):
+    priors = {name: stats.uniform(low, high - low) for name, (low, high) in case.ranges.items()}
+    priors |= {name: stats.norm(0, PRIOR_SD) for name in ("Intercept", "x")}
+    fixed = case.held | {"outlier_mean": BACKGROUND_MEAN, "outlier_sd": BACKGROUND_SD}
+    priors |= {name: held(value) for name, value in fixed.items()}
+    options = case.options | {"model": "hogg", "priors": priors, "draws": 2000, "threads": 1}
+    with any_warning():
+        return [inlier.fit(case.formula, ROWS, seed=seed, **options) for seed in range(SEEDS)]
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_the_posterior_is_that_of_every_set_of_flags(kind):
+    case = CASES[kind]
+    oracle, fits = enumerated(case), fits_of(case)
+    assert all(fit.converged for fit in fits)
+    for name, exact in exact_draws(case, oracle).items():
+        assert_same_distribution(np.vstack([fit.draws[name] for fit in fits]), exact)
+    chances = special.softmax(oracle[0]).sum(axis=1) @ oracle[3]
+    assert ((chances > 0.2) & (chances < 0.8)).any()
+    for row, chance in enumerate(chances):
+        assert_mean([fit.p_outlier[row] for fit in fits], chance, allowance=0.002, detects=0.03)
+    evidence = special.logsumexp(oracle[0])
+    assert_mean([fit.log_evidence for fit in fits], evidence, allowance=0.02, detects=0.3)
+
+    # The same variances without their correlation give another posterior.
+    alone = enumerated(case, lambda *cell: np.diag(case.covariance(*cell).diagonal()))
+    with pytest.raises(AssertionError):
+        slopes = np.vstack([fit.draws["x"] for fit in fits])
+        assert_same_distribution(slopes, exact_draws(case, alone)["x"])
