@@ -137,6 +137,6 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
 
     # The same variances without their correlation give another posterior.
     alone = enumerated(case, lambda *cell: np.diag(case.covariance(*cell).diagonal()))
+    slopes = np.vstack([fit.draws["x"] for fit in fits])
     with pytest.raises(AssertionError):
-        slopes = np.vstack([fit.draws["x"] for fit in fits])
         assert_same_distribution(slopes, exact_draws(case, alone)["x"])

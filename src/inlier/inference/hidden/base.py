@@ -111,21 +111,36 @@ def over_rows(function: Callable[[Ints], Any], rows: int, threads: int) -> list[
 
 
 class Derivatives(NamedTuple):
-    """Of the rows' log densities as the relation moves, at the chains' values."""
+    """Each row's log density as pull × centre − weight × centre² / 2, about the chains' values."""
 
-    slopes: Floats  # of each row, averaged over the chains
-    weights: Floats  # minus its curvature, likewise
+    pulls: Floats
+    weights: Floats
     information: Floats  # of each chain: minus the curvature, summed over the rows
 
     @staticmethod
-    def at(model: Model, values: Values, step: float, threads: int) -> Derivatives:
-        def of(rows: Ints) -> tuple[Floats, Floats, Floats]:
+    def at(
+        model: Model,
+        values: Values,
+        step: float,
+        threads: int,
+        states: Callable[[Ints], tuple[Floats, Floats | float]],
+    ) -> Derivatives:
+        """`states` gives (row, chain) twice: the standardised relation, and a chain's weight."""
+
+        def of(rows: Ints) -> tuple[Floats, Floats]:
             found = model.likelihood.derivatives(values, rows, step, 2)
             slopes, curvatures = np.nan_to_num(found, posinf=0.0, neginf=0.0)
-            return slopes.mean(axis=1), -curvatures.mean(axis=1), -curvatures.sum(axis=0)
+            centres, shares = states(rows)
+            total = np.sum(shares + np.zeros(slopes.shape), axis=1)
+            slope, curvature, centre = (
+                (each * shares).sum(axis=1) / total for each in (slopes, curvatures, centres)
+            )
+            weights = np.maximum(-curvature, 0.0)
+            return np.array([slope + weights * centre, weights]), -curvatures.sum(axis=0)
 
-        slopes, weights, sums = zip(*over_rows(of, len(model.observations), threads), strict=True)
-        return Derivatives(np.hstack(slopes), np.hstack(weights).clip(0), np.sum(sums, axis=0))
+        means, sums = zip(*over_rows(of, len(model.observations), threads), strict=True)
+        pulls, weights = np.hstack(means)
+        return Derivatives(pulls, weights, np.sum(sums, axis=0))
 
 
 class NoiseLevel:

@@ -132,8 +132,15 @@ class CoefficientPosterior(HiddenPosterior):
     def recentred(self, walkers: Walkers) -> Floats:
         points = walkers.points
         values = self._values(points, self._root @ walkers.hidden)[0]
-        slopes, weights, _ = found = Derivatives.at(self.model, values, self._step, self.threads)
+        pulls, weights, _ = found = Derivatives.at(
+            self.model,
+            values,
+            self._step,
+            self.threads,
+            lambda rows: (self._x[rows] @ values.relation, 1.0),
+        )
         mean = values.relation.mean(axis=1)
+        slopes = pulls - weights * (self._x @ mean)
         root = inverse_root((self._x.T * weights) @ self._x + np.diag(self._prior_precisions[:, 0]))
         of_prior = self._prior_slopes - self._prior_precisions * (mean[:, None] - self._centre)
         self._approximate(mean + root @ (root.T @ (slopes @ self._x + of_prior[:, 0])), root)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats, Mask
+from inlier.arrays import Floats, Ints, Mask
 from inlier.inference.hidden.base import columns_of
 from inlier.inference.hidden.flag_kernels import (
     FlagJudge,
@@ -23,11 +23,14 @@ from inlier.inference.hidden.flag_kernels import (
 from inlier.model.flag_terms import FlagTerms
 from inlier.model.layout import Values
 from inlier.model.model import Model
+from inlier.model.robust import spread_about
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
 
 _NOTHING = np.empty((0, 0))
 _SWEEPS_TO_FORGET = 3
+# A row stands out if it is so many usual steps from the median of so many rows about it.
+_STANDS_OUT, _NEIGHBOURS = 3.0, 11
 
 
 class CorrelatedRows(ABC):
@@ -50,6 +53,10 @@ class CorrelatedRows(ABC):
     def log_density_of_completion(self, hidden: Floats, means: Floats, sds: Floats) -> Floats:
         """If that was drawn from these Normals."""
         return np.zeros(hidden.shape[1])
+
+    def suspects(self, residuals: Floats) -> tuple[Mask, list[Ints]]:
+        """Rows that stand out from their neighbours, and the runs of several among them."""
+        return np.zeros(self.size, dtype=bool), []
 
     def room(self, hidden: Floats) -> Floats:
         """How many more rows the majority rule lets each chain flag."""
@@ -106,6 +113,16 @@ class _Series(CorrelatedRows):
         super().__init__(model)
         assert model.observations.series is not None
         self._series, self.cost = model.observations.series, model.likelihood.cost + 2.0 * self.size
+
+    def suspects(self, residuals: Floats) -> tuple[Mask, list[Ints]]:
+        from scipy.ndimage import median_filter
+
+        order = self._series.order
+        misses = residuals[order] - median_filter(residuals[order], _NEIGHBOURS, mode="mirror")
+        far = np.abs(misses) > _STANDS_OUT * spread_about(np.diff(residuals[order]), 0.0)
+        edges = np.flatnonzero(np.diff(far, prepend=False, append=False)).reshape(-1, 2)
+        runs = [order[first:last] for first, last in edges.tolist() if last - first > 1]
+        return far[order.argsort()], runs
 
     def _rows(self, values: Values) -> SerialRows:
         dependence = self.model.dependence

@@ -24,6 +24,9 @@ class FlagPosterior(HiddenPosterior):
         self._means = np.nan_to_num(initial.fitted)
         self._sds = np.hypot(initial.sd, initial.scatter_at(np.arange(rows.size)))
         distances = np.abs(rows.y - self._means) / self._sds
+        # One flag at a time frees a good row at once, but seldom finds a run of outliers.
+        suspects, self._runs = rows.suspects(rows.y - self._means)
+        distances[suspects] += _FAR
         distances[model.contamination.pivotal_rows(model.observations)] = 0.0
         most = int(min(model.contamination.max_clear_outliers, rows.size / 2))
         flags = (distances > max(_FAR, np.sort(distances)[-most - 1])) & self._judged
@@ -41,6 +44,14 @@ class FlagPosterior(HiddenPosterior):
         terms = self.model.likelihood.flag_terms(values)
         sums = self._rows.sweep(values, terms, hidden, rng) if self._judged else None
         density = self._rows.log_likelihood(values, terms, hidden, 0) + log_prior
+        if self._runs and self._judged:
+            trial = hidden.copy()
+            for chain, run in enumerate(rng.integers(len(self._runs), size=values.size).tolist()):
+                trial[self._runs[run], chain] = 1 - trial[self._runs[run], chain]
+            flipped = self._rows.log_likelihood(values, terms, trial, 0) + log_prior
+            accepted = flipped - density > -rng.standard_exponential(values.size)
+            accepted &= self._rows.room(trial) >= 0
+            hidden[:, accepted], density[accepted] = trial[:, accepted], flipped[accepted]
         return Walkers(points, hidden, density + self.model.log_jacobian, sums)
 
     def recentred(self, walkers: Walkers) -> Floats:

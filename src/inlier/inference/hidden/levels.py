@@ -28,6 +28,7 @@ from inlier.inference.hidden.level_kernels import WorkingLevels, propose, transp
 from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.model import Model
+from inlier.model.robust import median
 from inlier.model.working_model import GroupSlots, PooledDesign, WorkingModel
 from inlier.parallel import thread_map, tiles
 from inlier.sampling.conditional import ConditionalSample, Walkers
@@ -252,25 +253,26 @@ class PooledPosterior(HiddenPosterior):
     # Adapting
 
     def recentred(self, walkers: Walkers) -> Floats:
-        hidden, chains, before = walkers.hidden, walkers.points.shape[1], self._working
+        hidden, chains, design = walkers.hidden, walkers.points.shape[1], self._design
         values = self._with_effects(self.values_at(walkers.points)[0], hidden)[0]
         assert values.effects is not None
-        slopes, weights, _ = found = Derivatives.at(self.model, values, self._step, self.threads)
-        fit = values.relation.mean(axis=1)
-        pulls = slopes + weights * self._design.centres(
-            fit, values.effects[:, :chains].mean(axis=1)
-        )
-        spreads = []
-        for group, apart in zip(self._groups, self._rough.apart, strict=True):
-            shares = hidden[self._size :][group.slots.levels].mean(axis=1)
-            group.stray_chances = group.may_stray * np.maximum(shares, apart / 2).clip(
-                *_STRAY_CHANCES
+        effects, strays = np.ascontiguousarray(values.effects[:, :chains]), hidden[self._size :]
+        shares = strays.mean(axis=1)
+        as_usual = strays == (shares[:, None] > 0.5)
+
+        def states(rows: Ints) -> tuple[Floats, Floats]:
+            """A level that may be outlying has two modes, and its rows follow the likelier."""
+            usual = [as_usual[each.slots.levels][each.codes[rows]] for each in self._groups]
+            centres = (
+                design.x[rows] @ values.relation + design.matrix[rows[0] : rows[-1] + 1] @ effects
             )
-            # Where the chains blame the rows, the way back to an outlying level must stay open.
-            lost = apart[group.codes] & (weights < before.weights / 2)
-            pulls[lost], weights[lost] = before.row_pulls[lost], before.weights[lost]
-            spreads.append(np.median(np.linalg.norm(group.population.root(values), axis=1), axis=1))
-        self._approximate(pulls, weights, spreads, fit)
+            return centres, np.logical_and.reduce(usual) + 1e-9
+
+        found, spreads = Derivatives.at(self.model, values, self._step, self.threads, states), []
+        for group in self._groups:
+            group.stray_chances = group.may_stray * shares[group.slots.levels].clip(*_STRAY_CHANCES)
+            spreads.append(median(np.linalg.norm(group.population.root(values), axis=1).T))
+        self._approximate(found.pulls, found.weights, spreads, values.relation.mean(axis=1))
         self._noise.learn(values, found)
         self._transport(self._levels(values), hidden, values.effects, chains, to_effects=False)
         return hidden
