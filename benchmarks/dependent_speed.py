@@ -51,6 +51,8 @@ class PeerPosterior:
             (group, rows.codes, group.standardised(rows.z))
             for group, rows in zip(model.dependence.populations, observations.levels, strict=True)
         ]
+        # Centred, the first group's effects include the part of the relation that they span.
+        self.shared = self.groups and np.linalg.lstsq(self.groups[0][2], self.x.T)[0]
         values = result.joint.values
         noise = [_unbounded(each, values.of(each.name)) for each in model.noise]
         self.reference = np.vstack([*noise, values.relation, *self._latent_draws(values)])
@@ -61,6 +63,8 @@ class PeerPosterior:
         first = 0
         for group, _, z in self.groups:
             effects = values.effects[first : first + group.size * z.shape[1]]
+            if self.centred and not first:
+                effects = effects + np.tile(self.shared @ values.relation, (group.size, 1))
             first += len(effects)
             if not self.centred:
                 by_level = effects.reshape(group.size, z.shape[1], -1).T
@@ -86,7 +90,7 @@ class PeerPosterior:
             gain = variances[row] * decay / (decay**2 * variances[row] + fresh)
             process[row] += gain * (process[row + 1] - rng.normal(decay * process[row], fresh**0.5))
         if self.centred:
-            return process
+            return process + self.x.T @ values.relation
         return (process - decays * np.roll(process, 1, axis=0)) / (sd * np.sqrt(1 - decays**2))
 
     def log_density(self, jax, point):
@@ -103,11 +107,14 @@ class PeerPosterior:
         centre = near_centre = coefficients @ self.x
         for group, codes, z in self.groups:
             effects, latent = jnp.split(latent, [group.size * z.shape[1]])
-            effects, log_prior = self._effects(jnp, group, own, effects.reshape(group.size, -1))
+            effects = effects.reshape(group.size, -1)
+            if self.centred and group is self.groups[0][0]:
+                effects -= self.shared @ coefficients
+            effects, log_prior = self._effects(jnp, group, own, effects)
             centre = near_centre = centre + (effects[codes] * z).sum(axis=1)
             total += log_prior
         if self.series:
-            process, log_prior = self._process(jax, own, latent)
+            process, log_prior = self._process(jax, own, latent - self.centred * centre)
             centre, total = centre + process, total + log_prior
         scatter, share, fraction = own["scatter"], own["background_share"], own["outlier_fraction"]
         good = jnp.exp(-0.5 * ((self.y - centre) / scatter) ** 2) / (scatter * np.sqrt(2 * np.pi))
@@ -172,18 +179,24 @@ def _log_prior(jnp, parameter, value):
     )
 
 
+def _shrunk(covariance):
+    """A thousand draws leave noise in the correlations of hundreds of values."""
+    return 0.97 * covariance + 0.03 * np.diag(covariance.diagonal())
+
+
 def numpyro(posterior, draws):
     """Draws (parameter, chain, draw) of the noise and the coefficients, and the seconds."""
     from numpyro_nuts import MCMC, NUTS, jax, jnp
 
     reference, reported = posterior.reference, posterior.model.layout.size
-    dense = len(reference) <= 250  # with more, a product with it would cost more than a gradient
-    metric = jnp.asarray(np.cov(reference) if dense else reference.var(axis=1))
+    dense = len(reference) <= 300  # with more, a product with it would cost more than a gradient
+    metric = jnp.asarray(_shrunk(np.cov(reference)) if dense else reference.var(axis=1))
 
     def chain(key, start):
         kernel = NUTS(
             potential_fn=lambda point: -posterior.log_density(jax, point),
             step_size=0.2,
+            max_tree_depth=7,
             dense_mass=dense,
             inverse_mass_matrix=metric,
             adapt_mass_matrix=False,

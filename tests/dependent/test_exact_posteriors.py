@@ -116,7 +116,7 @@ def fits_of(case):
     priors |= {name: stats.norm(0, PRIOR_SD) for name in ("Intercept", "x")}
     fixed = case.held | {"outlier_mean": BACKGROUND_MEAN, "outlier_sd": BACKGROUND_SD}
     priors |= {name: held(value) for name, value in fixed.items()}
-    options = case.options | {"model": "hogg", "priors": priors, "draws": 2000, "threads": 1}
+    options = case.options | {"model": "hogg", "priors": priors, "draws": 4000, "threads": 1}
     with any_warning():
         return [inlier.fit(case.formula, ROWS, seed=seed, **options) for seed in range(SEEDS)]
 

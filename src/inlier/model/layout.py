@@ -21,6 +21,7 @@ class Values(NamedTuple):
     layout: Layout
     table: Floats
     effects: Floats | None = None  # (level × term, vector) of any pooled groups; it may be padded
+    centres: Any = None  # a kernel that already holds the relation at the observed rows
 
     def of(self, name: str) -> Floats:
         """(vector,), or (size, vector) for a block."""

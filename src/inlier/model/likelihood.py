@@ -189,8 +189,9 @@ class Likelihood:
         ends: Ints | None = None,
         offset: float | None = None,
     ) -> Floats:
-        relation, scatter = self._relation(values.relation), self._scatter(values)
-        if self._effects or offset is not None:
+        relation = values.centres or self._relation(values.relation)
+        scatter = self._scatter(values)
+        if self._effects or values.centres or offset is not None:
             effects = self._effects(values) if self._effects else NoEffects()
             relation = ShiftedRelation(relation, effects, offset or 0.0)
         if (shared := self._shared_variance(values)) is not None:

@@ -40,6 +40,10 @@ class Walkers(NamedTuple):
 class ConditionalTarget(Target, Protocol):
     """As a plain `Target`, it is the density given the hidden values that it holds."""
 
+    @property
+    def kept_size(self) -> int:
+        """How many of the hidden values, from the first, a draw keeps."""
+
     def hold(self, hidden: Floats) -> None:
         """One chain's."""
 
@@ -202,7 +206,7 @@ class _Lanes:
         work = count * (self._tries + self._sweeps) * self._thin * length
         self._evaluate.progress.begin(stage, work)
         history, log_weights = np.empty((d + 1, count, length)), np.empty((count, length))
-        hidden = np.empty((len(kept), len(self._walkers.hidden)))
+        hidden = np.empty((len(kept), size := self._target.kept_size))
         lane_of, step_of = np.divmod(kept, length)
         tally = None
         for step in range(length):
@@ -211,7 +215,7 @@ class _Lanes:
             walkers = self._walkers
             history[:d, :, step], history[d, :, step] = walkers.points, walkers.log_density
             log_weights[:, step] = walkers.log_density - self._target.log_guess(walkers.hidden)
-            hidden[step_of == step] = walkers.hidden.T[lane_of[step_of == step]]
+            hidden[step_of == step] = walkers.hidden[:size].T[lane_of[step_of == step]]
             if walkers.tally is not None:
                 tally = walkers.tally / (count * length) + (0.0 if tally is None else tally)
         third = max(length // 3, 1)

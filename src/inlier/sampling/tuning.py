@@ -72,7 +72,7 @@ LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
 STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
 # A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
-FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 1.0, 6
+FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 2.0, 8
 LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.12, 3  # below this, it also makes so many local moves
 DRIFT_ERRORS = 4.5  # standard errors of the chains' mean change, beyond which they are drifting
 # The evidence takes so many guesses, of which the best must be this near the draws in log weight.

@@ -63,6 +63,11 @@ class HiddenPosterior(Posterior, ABC):
     def starts(self) -> Ellipsoids:
         return starts(self, self.initial)
 
+    @property
+    def kept_size(self) -> int:
+        """How many of the hidden values, from the first, are worth keeping."""
+        return len(self._held)
+
     def kept_draws(self, draws: int) -> int:
         """How many of each chain's draws keep their hidden values."""
         return 0
@@ -100,14 +105,16 @@ def difference_step(weights: Floats) -> float:
     return _STEP / float(np.sqrt(np.quantile(weights, 0.95)))
 
 
-def over_rows(function: Callable[[Ints], Any], rows: int, threads: int) -> list[Any]:
+def over_rows(
+    function: Callable[[Ints], Any], rows: int, threads: int, step: int = _ROWS_AT_ONCE
+) -> list[Any]:
     """Of each block of rows."""
 
     def quietly(first: int) -> Any:
         with np.errstate(all="ignore"):
-            return function(np.arange(first, min(first + _ROWS_AT_ONCE, rows)))
+            return function(np.arange(first, min(first + step, rows)))
 
-    return thread_map(quietly, range(0, rows, _ROWS_AT_ONCE), threads)
+    return thread_map(quietly, range(0, rows, step), threads)
 
 
 class Derivatives(NamedTuple):
@@ -151,7 +158,8 @@ class NoiseLevel:
 
     def __init__(self, model: Model, initial: InitialFits) -> None:
         count = len(model.observations)
-        rows = evenly(min(_ROWS_FOR_NOISE, count), count)
+        alike = model.scatter.even_variance() and not np.ptp(model.observations.response.sd)
+        rows = evenly(1 if alike else min(_ROWS_FOR_NOISE, count), count)
         covariates, response = model.observations.covariates.take(rows), model.observations.response
         self._kernel = model.scatter.kernel_for(covariates, model.choices.natural_relation)
         self._rows, self._centre = np.arange(len(rows))[:, None], np.zeros((len(rows), 1))
@@ -183,7 +191,9 @@ class NoiseLevel:
     def _log_variance(self, values: Values) -> Floats:
         at = np.arange(values.size)
         added, inflation = self._kernel(values).variance_at(self._centre, self._rows, at)
-        return np.asarray(np.log(added + inflation * self._errors + self._counting).mean(axis=0))
+        return np.asarray(
+            np.log(added + inflation * self._errors + self._counting).sum(axis=0) / len(self._rows)
+        )
 
     def ratios(self, values: Values) -> Floats:
         """The factor on the weights, for each vector."""

@@ -7,6 +7,7 @@ moves solve that Gaussian exactly, and need gradients only for the rest (Shahbab
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +28,30 @@ from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
 from inlier.sampling.conditional import ConditionalSample, Walkers
 from inlier.sampling.modes import Ellipsoids
+from inlier.simd.jit import method
+from inlier.simd.lanes import Lanes, as_lanes, load
 
 _KICKS = (1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
-_ACCEPTANCE = 0.72
+_ACCEPTANCE = 0.8
+_BLOCK_FLOATS = 100_000  # of the design, which stay in cache between its two products
 _TURNS = 0.42, 0.58  # of π. After a half, a Gaussian has forgotten where it began.
+
+
+class HeldCentres(NamedTuple):
+    """A relation's kernel, from a product with the design that was made beforehand."""
+
+    usual: Floats
+    moves: Floats  # (row, chain)
+    widths: Floats  # lane table
+    first_chain: int
+    first_row: int
+
+    @method
+    def centre(self, row: int, at: int) -> Lanes:
+        chain = (self.first_chain + at) % self.moves.shape[1]
+        return self.usual[row] + load(self.widths, 0, at) * load(
+            self.moves, row - self.first_row, chain
+        )
 
 
 def can_hide_coefficients(model: Model) -> bool:
@@ -51,16 +72,23 @@ class CoefficientPosterior(HiddenPosterior):
         noise = slice(rows.start)
         self._starts = Ellipsoids(found.centres[same][:, noise], found.roots[same][:, noise, noise])
         self._x, self.loose = columns_of(model), rows.start
-        self._prior = Layout((), relation.parameters)
+        self._prior, self._size = Layout((), relation.parameters), len(relation.names)
+        self._noise_layout = Layout(
+            [each for part in model.noise_parts for each in part.parameters]
+        )
+        self._block = int(np.clip(_BLOCK_FLOATS // self._size, 512, 4096))
+        self.cost -= self.rows * relation.cost
         self._approximate(found.centres[best, rows], found.roots[best, rows, rows])
         weights = self.initial.precisions[self.initial.precisions > 0]
         self._step, self._noise = difference_step(weights), NoiseLevel(model, self.initial)
         self._kicks = _KICKS[3]
-        self.hold(np.zeros(len(self._centre)))
+        self.hold(np.zeros(2 * self._size + self.rows))
 
     def _approximate(self, centre: Floats, root: Floats) -> None:
         self._centre, self._root = centre[:, None], root
         self._log_volume = float(np.linalg.slogdet(root)[1])
+        self._usual_centres, self._whitened = self._x @ centre, self._x @ root
+        self._roughly_whitened = self._whitened.astype(np.float32)  # which is enough for a gradient
         # The prior, as a Gaussian along each coefficient.
         steps = np.linalg.norm(root, axis=1)
         points = self._centre + np.hstack([0 * self._centre, np.diag(steps), -np.diag(steps)])
@@ -69,95 +97,128 @@ class CoefficientPosterior(HiddenPosterior):
         self._prior_slopes = ((up - down) / (2 * steps))[:, None]
         self._prior_precisions = np.maximum(-(up + down) / steps**2, 0.0)[:, None]
 
+    def _hidden_of(self, scores: Floats) -> Floats:
+        """The scores, then what they add to the coefficients, and to each row's centre."""
+        hidden = np.empty((2 * self._size + self.rows, scores.shape[1]))
+        hidden[: self._size], hidden[self._size : 2 * self._size] = scores, self._root @ scores
+
+        def fill(rows: Ints) -> None:
+            block = slice(rows[0], rows[-1] + 1)
+            np.matmul(self._whitened[block], scores, out=hidden[2 * self._size :][block])
+
+        over_rows(fill, self.rows, self.threads, self._block)
+        return hidden
+
     def starts(self) -> Ellipsoids:
         return self._starts
 
-    def values_at(self, points: Floats) -> tuple[Values, Floats]:
-        """With the coefficients at their centre."""
-        centres = np.broadcast_to(self._centre, (len(self._centre), points.shape[1]))
-        return self.model.layout.values_at(np.vstack([points, centres]))
+    def _noise_at(self, points: Floats) -> tuple[Values, Floats, Floats]:
+        """Values with the coefficients unset, the log prior of the rest, and the scores' widths."""
+        own, log_prior = self._noise_layout.values_at(points)
+        table = np.empty((self.model.layout.size, own.size))
+        table[: len(points)] = own.table
+        values = Values(self.model.layout, table)
+        return values, log_prior, self._noise.ratios(values) ** -0.5
 
-    def _widths(self, values: Values) -> Floats:
-        return self._noise.ratios(values) ** -0.5
-
-    def _values(self, points: Floats, offsets: Floats) -> tuple[Values, Floats]:
-        """`offsets` are the root times the scores."""
-        widths = self._widths(self.values_at(points)[0])
-        coordinates = np.vstack([points, self._centre + widths * offsets])
-        values, log_prior = self.model.layout.values_at(coordinates)
-        return values, log_prior + self._log_volume + len(offsets) * np.log(widths)
+    def _values(self, points: Floats, offsets: Floats) -> tuple[Values, Floats, Floats]:
+        values, log_prior, widths = self._noise_at(points)
+        values.relation[:] = self._centre + widths * offsets
+        log_prior += self._prior.values_at(values.relation)[1]
+        return values, log_prior + self._log_volume + self._size * np.log(widths), widths
 
     def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
         columns = np.arange(first, first + points.shape[1])
-        offsets = (self._root @ hidden).take(columns, axis=1, mode="wrap")
-        return self.model.log_density_of(*self._values(points, offsets), self.threads)
+        offsets = hidden[self._size : 2 * self._size].take(columns, axis=1, mode="wrap")
+        values, log_prior, widths = self._values(points, offsets)
+        centres = HeldCentres(
+            self._usual_centres, hidden[2 * self._size :], as_lanes(widths), first, 0
+        )
+        return self.model.log_density_of(values._replace(centres=centres), log_prior, self.threads)
 
-    def _gradient(self, values: Values) -> Floats:
-        """Of the log density, along the coefficients. An error in it only costs acceptances."""
+    def _gradient(self, values: Values, widths: Floats, scores: Floats) -> Floats:
+        """Of the log density, along the scores. An error in it only costs acceptances."""
+        rough, in_lanes = scores.astype(np.float32), as_lanes(widths)
 
         def of(rows: Ints) -> Floats:
-            (slopes,) = self.model.likelihood.derivatives(values, rows, self._step, 1)
-            return np.asarray(self._x[rows[0] : rows[-1] + 1].T @ slopes)
+            x = self._roughly_whitened[rows[0] : rows[-1] + 1]
+            centres = HeldCentres(
+                self._usual_centres, (x @ rough).astype(float), in_lanes, 0, int(rows[0])
+            )
+            (slopes,) = self.model.likelihood.derivatives(
+                values._replace(centres=centres), rows, self._step, 1
+            )
+            return np.asarray(x.T @ slopes.astype(np.float32))
 
-        of_prior = self._prior_slopes - self._prior_precisions * (values.relation - self._centre)
-        return np.asarray(np.nan_to_num(sum(over_rows(of, self.rows, self.threads), of_prior)))
+        offsets = widths * (self._root @ scores)
+        of_prior = self._root.T @ (self._prior_slopes - self._prior_precisions * offsets)
+        total = sum(over_rows(of, self.rows, self.threads, self._block), of_prior)
+        return np.asarray(widths * np.nan_to_num(total))
 
     def _trajectory(
         self, points: Floats, scores: Floats, kicks: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats]:
         """Where it ends, the log density there, and the kinetic energy that was lost."""
-        values = self.values_at(points)[0]
-        widths, momenta = self._widths(values), rng.standard_normal(scores.shape)
+        (values, _, widths), momenta = self._noise_at(points), rng.standard_normal(scores.shape)
         angles = math.pi * rng.uniform(*_TURNS, values.size) / kicks
-        lost, (cosine, sine) = (
-            (momenta**2).sum(axis=0) / 2,
-            (np.cos(angles / 2), np.sin(angles / 2)),
-        )
+        lost, cosine, sine = (momenta**2).sum(axis=0) / 2, np.cos(angles / 2), np.sin(angles / 2)
         for _ in range(kicks):
             scores, momenta = cosine * scores + sine * momenta, cosine * momenta - sine * scores
-            values.relation[:] = self._centre + widths * (self._root @ scores)
-            momenta += angles * (scores + widths * (self._root.T @ self._gradient(values)))
+            momenta += angles * (scores + self._gradient(values, widths, scores))
             scores, momenta = cosine * scores + sine * momenta, cosine * momenta - sine * scores
         lost -= (momenta**2).sum(axis=0) / 2
-        return scores, self.log_density_given(points, scores, 0), lost
+        hidden = self._hidden_of(scores)
+        return hidden, self.log_density_given(points, hidden, 0), lost
 
     def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
         before = self.log_density_given(points, hidden, 0)
-        scores, after, lost = self._trajectory(points, hidden, self._kicks, rng)
-        accepted = after - before + lost > -rng.standard_exponential(len(before))
-        return Walkers(
-            points, np.where(accepted, scores, hidden), np.where(accepted, after, before)
-        )
+        found, after, lost = self._trajectory(points, hidden[: self._size], self._kicks, rng)
+        refused = ~(after - before + lost > -rng.standard_exponential(len(before)))
+        found[:, refused], after[refused] = hidden[:, refused], before[refused]
+        return Walkers(points, found, after)
 
     def recentred(self, walkers: Walkers) -> Floats:
-        points = walkers.points
-        values = self._values(points, self._root @ walkers.hidden)[0]
-        pulls, weights, _ = found = Derivatives.at(
-            self.model,
-            values,
-            self._step,
-            self.threads,
-            lambda rows: (self._x[rows] @ values.relation, 1.0),
+        points, (_, offsets, moves) = (
+            walkers.points,
+            np.split(walkers.hidden, [self._size, 2 * self._size]),
         )
-        mean = values.relation.mean(axis=1)
-        slopes = pulls - weights * (self._x @ mean)
-        root = inverse_root((self._x.T * weights) @ self._x + np.diag(self._prior_precisions[:, 0]))
-        of_prior = self._prior_slopes - self._prior_precisions * (mean[:, None] - self._centre)
-        self._approximate(mean + root @ (root.T @ (slopes @ self._x + of_prior[:, 0])), root)
+        values, _, widths = self._values(points, offsets)
+        values = values._replace(
+            centres=HeldCentres(self._usual_centres, moves, as_lanes(widths), 0, 0)
+        )
+
+        def states(rows: Ints) -> tuple[Floats, float]:
+            return self._usual_centres[rows, None] + widths * moves[rows], 1.0
+
+        pulls, weights, _ = found = Derivatives.at(
+            self.model, values, self._step, self.threads, states
+        )
+        weighted, prior = self._x * np.sqrt(weights)[:, None], self._prior_precisions[:, 0]
+        root = inverse_root(weighted.T @ weighted + np.diag(prior))
+        pull = (pulls - weights * self._usual_centres) @ self._x + self._prior_slopes[:, 0]
+        self._approximate(self._centre[:, 0] + root @ (root.T @ pull), root)
         self._noise.learn(values, found)
-        hidden = np.linalg.solve(root, values.relation - self._centre) / self._widths(values)
+        scores = np.linalg.solve(root, values.relation - self._centre) / self._noise_at(points)[2]
+        hidden = self._hidden_of(np.asarray(scores))
         before, rng = self.log_density_given(points, hidden, 0), np.random.default_rng(self._kicks)
         for kicks in _KICKS[max(_KICKS.index(self._kicks) - 2, 0) :]:
-            self._kicks, (_, after, lost) = kicks, self._trajectory(points, hidden, kicks, rng)
+            self._kicks, (_, after, lost) = (
+                kicks,
+                self._trajectory(points, hidden[: self._size], kicks, rng),
+            )
             if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
                 break
-        return np.asarray(hidden)
+        return hidden
 
     def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
-        return rng.standard_normal((len(self._centre), chains))
+        return self._hidden_of(rng.standard_normal((self._size, chains)))
 
     def log_guess(self, hidden: Floats) -> Floats:
-        return np.asarray(-((hidden**2).sum(axis=0) + len(hidden) * math.log(2 * math.pi)) / 2)
+        squares = (hidden[: self._size] ** 2).sum(axis=0)
+        return np.asarray(-(squares + self._size * math.log(2 * math.pi)) / 2)
+
+    @property
+    def kept_size(self) -> int:
+        return self._size
 
     def kept_draws(self, draws: int) -> int:
         return draws

@@ -227,7 +227,7 @@ class PooledPosterior(HiddenPosterior):
         by_level, clear = self._by_level(group, both)
         log_ratios += by_level[:, then] - by_level[:, now]
         accepted = log_ratios > -rng.standard_exponential(log_ratios.shape)
-        table, most = group.slots.by_level(effects), self.model.contamination.max_clear_outliers
+        table, most = group.slots.by_level(effects), self.model.likelihood.max_clear_outliers
         if (clear[now] + clear[then] > most).any():  # the majority rule ties the levels together
             np.copyto(table[:, :, then], table[:, :, now], where=~accepted[:, None])
             accepted &= self.model.likelihood.totals(both.take(then), self.threads)[1] <= most

@@ -33,7 +33,7 @@ class LinearFitter:
             halves = shortest_halves(np.column_stack([self.matrix[:, 1:], self.y]))
             planned += [*halves, *~halves]
         # Subsets of as many rows as coefficients: enough that one is clean, where that is feasible.
-        count = min(max(28, 3 * 2**self.size), 112) if self.size <= 10 else 8
+        count = min(max(28, 3 * 2**self.size), 112) if self.size <= 10 else 8 * (self.size <= 40)
         shuffles = np.tile(np.arange(rows), (math.ceil(count / (rows // self.size)), 1))
         picks = rng.permuted(shuffles, axis=1)[:, : rows - rows % self.size]
         subsets = np.zeros((count, rows))
@@ -50,7 +50,9 @@ class LinearFitter:
     def information(self, fits: Floats, weights: Floats) -> Floats:
         if self._outer is not None:
             return (weights @ self._outer).reshape(-1, self.size, self.size)
-        return np.array([(self.matrix.T * each) @ self.matrix for each in weights])
+        # A matrix times its own transpose takes half the work.
+        scaled = (self.matrix * np.sqrt(each)[:, None] for each in weights)
+        return np.array([each.T @ each for each in scaled])
 
     def refit(self, fits: Floats, weights: Floats) -> Floats:
         information = self.information(fits, weights)

@@ -33,8 +33,12 @@ class CentredPowers:
     def of(design: Design, x: Floats) -> CentredPowers:
         bases, origins = [], []
         ladders: list[tuple[int, ...]] = []
+        factors = (factor for column in design.columns for factor in column.numeric)
+        raised = {each.arguments[0] for each in factors if isinstance(each, Call)}
         for base, column in enumerate(design.columns):
             if column.levels or len(column.numeric) != 1 or not isinstance(column.numeric[0], Name):
+                continue
+            if column.numeric[0] not in raised:
                 continue
             for ladder in _ladders(design, column.numeric[0]):
                 origin, spread = median_and_spread(x[:, base])
