@@ -15,6 +15,7 @@ __all__ = [
     "plot_data",
     "plot_differences",
     "plot_fit",
+    "plot_levels",
     "plot_model",
     "plot_probabilities",
     "plot_relations",
@@ -41,6 +42,6 @@ def _of_fits(draw: Callable[..., Any]) -> Callable[..., Any]:
 
 plot_data = usual_errors(plots.plot_data)
 plot_fit, plot_model = _of_fit(plots.plot_fit), _of_fit(plots.plot_model)
-plot_differences = _of_fit(plots.plot_differences)
+plot_differences, plot_levels = _of_fit(plots.plot_differences), _of_fit(plots.plot_levels)
 plot_probabilities, plot_traces = _of_fit(plots.plot_probabilities), _of_fit(plots.plot_traces)
 plot_corner, plot_relations = _of_fits(plots.plot_corner), _of_fits(plots.plot_relations)

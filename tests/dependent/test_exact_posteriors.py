@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from fit_warnings import any_warning
-from monte_carlo import assert_mean, assert_same_distribution
+from monte_carlo import assert_mean
 from scipy import special, stats
 
 import inlier
 
 X = np.array([-1.6, -1.5, -1.1, -0.9, -0.2, 0.0, 0.1, 0.3, 0.8, 1.1, 1.3, 1.9])
-Y = np.array([-1.9, -1.1, 0.9, -0.6, 1.7, 1.9, 4.0, 2.1, 1.6, 1.9, 7.5, 3.9])
+Y = np.array([-1.9, -1.4, 6.9, -0.6, 1.7, 1.9, 3.7, 2.1, 1.6, 2.2, -2.5, 3.9])
 GROUPS, PLATES, ERRORS = np.arange(12) // 4, np.arange(12) % 4, 0.3 + 0.02 * np.arange(12)
 ROWS = {"x": X, "y": Y, "g": GROUPS, "plate": PLATES}
-BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 24, 12
+BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 20, 10
 
 
 def held(value):
@@ -100,15 +100,28 @@ def enumerated(case, covariance=None):
     return log_weights + np.log(prior / len(grid)), mean[..., 0], joint[..., 0, 0], flags, grid
 
 
-def exact_draws(case, oracle, count=200_000):
+def quantiles(case, oracle):
+    """(parameter, value, the share of the posterior below it)"""
     log_weights, means, variances, _, grid = oracle
-    rng = np.random.default_rng(0)
-    chosen = rng.choice(log_weights.size, count, p=special.softmax(log_weights).ravel())
-    draws = {"x": rng.normal(means.ravel()[chosen], variances.ravel()[chosen] ** 0.5)}
+    weights = special.softmax(log_weights)
+    middle = (weights * means).sum()
+    sd = np.sqrt((weights * (variances + (means - middle) ** 2)).sum())
+    heavy = weights > 1e-9
+    for slope in middle + sd * np.array([-2, -1, 0, 1, 2]):
+        yield (
+            "x",
+            slope,
+            weights[heavy] @ special.ndtr((slope - means[heavy]) / variances[heavy] ** 0.5),
+        )
     for position, (name, (low, high)) in enumerate(case.ranges.items()):
-        within = (high - low) / CELLS * rng.uniform(-0.5, 0.5, count)
-        draws[name] = grid[chosen % len(grid), position] + within
-    return draws
+        for edge in low + (high - low) * np.array([0.1, 0.25, 0.5, 0.8]):
+            yield name, edge, weights.sum(axis=0)[grid[:, position] < edge].sum()
+
+
+def assert_same_quantiles(fits, expected):
+    for name, value, share in expected:
+        shares = [np.mean(fit.draws[name] < value) for fit in fits]
+        assert_mean(shares, share, allowance=0.003, detects=0.04)
 
 
 def fits_of(case):
@@ -116,7 +129,7 @@ def fits_of(case):
     priors |= {name: stats.norm(0, PRIOR_SD) for name in ("Intercept", "x")}
     fixed = case.held | {"outlier_mean": BACKGROUND_MEAN, "outlier_sd": BACKGROUND_SD}
     priors |= {name: held(value) for name, value in fixed.items()}
-    options = case.options | {"model": "hogg", "priors": priors, "draws": 4000, "threads": 1}
+    options = case.options | {"model": "hogg", "priors": priors, "draws": 1000, "threads": 1}
     with any_warning():
         return [inlier.fit(case.formula, ROWS, seed=seed, **options) for seed in range(SEEDS)]
 
@@ -126,8 +139,7 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     case = CASES[kind]
     oracle, fits = enumerated(case), fits_of(case)
     assert all(fit.converged for fit in fits)
-    for name, exact in exact_draws(case, oracle).items():
-        assert_same_distribution(np.vstack([fit.draws[name] for fit in fits]), exact)
+    assert_same_quantiles(fits, quantiles(case, oracle))
     chances = special.softmax(oracle[0]).sum(axis=1) @ oracle[3]
     assert ((chances > 0.2) & (chances < 0.8)).any()
     for row, chance in enumerate(chances):
@@ -137,6 +149,5 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
 
     # The same variances without their correlation give another posterior.
     alone = enumerated(case, lambda *cell: np.diag(case.covariance(*cell).diagonal()))
-    slopes = np.vstack([fit.draws["x"] for fit in fits])
     with pytest.raises(AssertionError):
-        assert_same_distribution(slopes, exact_draws(case, alone)["x"])
+        assert_same_quantiles(fits, quantiles(case, alone))

@@ -21,9 +21,19 @@ if TYPE_CHECKING:
 
     from inlier.fits import Fit
 
-_FOR_ONE_FIT = ("describe", "save")
+_FOR_ONE_FIT = ("describe", "save", "levels")
 _FOR_GROUPS = ("parameters", "groups", "wide", "table", "sort", "checkpoint", "scheduler")
-_OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "wide", "checkpoint")
+_OUTPUTS = (
+    "save",
+    "points",
+    "levels",
+    "plot",
+    "report",
+    "parameters",
+    "groups",
+    "wide",
+    "checkpoint",
+)
 
 
 @click.command()
@@ -44,6 +54,7 @@ _OUTPUTS = ("save", "points", "plot", "report", "parameters", "groups", "wide", 
 @click.option("--describe", is_flag=True, help="Print the likelihood and the priors too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the fit as JSON.")
 @click.option("--points", metavar="FILE", help="Write each row's verdict: .csv or .parquet.")
+@click.option("--levels", metavar="FILE", help="Write the effects of pooled groups' levels.")
 @click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
 @click.option("--save", metavar="FILE", help="Save the fit, for predict, invert or inlier.load.")
@@ -71,6 +82,8 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
     if by and (checkpoint := groups.default_checkpoint(outputs)):
         outputs.setdefault("checkpoint", checkpoint)
     source = common.source_of(file)
+    for path in outputs.values() if given["ycov"] else ():
+        check_destination(path, given["ycov"])
     outputs = {name: str(check_destination(path, source)) for name, path in outputs.items()}
     if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
         raise InputError("Two outputs have the same file name.")
@@ -166,8 +179,19 @@ def _write_plot(fitted: Fit, path: Path, threshold: float) -> None:
         save_fit_plot(result_of(fitted), unfinished, threshold=threshold)
 
 
+def _write_levels(fitted: Fit, path: Path, threshold: float) -> None:
+    import pandas as pd
+
+    from inlier.fits import result_of
+
+    groups = [each.group for each in result_of(fitted).levels] or [None]
+    frames = {group: fitted.levels(group).reset_index() for group in groups}
+    write_frame(pd.concat(frames, names=["group"]).reset_index("group"), path)
+
+
 _WRITERS: dict[str, Callable[[Fit, Path, float], None]] = {
     "save": lambda fitted, path, _: fitted.save(path),
     "points": lambda fitted, path, threshold: write_frame(numbered(fitted.points(threshold)), path),
+    "levels": _write_levels,
     "plot": _write_plot,
 }

@@ -136,7 +136,7 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
     variables = tuple(table.resolve(name) for name in formula.variables)
     stated = None
     if spec.ycov is not None:
-        stated = read_covariance(spec.ycov, table, table.unit(names_in(formula.response)[0]))
+        stated = stated_covariance(spec, table)
         spec = replace(spec, yerr=error_bars_of(stated, table), ycov=None)
     spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
     stored = StoredResponse.read(formula.response, table, spec, like.response if like else None)
@@ -198,6 +198,12 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         stated_covariance=stated,
         covariance=covariance,
     )
+
+
+def stated_covariance(spec: Spec, table: Table) -> Floats:
+    """`ycov` as a matrix, in the square of the response's unit."""
+    response = names_in(parse_relation(spec, table)[0].response)[0]
+    return read_covariance(spec.ycov, table, table.unit(response))
 
 
 def name_rows(table: Table, rows: Ints, most: int = 8) -> str:

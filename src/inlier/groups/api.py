@@ -88,6 +88,8 @@ def fit_groups(
     with shown_progress(spec.progress) as progress:
         if not is_a(data, "dask.dataframe", "DataFrame"):
             fits = fit_table(job, data, by, executor, checkpoint, progress)
+        elif spec.ycov is not None:
+            raise InputError("ycov needs a table in memory, not a Dask DataFrame.")
         elif checkpoint is None:
             from inlier.groups.partitions import fit_partitions
 

@@ -168,7 +168,11 @@ def _fit_each(
     """Each early step is taken for all groups in turn, which keeps its code in the processor's
     caches. Draws are held for one group at a time."""
     specs = [replace(job.spec, seed=seed_of(key, job.spec.seed)) for key in keys]
-    observed = [_attempt(observe, job.spec, _attempt(part.table)) for part in parts]
+    if (ycov := job.spec.ycov) is not None:  # of the whole table
+        blocks = (ycov[part.rows][:, part.rows] for part in parts)
+        specs = [replace(spec, ycov=block) for spec, block in zip(specs, blocks, strict=True)]
+    tables = (_attempt(part.table) for part in parts)
+    observed = [_attempt(observe, *pair) for pair in zip(specs, tables, strict=True)]
     chosen = [_attempt(choose, *pair) for pair in zip(specs, observed, strict=True)]
     explored = [_attempt(explore, each, Progress()) for each in chosen]
     return (_attempt(conclude, each, job.least_ess) for each in explored)

@@ -15,6 +15,7 @@ from inlier.arrays import Ints, Mask
 from inlier.data.cells import Cells
 from inlier.data.extracts import Extract, used_columns
 from inlier.data.replicates import stacked
+from inlier.data.observations import stated_covariance
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import InputError
@@ -95,6 +96,8 @@ def labels_of(spec: Spec, data: Any, table: Table) -> pd.Index:
 def lift(job: Job, table: Table, labels: pd.Index) -> tuple[Job, Extract]:
     """The used columns, with each array-valued option as one more, and a job that names them."""
     spec = replace(job.spec, label=None)
+    if spec.ycov is not None:
+        spec = replace(spec, ycov=stated_covariance(spec, table))
     arrays: dict[str, Cells] = {}
 
     def as_column(option: str, array: Any) -> str:

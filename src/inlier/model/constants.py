@@ -95,9 +95,12 @@ OUTLYING_LEVEL_SHAPE = 12.0
 # A level of fewer rows is never outlying, since they could not show it: for measurements, and for
 # yes or no.
 LEAST_OUTLYING_ROWS = 2, 10
-# The correlation length of serial noise is log-uniform, from this many usual gaps between rows,
-# below which it is white noise, to this many spans of a series, beyond which it is an offset.
-SERIAL_LENGTHS = 0.5, 4.0
+# The correlation length of serial noise runs from this many usual gaps between rows, below which it
+# is white noise, to this many spans of a series, beyond which it is an offset.
+SERIAL_LENGTHS = 0.5, 2.0
+# Its prior falls as this power, as that of Fuglstad et al. (2019) does. A series seldom bounds the
+# length from above, and a gentler fall would take most for random walks.
+SERIAL_LENGTH_POWER = -1.5
 
 # Kinds of noise
 

@@ -219,6 +219,30 @@ class LogUniform(Prior):
         return f"LogUniform({low:.3g}, {high:.3g})"
 
 
+@saved_as("power law", power=float, low=float, high=float)
+@dataclass(frozen=True)
+class PowerLaw(Prior):
+    """With a density in proportion to the value to this power, which is not −1."""
+
+    power: float
+    low: float
+    high: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def pearson(self) -> Pearson:
+        area = self.low * ((self.high / self.low) ** (self.power + 1) - 1) / (self.power + 1)
+        return Pearson(
+            -math.log(area), 0.0, self.low, exponent=self.power, constant=0.0, linear=1.0
+        )
+
+    def describe(self, scaling: Scaling) -> str:
+        low, high = map(scaling.to_data, self.support)
+        return f"density ∝ value^{self.power:g} on [{low:.3g}, {high:.3g}]"
+
+
 @saved_as("uniform", low=float, high=float)
 @dataclass(frozen=True)
 class Uniform(Prior):

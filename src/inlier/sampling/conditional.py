@@ -129,17 +129,22 @@ def sample_conditional(
     with np.errstate(all="ignore"):
         lanes.warm_up(adapter)
         for round_number in range(1, tuning.MAX_ROUNDS + 1):
+            warm_up = lanes.draws_made
             run = lanes.run(adapter.proposal, total, kept, f"Sampling, round {round_number}")
             reported, main = target.report_given(run.points, run.hidden)
             reported = reported.reshape(-1, *shape)
             diagnostics = diagnose(reported, target.threads)
-            converged = not (shortfall(diagnostics, main, total) or run.drifting)
+            mixed = not (shortfall(diagnostics, main, total) or run.drifting)
+            # Short chains that agree may still share a memory of where they began.
+            slowest = total / np.nanmin([diagnostics.ess_bulk, diagnostics.ess_tail])
+            converged = mixed and warm_up >= tuning.WARM_UP_MEMORIES * slowest
             work = lanes.evaluations * (target.cost + tuning.LANE_OVERHEAD_NS)
             if converged or (round_number > 1 and work > tuning.HOPELESS_NS):
                 break
             adapter.fit_to(run.points, np.full(total, 1 / total), 3)
-            lanes.recentre()
-            lanes.work_harder()
+            if not mixed:
+                lanes.recentre()
+                lanes.work_harder()
         evidence = lanes.log_evidence(adapter.proposal, run.log_weights)
     found = run.points, reported, diagnostics, converged, evidence, lanes.evaluations
     return ConditionalSample(*found, run.hidden, run.tally)
@@ -166,7 +171,12 @@ class _Lanes:
         self._evaluate, self._target, self._walkers, self._rng = evaluate, target, walkers, rng
         self._count = len(walkers.log_density)
         self._tries, self._sweeps = tuning.FIRST_TRIES, 0  # independent and local, in a step
-        self._thin, self.evaluations = 1, 0
+        self._thin, self._steps, self.evaluations = 1, 0, 0
+
+    @property
+    def draws_made(self) -> float:
+        """By each chain so far, kept or not."""
+        return self._steps / self._thin
 
     def warm_up(self, adapter: Adapter) -> None:
         """In stages, after each of which the proposal is fitted to all that was proposed."""
@@ -186,7 +196,9 @@ class _Lanes:
             drifting = _drifting(first, self._walkers.points)
             if stage == 0 or drifting:
                 self.recentre()
-            elif acceptance > tuning.GOOD_ACCEPTANCE or (stage > 1 and acceptance < 1.15 * before):
+            elif self._steps >= tuning.LEAST_WARM_UP and (
+                acceptance > tuning.GOOD_ACCEPTANCE or acceptance < 1.15 * before
+            ):
                 break
             before = acceptance
         self._tries = int(
@@ -250,7 +262,7 @@ class _Lanes:
     def _step(self, proposal: StudentMixture) -> tuple[Floats, Floats, Floats]:
         """Gives all the candidates, each one's share of its chain, and each try's chance."""
         (points, hidden, density, _), count, rng = self._walkers, self._count, self._rng
-        fresh = proposal.draw(rng, self._tries * count)
+        fresh, self._steps = proposal.draw(rng, self._tries * count), self._steps + 1
         candidates = np.hstack([points, fresh])
         heights = np.concatenate([density, self._densities(fresh, hidden)])
         log_weights = np.fmax(heights - proposal.log_density(candidates), -np.inf)

@@ -57,7 +57,8 @@ class HeldCentres(NamedTuple):
 def can_hide_coefficients(model: Model) -> bool:
     layout = model.layout
     plain = model.relation.linear and layout.is_plain_at(layout.relation)
-    return bool(plain and layout.relation.start and not model.observations.x_errors)
+    exact = not (model.observations.x_errors or model.predictors.parameters)
+    return bool(plain and layout.relation.start and exact)
 
 
 class CoefficientPosterior(HiddenPosterior):

@@ -15,13 +15,13 @@ from inlier.arrays import Floats
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.errors import InputError
-from inlier.model.constants import SERIAL_LENGTHS
+from inlier.model.constants import SERIAL_LENGTH_POWER, SERIAL_LENGTHS
 from inlier.model.dependence.base import Dependence
 from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Values
 from inlier.model.parameters import Parameter
 from inlier.model.part import Guess, Naming, saved_part
-from inlier.model.priors import HalfCauchy, HalfNormal, LogUniform
+from inlier.model.priors import HalfCauchy, HalfNormal, PowerLaw
 from inlier.model.scaling import Scaling
 from inlier.text import quoted
 
@@ -40,8 +40,10 @@ def check_correlated(spec: Spec, observations: Observations) -> None:
         f"the {spec.link} link": spec.link not in (None, "identity"),
         "xerr": observations.x_errors,
         "limits": response.side.any(),
+        "truncation": response.window,
         "asymmetric error bars": (response.lower != response.upper).any(),
-        f"scatter={spec.scatter!r}": known and spec.scatter not in (True, False, "rescale"),
+        f"scatter={spec.scatter!r}": spec.scatter == "orthogonal"
+        or (known and spec.scatter not in (True, False, "rescale")),
     }
     for what in (what for what, given in unusable.items() if given):
         option = "serial" if observations.series else "ycov"
@@ -77,7 +79,7 @@ class SerialNoise(Dependence):
             ),
             Parameter(
                 _LENGTH,
-                LogUniform(shortest * series.spacing, longest * series.span),
+                PowerLaw(SERIAL_LENGTH_POWER, shortest * series.spacing, longest * series.span),
                 domain=(0.0, math.inf),
                 knee=series.spacing,
             ),

@@ -50,6 +50,12 @@ class PooledEffects(Dependence):
 
     @staticmethod
     def of(spec: Spec, observations: Observations) -> PooledEffects:
+        if spec.scatter == "orthogonal":
+            raise InputError(
+                'Pooled terms need a response, so they cannot go with scatter="orthogonal".'
+            )
+        if observations.response.window and observations.x_errors:
+            raise InputError("Pooled terms can go with truncation or with xerr, but not with both.")
         groups = []
         for grouping, rows in zip(observations.groupings, observations.levels, strict=True):
             group = LevelPopulation.of(grouping, rows.z, centred=True)
@@ -118,7 +124,7 @@ class PooledEffects(Dependence):
 
         def kernel(values: Values) -> PooledKernel:
             fresh = self._new_levels(values)[used[used >= first] - first]
-            table = np.vstack([_effects_of(values)[used[used < first]], fresh])
+            table = np.vstack([_effects_of(values)[used[used < first], : values.size], fresh])
             return PooledKernel(places, z, in_lanes(table))
 
         return kernel

@@ -4,6 +4,7 @@ from inlier.views.plots.canvas import blank_figure, check_plot_suffix, save_figu
 from inlier.views.plots.data import draw_data, plot_data
 from inlier.views.plots.differences import plot_differences
 from inlier.views.plots.fit import draw_fit, plot_fit, save_fit_plot
+from inlier.views.plots.levels import plot_levels
 from inlier.views.plots.plate import plot_model
 from inlier.views.plots.posterior import plot_corner, plot_traces
 from inlier.views.plots.probabilities import plot_probabilities
@@ -18,6 +19,7 @@ __all__ = [
     "plot_data",
     "plot_differences",
     "plot_fit",
+    "plot_levels",
     "plot_model",
     "plot_probabilities",
     "plot_relations",

@@ -17,8 +17,8 @@ from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import ink, plain, series_style
 from inlier.views.plots.framing import Framing
+from inlier.views.plots.levels import forest_height
 from inlier.views.plots.panel import (
-    MOST_NAMED_ROWS,
     NEW_BAND,
     Panel,
     fitted_values,
@@ -80,7 +80,9 @@ def draw_fit(
         figure = canvas.sized(figure, 1.1, 1.2)
         axes = list(figure.subplots(2, sharex=True, height_ratios=(3, 1)))
     else:
-        figure = canvas.sized(figure, 1.1, forest_height(result))
+        figure = canvas.sized(
+            figure, 1.1, forest_height(len(np.unique(along[0].x)) if along[0] else result.n)
+        )
         axes = [figure.add_subplot()]
 
     panels = [
@@ -106,10 +108,6 @@ def draw_fit(
         label = "probability of being an outlier"
         figure.colorbar(scale, ax=axes, label=label, aspect=40, pad=0.02, shrink=0.8)
     return axes[0]
-
-
-def forest_height(result: Result) -> float:
-    return max(0.8, 0.3 + 0.035 * result.n) if result.n <= MOST_NAMED_ROWS else 1.0
 
 
 def _residuals(ax: Axes, result: Result, predictor: Predictor, threshold: float) -> None:

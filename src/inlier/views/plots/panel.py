@@ -16,10 +16,12 @@ from inlier.model.links import LINKS
 from inlier.results.outliers import checked_threshold
 from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
+from inlier.views.levels import level_name
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, plain, series_style
 from inlier.views.plots.framing import Framing
 from inlier.views.plots.interaction import Interaction, with_splits
+from inlier.views.plots.levels import MOST_NAMED, draw_level_lines
 from inlier.views.plots.overlay import Overlay, code_columns, varying_within_levels
 from inlier.views.plots.points import Points, response_label
 from inlier.views.plots.predictors import (
@@ -34,7 +36,6 @@ from inlier.views.plots.steep import is_drawn_sideways, sideways_bands
 from inlier.views.rows import row_names
 
 Legend = dict[str, Any]  # label: handle
-MOST_NAMED_ROWS = 60
 _BAND, NEW_BAND = 0.25, 0.1  # opacities
 
 
@@ -65,7 +66,10 @@ class Panel:
             adjusted = self.overlay.adjusted_response()
         else:
             adjusted = adjusted_response(result, self.predictor)
-        heights = _heights(result, adjusted)
+        heights, self._adjusted = (
+            _heights(result, adjusted),
+            adjusted is not observations.response.y,
+        )
         scale = framing.of_response(result, heights, trusted_rows(result))
         points = replace(
             points.at_heights(heights, result.model.link.natural),
@@ -79,13 +83,17 @@ class Panel:
         if self.forest:
             ax.set(xlabel=label, ylim=self.view[1, ::-1])
         else:
-            moved = adjusted is not observations.response.y
             ax.set_ylabel(
-                label + ", adjusted" * (moved and not result.model.distribution.two_valued)
+                label + ", adjusted" * (self._adjusted and not result.model.distribution.two_valued)
             )
             self.predictor.describe(ax)
         rows = points.notable(self.view)
-        if self.forest and result.n <= MOST_NAMED_ROWS:
+        if self.forest and observations.groupings:
+            levels = result.levels[0]
+            named = range(len(levels.labels) * (len(levels.labels) <= MOST_NAMED))
+            ax.set_yticks(named, [plain(level_name(levels, at)) for at in named], fontsize="small")
+            ax.set_ylabel(plain(levels.group))
+        elif self.forest and result.n <= MOST_NAMED:
             names = map(plain, row_names(result, observations.kept))
             ax.set_yticks(self.predictor.x, names, fontsize="small")
             low, high = self.view[0]
@@ -111,6 +119,8 @@ class Panel:
             legend[plain(f"{title}, 95% band")] = band
             if predictive:
                 legend.setdefault(plain("95% of new inliers"), new)
+        if self.result.observations.groupings and not self._adjusted:
+            legend |= draw_level_lines(self.ax, self.result, self.predictor.x, sideways=self.forest)
         return legend | self.key()
 
     def key(self) -> Legend:
@@ -153,6 +163,8 @@ class Panel:
 
 def panel_predictors(result: Result, *, split: bool = True) -> list[Predictor | None]:
     along = predictors(result.observations) or [row_numbers(result.observations)]
+    if result.observations.groupings and not result.observations.design.variables:
+        return [Predictor("level", result.observations.levels[0].codes.astype(float))]
     if code_columns(result.observations):
         along = varying_within_levels(result.observations, along)
         return [*along] if along and result.model.relation.row_by_row else [None]

@@ -35,6 +35,10 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     if result.has_outliers:
         figure = figures["probabilities"] = sized(blank(), 1.1, 0.7)
         plots.plot_probabilities(result, figure.add_subplot(), threshold=threshold)
+    for levels in result.levels:
+        figures[f"levels of {levels.group}"] = plots.plot_levels(
+            result, levels.group, blank(), threshold=threshold
+        )
     if compares_methods(result):
         figure = figures["differences"] = sized(blank(), 1.1, 0.9)
         plots.plot_differences(result, figure.add_subplot(), threshold=threshold)
