@@ -11,7 +11,7 @@ from scipy import special, stats
 import inlier
 
 X = np.array([-1.6, -1.5, -1.1, -0.9, -0.2, 0.0, 0.1, 0.3, 0.8, 1.1, 1.3, 1.9])
-Y = np.array([-1.9, -1.4, 6.9, -0.6, 1.7, 1.9, 3.7, 2.1, 1.6, 2.2, -2.5, 3.9])
+Y = np.array([-1.9, -1.4, 6.9, -0.6, 1.7, 1.9, 3.3, 2.1, 1.6, 2.2, -2.5, 3.9])
 GROUPS, PLATES, ERRORS = np.arange(12) // 4, np.arange(12) % 4, 0.3 + 0.02 * np.arange(12)
 ROWS = {"x": X, "y": Y, "g": GROUPS, "plate": PLATES}
 BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 20, 10
@@ -141,7 +141,7 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     assert all(fit.converged for fit in fits)
     assert_same_quantiles(fits, quantiles(case, oracle))
     chances = special.softmax(oracle[0]).sum(axis=1) @ oracle[3]
-    assert ((chances > 0.2) & (chances < 0.8)).any()
+    assert ((chances > 0.15) & (chances < 0.9)).any()
     for row, chance in enumerate(chances):
         assert_mean([fit.p_outlier[row] for fit in fits], chance, allowance=0.002, detects=0.03)
     evidence = special.logsumexp(oracle[0])

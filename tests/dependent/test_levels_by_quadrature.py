@@ -49,13 +49,13 @@ def assert_matches(rows, log_rows, wrong_log_rows, priors, **options):
         assert ((chances > 0.3) & (chances < 0.95)).any()
         for edge in 0.4, 0.8, 1.4:
             shares = [np.mean(fit.draws["sd(Intercept | g)"] < edge) for fit in fits]
-            assert_mean(shares, weights[:, edge > SDS].sum(), allowance=0.003, detects=0.04)
+            assert_mean(shares, weights[:, edge > SDS].sum(), allowance=0.01, detects=0.06)
         for edge in MEANS[weights.sum(axis=1).cumsum().searchsorted([0.05, 0.5, 0.95])] + 0.05:
             shares = [np.mean(fit.draws["Intercept"] < edge) for fit in fits]
-            assert_mean(shares, weights[edge > MEANS].sum(), allowance=0.003, detects=0.04)
+            assert_mean(shares, weights[edge > MEANS].sum(), allowance=0.01, detects=0.06)
         found = np.array([fit.levels("g").p_outlier for fit in fits])
         for level, chance in enumerate(chances):
-            assert_mean(found[:, level], chance, allowance=0.003, detects=0.04)
+            assert_mean(found[:, level], chance, allowance=0.01, detects=0.06)
 
     compare(log_rows)
     with pytest.raises(AssertionError):

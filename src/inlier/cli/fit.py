@@ -184,7 +184,7 @@ def _write_levels(fitted: Fit, path: Path, threshold: float) -> None:
 
     from inlier.fits import result_of
 
-    groups = [each.group for each in result_of(fitted).levels] or [None]
+    groups: list[Any] = [each.group for each in result_of(fitted).levels] or [None]
     frames = {group: fitted.levels(group).reset_index() for group in groups}
     write_frame(pd.concat(frames, names=["group"]).reset_index("group"), path)
 

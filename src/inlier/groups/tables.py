@@ -14,8 +14,8 @@ import pandas as pd
 from inlier.arrays import Ints, Mask
 from inlier.data.cells import Cells
 from inlier.data.extracts import Extract, used_columns
-from inlier.data.replicates import stacked
 from inlier.data.observations import stated_covariance
+from inlier.data.replicates import stacked
 from inlier.data.spec import Spec
 from inlier.data.table import Table, as_table
 from inlier.errors import InputError

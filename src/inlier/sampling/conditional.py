@@ -56,6 +56,10 @@ class ConditionalTarget(Target, Protocol):
     def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
         """After a Markov move of the hidden values alone. It may change `hidden` in place."""
 
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        """Hidden values with some choice reversed in each chain, by a symmetric proposal, if any
+        choices are worth trying together with new coordinates."""
+
     def recentred(self, walkers: Walkers) -> Floats:
         """Adapt to these chains, and give their hidden values in its new form."""
 
@@ -274,6 +278,17 @@ class _Lanes:
         if self._sweeps:
             chosen = local_moves(
                 lambda trial: self._densities(trial, hidden), proposal, chosen, self._sweeps, rng
+            )
+        if (switched := self._target.switched(hidden, rng)) is not None:
+            keeps = rng.random(count) < tuning.SWITCHED_ALONE
+            trial = np.where(keeps, chosen.points, proposal.draw(rng, count))
+            gains = (
+                self._densities(trial, switched) - proposal.log_density(trial) - chosen.log_weights
+            )
+            accepted = gains > -rng.standard_exponential(count)
+            chosen.points[:, accepted], hidden[:, accepted] = (
+                trial[:, accepted],
+                switched[:, accepted],
             )
         self._walkers = self._target.moved(chosen.points, hidden, rng)
         shares = np.nan_to_num(np.exp(by_try - by_try.max(axis=0)))

@@ -77,6 +77,9 @@ class HiddenPosterior(Posterior, ABC):
         values = self.values_at(sample.points)[0]
         return values, values
 
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        return None
+
     @abstractmethod
     def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats: ...
 

@@ -44,15 +44,15 @@ class FlagPosterior(HiddenPosterior):
         terms = self.model.likelihood.flag_terms(values)
         sums = self._rows.sweep(values, terms, hidden, rng) if self._judged else None
         density = self._rows.log_likelihood(values, terms, hidden, 0) + log_prior
-        if self._runs and self._judged:
-            trial = hidden.copy()
-            for chain, run in enumerate(rng.integers(len(self._runs), size=values.size).tolist()):
-                trial[self._runs[run], chain] = 1 - trial[self._runs[run], chain]
-            flipped = self._rows.log_likelihood(values, terms, trial, 0) + log_prior
-            accepted = flipped - density > -rng.standard_exponential(values.size)
-            accepted &= self._rows.room(trial) >= 0
-            hidden[:, accepted], density[accepted] = trial[:, accepted], flipped[accepted]
         return Walkers(points, hidden, density + self.model.log_jacobian, sums)
+
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        if not (self._runs and self._judged):
+            return None
+        switched = hidden.copy()
+        for chain, run in enumerate(rng.choice(len(self._runs), hidden.shape[1])):
+            switched[self._runs[run], chain] = 1 - hidden[self._runs[run], chain]
+        return np.where(self._rows.room(switched) < 0, hidden, switched)
 
     def recentred(self, walkers: Walkers) -> Floats:
         if walkers.tally is not None:

@@ -176,17 +176,18 @@ def propose(
     """Fill the right half of `effects` and `strays`, whose left half is the chains' state.
 
     A level is proposed under one of two `views` of its rows. If ordinary, it comes from the
-    Gaussian posterior, and if outlying from a Student-t on two degrees of freedom. `out` (level,
-    chain) gets the log of the Metropolis–Hastings ratio, but for the likelihood.
+    Gaussian posterior, and if outlying from a Cauchy, for which `normals` ends with a row for each
+    level. `out` (level, chain) gets the log of the acceptance ratio, but for the likelihood.
     """
     first_view, chains = views[0], uniforms.shape[1]
     k, work = len(first_view.prior.axes), first_view.work
     pulls, end, size = len(work) - 2 * k, len(work) - k, _factor_size(k)
-    student_peak = math.gamma(k / 2 + 1)
+    cauchy_peak = math.gamma((k + 1) / 2) * math.sqrt(2.0**k / math.pi)  # over a Gaussian's
     for at in range(0, chains, WIDTH):
         for level in range(len(second_shares)):
             first, chance, then = level * k, first_view.stray_chances[level], chains + at
             kinds, left = 2 if chance > 0 else 1, load(uniforms, level, at)
+            stretch = 1.0 / load(normals, len(second_shares) * k + level, at)
             for view in range(2):
                 levels = views[view]
                 levels.pull(level, others[view], pulls, at)
@@ -198,10 +199,7 @@ def propose(
                         level, splat(stray), levels.heeded[level], pulls, base, at
                     )
                     store(work, base + size - 1, 0, share * height)
-                    stretch = splat(1.0)
-                    if stray:  # what is left of the uniform number serves again
-                        stretch = 1.0 / sqrt(at_least(-log(absolute(left) * (1 / share)), 1e-12))
-                    levels.solve(base, normals, first, at, stretch)
+                    levels.solve(base, normals, first, at, stretch if stray else splat(1.0))
                     for j in range(k):
                         earlier = load(effects, first + j, then)
                         store(
@@ -223,15 +221,11 @@ def propose(
                 if kinds == 2:
                     outlying = splat(0.0)
                     for base in (size, 3 * size):
-                        fall = 1.0 / (
-                            1.0 + 0.5 * _distance(first_view, base, effects, first, place)
-                        )
-                        term = load(work, base + size - 1, 0) * (
-                            sqrt(fall) if k % 2 else splat(1.0)
-                        )
-                        for _ in range(k // 2 + 1):
+                        fall = 1.0 / (1.0 + _distance(first_view, base, effects, first, place))
+                        term = splat(cauchy_peak) if k % 2 else cauchy_peak * sqrt(fall)
+                        for _ in range((k + 1) // 2):
                             term *= fall
-                        outlying += student_peak * term
+                        outlying += term * load(work, base + size - 1, 0)
                     density = if_less(0.5, stray_now, outlying, density)
                     exponent = if_less(0.5, stray_now, 0.0, exponent)
                 of_prior = first_view.log_prior(level, stray_now, effects, place, at)

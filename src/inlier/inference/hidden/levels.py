@@ -44,6 +44,7 @@ _FAR = 5.0  # standard deviations from its population, beyond which no ordinary 
 # Those shares fall from the second number to the first as a level has more rows for each effect.
 _SECOND_SHARES = 0.02, 0.4
 _HALVINGS = 2  # random splits of the rows, which with all and none make the second views
+_FEW_LEVELS = 100
 _NOTHING = np.empty((0, 0))
 
 
@@ -105,7 +106,10 @@ class PooledPosterior(HiddenPosterior):
         self._pulls, effects = working.pulls_beside(modes), modes @ np.r_[1.0, fit]
         for group, spread, precision in zip(self._groups, spreads, working.precisions, strict=True):
             variances = spread**2 + 1 / (np.einsum("ljj->lj", precision) + 1e-300)
-            far = (group.slots.by_level(effects) ** 2 > _FAR**2 * variances).any(axis=1)
+            # With few levels the spread is in doubt, and the population has a Student's tails.
+            count = len(variances)
+            edge = count * math.expm1(min(_FAR**2 / count, 50.0))
+            far = (group.slots.by_level(effects) ** 2 > edge * variances).any(axis=1)
             group.heeded = 1.0 - (far & group.may_stray)
 
     @cached_property
@@ -202,8 +206,10 @@ class PooledPosterior(HiddenPosterior):
         """Gives each chain's log likelihood."""
         chains, own, size = values.size, group.slots.effects, group.population.size
         now, then, position = slice(chains), slice(chains, 2 * chains), self._groups.index(group)
-        # All the rows as good ones are the likeliest second view, and get two turns.
-        second = self._second_views[max(rng.integers(-1, len(self._second_views)), 0)]
+        # All of the rows and none are the likeliest second views, and get two turns each.
+        second = self._second_views[
+            int(rng.integers(len(self._second_views) + 2)) % len(self._second_views)
+        ]
         views = (
             levels._replace(pulls=self._working.pulls[own]),
             levels._replace(
@@ -220,7 +226,10 @@ class PooledPosterior(HiddenPosterior):
                 second.couplings[position] @ present,
             )
         log_ratios, strays = np.empty((size, chains)), strays[group.slots.levels]
-        random = rng.standard_normal((own.stop - own.start, chains)), rng.random((size, chains))
+        random = (
+            rng.standard_normal((own.stop - own.start + size, chains)),
+            rng.random((size, chains)),
+        )
         propose(views, others, group.second_shares, *random, effects[own], strays, log_ratios)
 
         both = Values(values.layout, np.tile(values.table, 2), effects)
@@ -250,6 +259,19 @@ class PooledPosterior(HiddenPosterior):
         totals, clear = zip(*thread_map(of, range(len(cuts) - 1), self.threads), strict=True)
         return np.vstack(totals), np.sum(clear, axis=0)
 
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        """Among few levels, whether one is outlying decides the spread of the others."""
+        chances = np.maximum(self._stray_chances - 0.9 * _STRAY_CHANCES[0], 0.0)
+        chances *= np.concatenate(
+            [each.heeded * (len(each.heeded) <= _FEW_LEVELS) for each in self._groups]
+        )
+        if not chances.any():
+            return None
+        chains, switched = np.arange(hidden.shape[1]), hidden.copy()
+        levels = self._size + chances.cumsum().searchsorted(chances.sum() * rng.random(len(chains)))
+        switched[levels, chains] = 1 - hidden[levels, chains]
+        return switched
+
     # Adapting
 
     def recentred(self, walkers: Walkers) -> Floats:
@@ -271,6 +293,7 @@ class PooledPosterior(HiddenPosterior):
         found, spreads = Derivatives.at(self.model, values, self._step, self.threads, states), []
         for group in self._groups:
             group.stray_chances = group.may_stray * shares[group.slots.levels].clip(*_STRAY_CHANCES)
+            group.second_shares[group.stray_chances > 2 * _STRAY_CHANCES[0]] = _SECOND_SHARES[1]
             spreads.append(median(np.linalg.norm(group.population.root(values), axis=1).T))
         self._approximate(found.pulls, found.weights, spreads, values.relation.mean(axis=1))
         self._noise.learn(values, found)

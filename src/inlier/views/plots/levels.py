@@ -135,4 +135,5 @@ def _chosen(levels: GroupLevels, most: int) -> Ints:
     suspects = levels.suspects[: most // 4 if len(levels.labels) > most else most]
     order = levels.estimates[0, :, 0].argsort()
     others = order[~np.isin(order, suspects)]
-    return np.r_[suspects, others[evenly(min(most - len(suspects), len(others)), len(others))]]
+    spread = evenly(min(most - len(suspects), len(others)), len(others))
+    return np.concatenate([suspects, others[spread]])
