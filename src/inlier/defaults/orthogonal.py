@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, evenly
+from inlier.arrays import Floats, Ints, evenly, upper_root
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
@@ -22,7 +22,7 @@ from inlier.model.relations import Plane
 from inlier.model.robust import MAD_TO_SD, median, spread_about
 from inlier.model.scaling import Scaling
 from inlier.model.scatter import Scatter
-from inlier.text import listing, quoted
+from inlier.text import listing
 
 _MOST_ROWS, _SUBSETS, _CONCENTRATIONS = 256, 48, 2
 _INLIER_CUT = 3.0
@@ -86,16 +86,16 @@ def _rough_plane(observations: Observations, *, robust: bool) -> Plane:
         raise InputError(f"{listing(names[spread == 0].tolist())} are constant, so set no plane.")
     spread[spread == 0] = spread.max()
     points, levels = (points - centre) / spread, np.delete(observations.x, axes, axis=1)
+    terms = np.c_[levels, points[:, :-1]] if len(axes) > 1 else levels
+    if terms.size and np.linalg.matrix_rank(upper_root(terms), rtol=1e-11) < terms.shape[1]:
+        raise InputError(
+            "The terms are linearly dependent, so they set no one plane. Leave one out."
+        )
     rows = evenly(min(len(points), max(_MOST_ROWS, 10 * len(design.names))), len(points))
     rows = rows if robust else np.arange(len(points))
     normal, covariance = _best_normal(points[rows], levels[rows], spread, robust=robust)
     others = np.linalg.svd(normal[None])[2][1:]
-    sizes, turn = np.linalg.eigh(others @ covariance @ others.T)
-    if not sizes[0] > 1e-13 * sizes[-1]:
-        raise InputError(
-            f"The terms and {quoted(observations.response.name)} are linearly dependent in more "
-            "than one way, so they set no one plane. Leave a term out."
-        )
+    turn = np.linalg.eigh(others @ covariance @ others.T)[1]
     scaling = Scaling(0.0, float(spread.min() / np.linalg.norm(normal * spread.min() / spread)))
     frame = np.vstack([normal if normal[-1] >= 0 else -normal, turn.T @ others])
     return Plane(design.names, scaling, axes, centre, spread, frame)

@@ -15,13 +15,25 @@ from inlier.model.robust import median
 from inlier.results.result import Result
 
 _STEP = 0.1  # of a difference quotient, in a quiet row's standard deviations
+_LEAST_LEVEL = 0.01  # of a row's true value, over its measured one
 
 
 def measurement_variance(result: Result) -> Floats:
     """Of each kept row, standardised: from its error bar, and from those in x."""
-    observations, scale = result.observations, result.model.scaling.scale
-    sd = observations.response.sd / scale
-    return carried_variance(observations, sd, lambda x: result.relation_at(x) / scale)
+    model, scale = result.model, result.model.scaling.scale
+    observations = model.predictors.levelled(result.observations, model.relation)
+    y, sd = observations.response.y, observations.response.sd / scale
+
+    def with_bars(sd: Floats) -> Floats:
+        return carried_variance(observations, sd, lambda x: result.relation_at(x) / scale)
+
+    variance = with_bars(sd)
+    shares = sd[y != 0] / np.abs(y[y != 0])
+    if model.relation.symmetric or not (shares.any() and np.ptp(shares) < 1e-6 * shares.max()):
+        return variance
+    # A share of the measured value follows the row's own noise, and would pass for a pattern in it.
+    level = y - sd**2 / np.where(variance > 0, variance, np.inf) * (y - result.fitted)
+    return with_bars(shares.mean() * np.fmax(np.abs(level), _LEAST_LEVEL * np.abs(y)))
 
 
 def unit_means(result: Result) -> Floats:

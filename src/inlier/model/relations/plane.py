@@ -32,6 +32,7 @@ from inlier.text import quoted
 
 # A relation within so many rough errors of vertical is also given solved for a predictor.
 _NEARLY_VERTICAL = 6.0
+_MOST_UNLIKE = 1e6  # spreads of x and y; beyond, a line's angle is 0° or 90° to all its digits
 
 
 @saved_part(
@@ -173,7 +174,8 @@ class Plane(Relation):
             return np.asarray(usual + (np.degrees(turn) + 90) % 180 - 90)
 
         found = [Derived("vertical_scatter", vertical_scatter)]
-        found += [Derived("angle", angle)] * (len(self.axes) == 1)
+        if len(self.axes) == 1 and self.spread.max() < _MOST_UNLIKE * self.spread.min():
+            found.append(Derived("angle", angle))
         if (axis := self.solved_for) is not None:
             names = list(self.names)
             subject, names[self.axes[axis]] = names[self.axes[axis]], observations.response.name
