@@ -10,6 +10,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.errors import InputError, import_extra
+from inlier.results.checks import unbounded
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
@@ -137,8 +138,9 @@ def outlier_count(result: Result, threshold: float) -> float:
 
 
 def coefficient_columns(result: Result) -> dict[str, float]:
+    loose = unbounded(result)
     return {
-        f"{statistic}({name})": row[COLUMNS.index(statistic)]
+        f"{statistic}({name})": np.nan if name in loose else row[COLUMNS.index(statistic)]
         for name, row in zip(result.model.relation.names, result.summary_table, strict=False)
         for statistic in ("median", "sd")
     }

@@ -50,7 +50,7 @@ class FlagPosterior(HiddenPosterior):
         if not (self._runs and self._judged):
             return None
         switched = hidden.copy()
-        for chain, run in enumerate(rng.choice(len(self._runs), hidden.shape[1])):
+        for chain, run in enumerate(rng.choice(len(self._runs), hidden.shape[1:])):
             switched[self._runs[run], chain] = 1 - hidden[self._runs[run], chain]
         return np.where(self._rows.room(switched) < 0, hidden, switched)
 
