@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from inlier.arrays import Floats
-from inlier.views.plots.canvas import series_style
 
 _MOST_TRAVEL = 2.5  # in its own range; a threshold that wanders more is no line along x
 _MOST_TICKS = 1000
+_COLOUR = "#b2182b"  # unlike any that a relation or a point has
 
 
 def cut_style() -> dict[str, Any]:
-    return {"color": series_style(2)["color"], "linestyle": "--", "linewidth": 1.2}
+    return {"color": _COLOUR, "linestyle": "--", "linewidth": 1.2}
 
 
 def draw_cuts(ax: Axes, along: Floats, cuts: Floats, response_axis: int) -> None:
