@@ -7,7 +7,7 @@ from fit_warnings import may_warn
 from matplotlib.figure import Figure
 from monte_carlo import assert_near, assert_same_distribution, enough_draws
 from oracles import maximum_likelihood
-from scipy import stats
+from scipy import interpolate, stats
 
 import inlier
 from inlier import InputError, plots
@@ -17,6 +17,7 @@ from inlier.cli.fit import fit as command
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.data.table import as_table
+from inlier.defaults.choose import choose
 
 RNG, N = np.random.default_rng(18), 80
 ALONG = RNG.normal(size=N)
@@ -188,3 +189,13 @@ def test_a_pair_of_error_bars_in_dex_is_symmetric_in_the_logarithm():
     np.testing.assert_allclose([errors.lower, errors.upper], 0.1)
     falling = observe(Spec("y ~ I(-x)", xerr=(0.1, 0.3)), as_table(data)).x_errors
     np.testing.assert_allclose([falling.lower[0], falling.upper[0]], [[0.3], [0.1]])
+
+
+def test_a_function_that_refuses_x_beyond_its_table_is_carried_to_first_order():
+    x = np.linspace(1, 5, 40)
+    table = interpolate.interp1d(np.linspace(0.9, 5.1, 50), np.exp(np.linspace(0.9, 5.1, 50)))
+    spec = Spec("y ~ x + 0", lambda x, a: a * table(x), start={"a": 1.0}, xerr=0.3, yerr=1.0)
+    observations = observe(spec, as_table({"x": x, "y": 2 * np.exp(x) + np.cos(9 * x)}))
+    predictors = choose(spec, observations)[0].choices.predictors
+    assert predictors.chords(observations) is None
+    assert "first order" in next(predictors.doubts())

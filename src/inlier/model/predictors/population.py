@@ -174,6 +174,12 @@ class Population(Predictors):
             return self
         lopsided = np.abs(seen.upper - seen.lower) / np.where(seen.sd > 0, seen.sd, np.inf)
         need = np.where(shifts > BEND_TOLERANCE, 1 + shifts, lopsided.mean(axis=0) / 2)
+        for j in np.flatnonzero(need > 0).tolist() if not relation.linear else ():
+            # An interpolating function may refuse any x beyond its table, and then gives nothing.
+            for reach in PROBES[0] * seen.lower[:, j], PROBES[-1] * seen.upper[:, j]:
+                with np.errstate(all="ignore"):
+                    x = self._moved(observations, j, 1.2 * reach)
+                    need[j] *= np.isfinite(initial.fitter.relation_at(initial.best.fit, x)).any()
         axis = None
         if need.max() > 1e-3 and len(observations) <= _MOST_ROWS_WITH_NODES:
             axis = int(need.argmax())
