@@ -12,6 +12,7 @@ from inlier.arrays import Floats
 from inlier.results.checks import unbounded
 from inlier.results.derived import NOTHING, Derivations, DerivedValue, DerivedValues
 from inlier.results.levels import GroupLevels
+from inlier.results.method_bias import bias, compares_methods
 from inlier.results.outliers import OUTLIER, verdicts
 from inlier.results.result import Result, labels_at
 from inlier.results.summary import COLUMNS
@@ -40,6 +41,7 @@ def to_dict(
         "log_evidence": plain(result.log_evidence),
         "parameters": _parameters(names, result.summary_table),
         **_derived(overall),
+        **_bias(result),
         "uneven_scatter": result.model.scatter.exported(result.model.public_name),
         "noise": dict(result.record.noise),
         "widening": plain(result.record.widening),
@@ -74,6 +76,13 @@ def _derived(values: DerivedValues) -> dict[str, Any]:
     contrasts = {category: by_name(found) for category, found in values.contrasts.items()}
     both = {"derived": by_name(values.derived), "contrasts": contrasts}
     return {key: found for key, found in both.items() if found}
+
+
+def _bias(result: Result) -> dict[str, Any]:
+    if not compares_methods(result):
+        return {}
+    rows = bias(result).reset_index().to_dict("records")
+    return {"bias": [{name: plain(value) for name, value in row.items()} for row in rows]}
 
 
 def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, Any]]:

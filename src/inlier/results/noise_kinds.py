@@ -58,7 +58,8 @@ def remarks(result: Result) -> list[str]:
 
 def _options(label: str, result: Result) -> list[str]:
     if label == PLAIN:
-        return ['family="gaussian"', "even_scatter=True", "serial=False"]
+        even = ["even_scatter=True"] * (not isinstance(result.spec.scatter, str))
+        return ['family="gaussian"', *even, "serial=False"]
     y, kinds = result.observations.response.y, label.split(_JOINT)
     grows = any(each.startswith(("uneven along", "skewed up", "heaps")) for each in kinds)
     if grows and y.min() >= 0 and not (y % 1).any():
