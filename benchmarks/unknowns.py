@@ -73,7 +73,7 @@ def row(curve, noise, spoilt, sets):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=100)
+    parser.add_argument("--sets", type=int, default=60)
     parser.add_argument("--noise", default="", help="only the kinds with this in their name")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", inlier.FitWarning)

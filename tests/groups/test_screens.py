@@ -15,7 +15,8 @@ from pandas.testing import assert_frame_equal
 
 import inlier
 from inlier.cli import main
-from inlier.views.screen import value_text
+from inlier.groups.wide import order_of
+from inlier.views.screen import Screen, value_text
 
 EC50 = {"a": 1.0, "b": np.inf, "<i>c": 0.03, "d": np.inf, "e": 0.2, "f": np.inf}
 
@@ -46,6 +47,14 @@ def test_no_inactive_compound_ranks_as_a_hit(fits):
     assert wide.unbounded.str.contains("ec50").tolist() == [False] * 3 + [True] * 3 + [False]
     assert "scatter" not in wide
     assert fits.wide(parameters=["scatter"]).scatter_upper.notna().sum() == 6
+
+
+def test_limits_sort_after_measurements_and_before_the_rest():
+    nan, inf = np.nan, np.inf
+    values = [[nan] * 3, [nan, -inf, inf], [nan, 30, inf], [9, 8, 10], [nan, -inf, 0.1], [2, 1, 3]]
+    screen = Screen(pd.DataFrame(index=range(6)), ["k"], np.array(values)[:, None])
+    assert order_of(screen, "k").tolist() == [5, 3, 4, 2, 1, 0]
+    assert order_of(screen, "-k").tolist() == [3, 5, 2, 4, 1, 0]
 
 
 def test_warnings_are_summed_up_by_kind(fits):

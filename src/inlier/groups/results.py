@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -16,13 +16,14 @@ from inlier.data.cells import as_text
 from inlier.data.limits import check_limit
 from inlier.data.names import resolve
 from inlier.errors import FitWarning, InputError
-from inlier.fits import Fit
+from inlier.fits import Fit, result_of
 from inlier.groups.chunks import Chunk, Job, Role, results_of
 from inlier.groups.keys import key_texts
 from inlier.groups.wide import order_of, screen_of, sorted_name, wide_frame
 from inlier.outputs import PathName, replacing
 from inlier.progress import Progress
 from inlier.results.derived import Derivations
+from inlier.results.result import Result
 from inlier.text import encodable, printable, quoted
 from inlier.views.layout import wrap
 from inlier.views.progress import shown_progress
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 MOST_PANELS, MOST_REPORTED = 384, 2000
 _MOST_PRINTED = 20
+_SMALL = 4000  # rows, and draws
 _COMMON_RANGE = 1.5  # panels share the response's range if that is at most so many times the widest
 
 
@@ -60,6 +62,8 @@ class Provenance:
     keys: pd.DataFrame
     owners: Ints  # of each row of `parameters`: the position of its group,
     roles: Ints  # and its `Role`
+    # Small groups that have been drawn, by position, since a second picture often follows.
+    drawn: dict[int, Fit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -263,10 +267,26 @@ class GroupFits:
             values = (f"{name} {row[screen.names.index(name)]}" for row in shown.cells)
             captions = [note or value for note, value in zip(captions, values, strict=True)]
         progress.begin(f"Drawing {len(shown):,} groups", len(shown))
-        results = results_of(self._job, self._origin.rows.chunk(positions, self._origin.keys))
+        results = self._results(positions)
         for title, caption, result in zip(shown.titles, captions, results, strict=True):
             yield Tile(printable(title), caption if result else "", result)
             progress.advance(1)
+
+    def _results(self, positions: Ints) -> Iterator[Result | None]:
+        origin = self._origin
+        is_new = ~np.isin(positions, [*origin.drawn])
+        fresh: Iterator[Result | None] = iter(())
+        if is_new.any():
+            fresh = results_of(self._job, origin.rows.chunk(positions[is_new], origin.keys))
+        for position, new in zip(positions.tolist(), is_new, strict=True):
+            result = next(fresh) if new else result_of(origin.drawn[position])
+            if (
+                result
+                and max(result.n, result.values.size) <= _SMALL
+                and len(origin.drawn) < MOST_PANELS
+            ):
+                origin.drawn[position] = Fit(result)
+            yield result
 
     def _style(self, xscale: str | None, yscale: str | None) -> GridStyle:
         """On a common range, a compound that does nothing looks flat and not noisy."""
@@ -279,6 +299,6 @@ class GroupFits:
             y = (good["fitted"] + good["residual"]).groupby(good["group"].to_numpy())
             low, high = y.min().min(), y.max().max()
             if high - low < _COMMON_RANGE * (y.max() - y.min()).max():
-                heights = low - 0.06 * (high - low), high + 0.06 * (high - low)
+                heights = low, high
                 yscale = yscale or "linear"
         return GridStyle(self._job.threshold, Framing(xscale, yscale), heights)

@@ -29,12 +29,15 @@ def screen_of(
 
 
 def order_of(screen: Screen, sort: str | None) -> Ints:
-    """By a median, falling if the name follows a minus sign. Groups that have none come last."""
+    """By a median, falling if the name follows a minus sign. Then come the groups that have only
+    a limit, those that have not even that, and those that lack the value."""
     if sort is None:
         return np.arange(len(screen.groups))
     falling = sort.startswith("-") and sort not in screen.names
-    medians = screen.values[:, screen.names.index(sorted_name(screen.names, sort)), 0]
-    return np.argsort(-medians if falling else medians, kind="stable")
+    values = screen.values[:, screen.names.index(sorted_name(screen.names, sort))]
+    known = np.isfinite(values)
+    first = np.where(known, values, 0.0)[np.arange(len(values)), known.argmax(axis=1)]
+    return np.lexsort((-first if falling else first, np.isnan(values[:, 1]), -known.sum(axis=1)))
 
 
 def sorted_name(names: Sequence[str], sort: str) -> str:

@@ -29,7 +29,8 @@ def summarise(draws: Floats, diagnostics: Diagnostics) -> Floats:
     flat = draws.reshape(len(draws), -1)
     middle, lower, upper = quantiles(flat, (0.5, *INTERVAL))
     unit = np.where(upper > lower, upper - lower, 1.0)  # squares of the data's units may underflow
-    sd = unit * ((flat - middle[:, None]) / unit[:, None]).std(axis=1, ddof=1)
+    with np.errstate(over="ignore"):  # an unbounded one may span hundreds of decades
+        sd = unit * ((flat - middle[:, None]) / unit[:, None]).std(axis=1, ddof=1)
     health = diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.rhat
     return np.column_stack([flat.mean(axis=1), sd, middle, lower, upper, *health])
 

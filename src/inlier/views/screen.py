@@ -88,5 +88,5 @@ def screen_text(screen: Screen, width: int) -> str:
         if not blocks or sum(max(map(len, c)) + _GAP for c in (*blocks[-1], column)) > width:
             blocks.append([titles])
         blocks[-1].append(column)
-    texts = ("\n".join(table(list(zip(*block, strict=True)))) for block in blocks)
-    return "\n\n".join(texts)
+    rows = ([row for row in zip(*block, strict=True) if any(row[1:])] for block in blocks)
+    return "\n\n".join("\n".join(table(each)) for each in rows)

@@ -77,7 +77,8 @@ def draw_tile(ax: Axes, tile: Tile, style: GridStyle) -> Legend:
     legend = panel.draw_solutions()
     if style.heights and predictor and not panel.forest and ax.get_yscale() == "linear":
         low, high = ax.get_ylim()
-        ax.set_ylim(min(low, style.heights[0]), max(high, style.heights[1]))
+        low, high = min(low, style.heights[0]), max(high, style.heights[1])
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
     for axis, is_plain in (
         (ax.xaxis, not (panel.predictor.levels or panel.predictor.is_date)),
         (ax.yaxis, not panel.forest),
