@@ -49,6 +49,7 @@ def test_other_responses_keep_their_meaning(left):
     [
         ("rep1, rep4 ~ dose", "no column 'rep4'"),
         ("rep1, rep1 ~ dose", "name a column twice"),
+        ("rep ~ dose", r"are replicates, write 'rep\*'"),
         ("well* ~ dose", "stands for numbered columns"),
         ("rep1, bad ~ dose", r"In row 4 \(3:bad\) of column 'rep1, bad', '1..2'"),
     ],

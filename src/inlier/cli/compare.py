@@ -59,10 +59,11 @@ def compare(
 
     if as_json:
         ranks = json.loads(frame.reset_index().to_json(orient="records", double_precision=15))
+        documents = [to_dict(fit, threshold) for fit in fits.values()]
         rows = [
             {key: value for key, value in rank.items() if "(" not in key}
-            | {"parameters": to_dict(fit, threshold)["parameters"], "warnings": fit.warnings}
-            for rank, fit in zip(ranks, fits.values(), strict=True)
+            | {key: document[key] for key in ("parameters", "unbounded", "warnings")}
+            for rank, document in zip(ranks, documents, strict=True)
         ]
         common.echo_json({"fits": rows, "warnings": messages})
     else:

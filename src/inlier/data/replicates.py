@@ -41,6 +41,12 @@ class Replicates:
         left, tilde, right = formula.partition("~")
         found = _listed(left, names) or _starred(left, names)
         if not (tilde and found):
+            stem = left.strip()
+            if tilde and not matches(stem, names) and len(numbered := _numbered(stem, names)) > 1:
+                raise InputError(
+                    f"There is no column {quoted(stem)}. If {listing(numbered)} are replicates, "
+                    f"write {quoted(stem + '*')} for them all."
+                )
             return None
         (start, stop), columns = found
         name = left[start:stop].replace("`", "")
