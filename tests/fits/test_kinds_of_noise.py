@@ -226,7 +226,7 @@ def test_amounts_beside_a_heap_of_zeros_are_on_its_scale(share):
     for seed in range(50):
         rng = np.random.default_rng(seed)
         y = (rng.random(300) < share) * rng.exponential(size=300)
-        assert heaps_of(y).scale[1] >= np.median(y[y > 0])
+        assert y[heaps_of(y).on_scale].max() >= np.median(y[y > 0])
 
 
 def test_wild_values_on_both_sides_are_off_the_scale():
@@ -234,7 +234,7 @@ def test_wild_values_on_both_sides_are_off_the_scale():
         rng = np.random.default_rng(seed)
         y = rng.integers(1, 6, 600).astype(float)
         y[:18] += rng.uniform(15, 40, 18) * rng.choice([-1, 1], 18)
-        assert heaps_of(y).scale == (1, 5)
+        assert np.array_equal(heaps_of(y).on_scale, np.isin(y, range(1, 6)))
 
 
 def heaps_of(y):

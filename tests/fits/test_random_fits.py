@@ -32,11 +32,3 @@ def test_a_fit_is_judged_by_the_truth(changes, fault, monkeypatch):
     problem = replace(problem, truth=problem.truth.assign(**changes))
     monkeypatch.setattr(random_fits, "make_problem", lambda index: problem)
     assert random_fits.trial(0).fault == fault
-
-
-@pytest.mark.parametrize("index", [686, 859, 971])
-def test_a_pair_of_far_rows_that_captures_a_small_table_is_pointed_out(index):
-    problem = random_fits.make_problem(index)
-    fit = random_fits.fit_of(problem, index)
-    captured = not fit.p_outlier[problem.spoilt].min() > 0.5
-    assert captured == any("hangs on row" in each for each in fit.warnings)

@@ -70,11 +70,8 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             misses = scaling.scale * misses[misses > 30 * rough.scatter]
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
     if setting.heaps:
-        low, high = setting.heaps.scale
-        stored = observations.response.y[rows]
-        on_scale = (stored >= low) & (stored <= high)
-        through = _least_squares(fitter, fits[0], on_scale, factors)
-        share = float(np.isin(stored, setting.heaps.values).mean())
+        through = least_squares(fitter, fits[0], setting.heaps.on_scale[rows], factors)
+        share = float(np.isin(observations.response.y[rows], setting.heaps.values).mean())
         hidden = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
         fits = [replace(through, scatter=max(through.scatter, 1.2 * hidden))]
     elif hidden:
@@ -99,7 +96,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
     )
 
 
-def _least_squares(fitter: Fitter, start: RoughFit, rows: Mask, factors: Floats) -> RoughFit:
+def least_squares(fitter: Fitter, start: RoughFit, rows: Mask, factors: Floats) -> RoughFit:
     """On some of the rows searched, whose variances are in proportion to `factors`."""
     weights, fit = (np.where(rows, 1.0, 1e-12) / factors)[None], start.fit[None]
     with np.errstate(all="ignore"):

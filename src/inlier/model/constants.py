@@ -39,10 +39,14 @@ BACKGROUND_SHARE_SHAPE = 4.0
 BACKGROUND_RATIO, LOPSIDED_BACKGROUND_RATIO = 0.8, 2.0
 # In standard deviations of an inlier. A narrower Cauchy would compete for the inliers.
 CAUCHY_WIDTH = 3.0
-# A row with greater odds of being an outlier is a clear one, for the majority rule.
-CLEAR_ODDS = 9.0
+# A row with greater odds of being an outlier is a clear one, for the majority rule. A background
+# that has taken the good rows seldom has much greater odds, as the relation can reach them too.
+CLEAR_ODDS = 3.0
 # The rule allows this share of the rows that are left after each coefficient has taken one.
 CLEAR_SHARE_OF_SPARE_ROWS = 0.6
+
+# If so many outliers were measured beyond all the limits on one side, those limits censor none.
+ROWS_BEYOND_A_LIMIT = 3
 
 # Mislabelling is log-uniform from this share. Where few rows are certain, wrong labels cannot be
 # told from a gentler slope, so a prior that expected some would steepen every clean fit.
@@ -125,7 +129,17 @@ UNEVEN_LOG_SD = 0.8
 SKEW_RANGE = 0.15, 1.3
 # How near to a shifted lognormal the skewed law is. At 2, its short side has a soft edge.
 SKEW_OFFSET = 2.0
-# A value of y that so many rows share, and such a share of them, is a heap.
+# A gap in the residuals parts gross errors from noise if it ends so many sd of the nearer rows out,
+# and if a long tail would leave it with a chance of about e to the minus this.
+GAP_DISTANCE, GAP_EVIDENCE = 4.5, 5.0
+# Scores are often unevenly spaced, so a gap must end further out to take rows off their scale.
+HEAP_GAP_DISTANCE = 7.0
+# So many neighbours that a rough fit misses drift away from it if no step between them, or to the
+# next row, is over this share of the furthest miss. They are good rows if least squares then leaves
+# none beyond so many sd; a narrow spectral line does not pass.
+DRIFT_ROWS, DRIFT_STEP, MISFIT_DISTANCE = 5, 1 / 3, 4.5
+# A value of y that so many rows share, and such a share of them, is a heap. One row fewer will do
+# if that is half of the table.
 HEAP_ROWS, HEAP_SHARE = 5, 0.08
 # The response's own scale ends at a gap of so many standard deviations of the rows before it.
 SCALE_GAP = 3.0
@@ -139,6 +153,8 @@ MAX_SCORES, ROWS_FOR_A_SCORE = (12, 25), 20
 # The variance of correlated noise, over that of the independent noise beside it, has one of these
 # values. Along a predictor it stays alike over between one row and this share of the rows.
 CORRELATED_VARIANCES, LONGEST_CORRELATION = (0.04, 0.2, 1.0, 5.0, 50.0), 0.125
+# That of an error which a far cluster shares is log-uniform between these, as it may be gross.
+FAR_SHARED_VARIANCES = 0.2, 1e5
 # Where the good rows' mean is taken by least squares, no row has more than this many times the
 # median weight. Under a form that is a little wrong, the fit would rest on a few quiet rows.
 MAX_WEIGHT_RATIO = 9.0

@@ -76,6 +76,8 @@ class InitialFits:
     scatter_floor: float
     floor_cause: Literal["arithmetic", "rounding", "heaps"] = "arithmetic"
     heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y that many rows share
+    # Where the form fails, and rows are no outliers: a column, its range there, and that of y.
+    stretches: Floats = field(default_factory=lambda: np.empty((0, 5)))
     profile: Floats | None = None  # each row's scatter over a typical row's, if they differ
     # In rough scatters. A narrower background would only mend the shape of the good rows' law.
     background_ratio: float = BACKGROUND_RATIO

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.design import Design
 from inlier.data.expression import names_in
-from inlier.model.constants import APART_ROWS, FAR_TAIL
+from inlier.model.constants import APART_GAP, APART_ROWS, FAR_TAIL
 from inlier.model.robust import MAD_TO_SD, even_sample, median
 from inlier.model.schema import floats, ints, matrix, saved_as
 
@@ -34,12 +34,16 @@ class LeverageEllipsoid:
     def is_far(self, x: Floats) -> Mask:
         return self.distances(x) > 1
 
-    def gap(self, x: Floats) -> float:
-        """How many times further out the far rows begin than the others end."""
+    def stands_apart(self, x: Floats) -> Mask:
+        """The far rows beyond the first gap that a skewed tail would seldom leave."""
         distances = self.distances(x)
-        if (distances > 1).sum() < APART_ROWS:
-            return 1.0
-        return float(distances[distances > 1].min() / distances[distances <= 1].max())
+        if not (far := int(np.count_nonzero(distances > 1))):
+            return distances > 1
+        outer = np.sort(distances)[-far - 1 :]
+        # The fewer rows lie beyond a gap, the more often it opens by chance.
+        beyond = np.arange(far, 0, -1).clip(max=APART_ROWS)
+        wide = outer[1:] > outer[:-1] * APART_GAP ** (APART_ROWS / beyond)
+        return distances > (outer[wide.argmax()] if wide.any() else np.inf)
 
 
 EVERYWHERE = LeverageEllipsoid(np.empty(0, dtype=np.int64), np.empty(0), np.empty((0, 0)))

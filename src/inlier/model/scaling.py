@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Ints
 from inlier.data.measurements import Response
 from inlier.errors import InputError
 from inlier.model.robust import median, spread_about
 from inlier.model.schema import saved_as
+
+_ROUNDING_ERROR = 1e-14  # of a few steps of arithmetic, as a share of the value
 
 
 @saved_as("scaling", centre=float, scale=float)
@@ -59,6 +61,14 @@ def rounding_scatter(y: Floats, misses: Floats) -> float:
     """
     near = misses[misses < 1.5 * grid_step(y)]
     return float(median(near)) / 2 if len(near) else 0.0
+
+
+def distinct_values(y: Floats) -> tuple[Floats, Ints, Ints]:
+    """The values, their counts and each row's. Arithmetic makes 0.1 + 0.2 differ from 0.3."""
+    values, which = np.unique(y, return_inverse=True)
+    is_new = np.r_[True, np.diff(values) > _ROUNDING_ERROR * np.abs(values[1:])]
+    which = (is_new.cumsum() - 1)[which]
+    return values[is_new], np.bincount(which), which
 
 
 def grid_step(y: Floats) -> float:

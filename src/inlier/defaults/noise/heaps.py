@@ -2,43 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
-from inlier.model.constants import HEAP_ROWS, HEAP_SHARE, MAX_SCORES, ROWS_FOR_A_SCORE, SCALE_GAP
+from inlier.defaults.noise.gaps import beyond_a_gap
+from inlier.model.constants import (
+    HEAP_GAP_DISTANCE,
+    HEAP_ROWS,
+    HEAP_SHARE,
+    MAX_SCORES,
+    ROWS_FOR_A_SCORE,
+    SCALE_GAP,
+)
+from inlier.model.initial_fits import InitialFits
+from inlier.model.scaling import distinct_values
 
 _REPEATS = 3
 
 
 class Heaps(NamedTuple):
     values: Floats
-    scale: tuple[float, float]  # the response's own range, which leaves out stand-ins and typos
+    on_scale: Mask  # the rows on the response's own scale, which leaves out stand-ins and typos
     label: str
     hold_all: bool  # of the rows on that scale, whose law then has nothing to decide
+    scale: tuple[float, float]  # its ends
 
 
-def find_heaps(observations: Observations) -> Heaps | None:
+def find_heaps(
+    observations: Observations, search: Callable[[], InitialFits] | None = None
+) -> Heaps | None:
+    """Gross errors make no heap or scale. `search` finds them, and is run only if need be."""
     response = observations.response
     if response.sd.any():  # error bars say how far off a value may be
         return None
-    y = response.y[response.side == 0]
-    values, counts = np.unique(y, return_counts=True)
-    least = max(HEAP_ROWS, HEAP_SHARE * len(y))
-    if counts.max() < least:
+    y, rows = response.y, response.side == 0
+    count = np.count_nonzero(rows)
+    least = max(np.clip(count / 2, HEAP_ROWS - 1, HEAP_ROWS), HEAP_SHARE * count)
+    if distinct_values(y[rows])[1].max() < least:
         return None
+    gross = beyond_a_gap(search(), HEAP_GAP_DISTANCE) if search else np.zeros_like(rows)
+    values, counts, which = distinct_values(y[rows & ~gross])
     kept = _own_scale(values, counts)
-    values, common = values[kept], counts[kept] >= least
-    if not common.any() or len(values) < 2:
+    common = counts[kept] >= least
+    if not common.any() or len(common) < 2 or _is_stand_in(values[kept], common):
         return None
-    if _is_stand_in(values, common):
-        return None
-    scale = values[0], values[-1]
-    if len(values) > np.clip(len(y) / ROWS_FOR_A_SCORE, *MAX_SCORES):
-        return Heaps(values[common], scale, "heaps of one value", False)
-    return Heaps(values, scale, "yes or no" if len(values) == 2 else "scores", True)
+    hold_all = len(common) <= np.clip(len(which) / ROWS_FOR_A_SCORE, *MAX_SCORES)
+    positions = np.arange(len(values))[kept]
+    scale, heaps = (
+        np.unique(y[rows & ~gross][np.isin(which, each)])
+        for each in (positions, positions[common | hold_all])
+    )
+    on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
+    label = "yes or no" if len(common) == 2 else "scores" if hold_all else "heaps of one value"
+    return Heaps(heaps, on_scale, label, bool(hold_all), (scale[0], scale[-1]))
 
 
 def _is_stand_in(values: Floats, common: Mask) -> bool:

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, Mask
+from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
 from inlier.model.distributions import Skewed
@@ -29,6 +30,7 @@ class SkewedNoise:
     log_odds: float  # by the quick estimate
     mean: float  # of the residuals, in the rough fit's standard deviations
     sd: float
+    gross: Mask | None = None  # the rows beyond a gap, which it is not meant to take in
 
     def restarted(self, initial: InitialFits) -> InitialFits:
         """With a rough fit through the mean of the good rows, and not their mode."""
@@ -38,6 +40,8 @@ class SkewedNoise:
         z = (fitter.residuals(best.fit[None])[0] / noise - self.mean) / self.sd
         low, high = shape.from_score(np.array([[-_WILD], [_WILD]]), 1)[:, 0]
         good = (z > min(low, -3)) & (z < max(high, 3))
+        if self.gross is not None:
+            good &= ~self.gross[initial.rows]
         weights = (np.where(good, 1.0, 1e-9) / noise**2)[None]
         fit = fitter.refit(fitter.refit(best.fit[None], weights), weights)[0]
         rough = RoughFit(fit, best.root * self.sd, best.scatter * self.sd, good)
@@ -53,11 +57,18 @@ def screen_skew(sample: RoughResiduals, initial: InitialFits) -> SkewedNoise:
     """The likelier side."""
     scatter = initial.scatter_at(sample.rows)
     least_sd = max(1.05 * initial.scatter_floor / initial.best.scatter, 1e-6)
-    z = np.sort(sample.residuals / np.sqrt(sample.errors + scatter**2))
+    every = sample.residuals / np.sqrt(sample.errors + scatter**2)
+    gross = beyond_a_gap(initial)
+    z = np.sort(every[~gross[sample.rows]])
     # The tails may hold outliers, and the shoulders ties, so each may point the wrong way.
     leans = (z[k] + z[-1 - k] - 2 * z[len(z) // 2] for k in (len(z) // 25, len(z) // 7))
     sides = sorted({1.0 if lean >= 0 else -1.0 for lean in leans})
-    return max((_on_side(z, side, least_sd) for side in sides), key=lambda each: each.log_odds)
+    found = max((_on_side(z, side, least_sd) for side in sides), key=lambda each: each.log_odds)
+    if not gross.any():
+        return found
+    # The law's evidence will count what it gains by taking in the gross errors, which is not due.
+    undue = _on_side(np.sort(every), found.distribution.side, least_sd).log_odds - found.log_odds
+    return replace(found, log_prior_odds=found.log_prior_odds - max(undue, 0.0), gross=gross)
 
 
 def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:

@@ -12,13 +12,16 @@ from scipy.special import betaln
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
+from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
+from inlier.model.choices import Choices
 from inlier.model.constants import (
     LEAST_SCATTER_RATIO,
     MAX_SCATTER_LEVELS,
     MIN_LEVEL_ROWS,
     UNEVEN_PRIOR,
 )
+from inlier.model.contamination.base import Contamination
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import predictor_columns
 from inlier.model.relations import Relation
@@ -55,10 +58,13 @@ class UnevenNoise:
 
 
 def screen_uneven(
-    initial: InitialFits, relation: Relation, sample: RoughResiduals
+    initial: InitialFits, choices: Choices, sample: RoughResiduals
 ) -> UnevenNoise | None:
     """The likeliest form. It stands for all that were tried, so it has their odds."""
-    drivers = [*_ramps(initial, sample), *_levels(initial, relation, sample)]
+    drivers = [
+        *_ramps(initial, sample, choices.contamination),
+        *_levels(initial, choices.relation, sample),
+    ]
     if not drivers:
         return None
     profiles = np.vstack([np.ones(len(sample.rows)), *(each.profiles for each in drivers)])
@@ -72,10 +78,10 @@ def screen_uneven(
     best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
     driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
     prior = float(log_priors[best] + total - log_odds[best])
-    if len(driver.form.knots):
-        prior -= max(_gain_of_a_stretch(driver.along, each) for each in _missed(initial, sample))
-    else:  # the levels' priors take the place of the quick estimate's penalty
+    if not len(driver.form.knots):  # the levels' priors replace the quick estimate's penalty
         prior += _LEVEL_PENALTY * (len(ratios) - 1)
+    elif len(np.unique(driver.along)) > 2:  # or it is a category, and a stretch a whole level
+        prior -= max(_gain_of_a_stretch(driver.along, each) for each in _missed(initial, sample))
     return UnevenNoise(replace(driver.form, ratios=ratios), prior, total)
 
 
@@ -108,18 +114,27 @@ def _scores(sample: RoughResiduals, profiles: Floats, initial: InitialFits) -> F
     return np.asarray(densities.sum(axis=1) - volume / 2)
 
 
-def _ramps(initial: InitialFits, sample: RoughResiduals) -> Iterator[Driver]:
+def _ramps(
+    initial: InitialFits, sample: RoughResiduals, contamination: Contamination
+) -> Iterator[Driver]:
     observations = initial.observations
     design, rows = observations.design, sample.rows
     columns = [[uses[0]] for uses in predictor_columns(design)[:_MOST_DRIVERS]]
-    if len(design.columns) > 1 + design.intercept or observations.is_curve:
+    far_cluster, sparse = (
+        contamination.far_cluster(observations),
+        contamination.sparse_rows(observations),
+    )
+    # Where one of two duplicates is a gross error, their fitted value may be either's.
+    in_doubt = sparse.any() and (sparse & beyond_a_gap(initial)).any()
+    if (len(design.columns) > 1 + design.intercept or observations.is_curve) and not in_doubt:
         columns.append([])
     fitted = initial.scaling.to_data(initial.fitted[rows])
     for column in columns:
         along = observations.x[rows, column[0]] if column else fitted
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
         at = along.argsort()[ends]
-        knots, ratios = along[at], _SHAPES
+        # A far cluster that is tighter than the other rows must not win the relation by that.
+        knots, ratios = along[at], _SHAPES[(_SHAPES[:, far_cluster[rows[at]]] >= 1).all(axis=1)]
         if knots[0] == knots[2]:
             continue
         # A lone predictor stands for the signal too.

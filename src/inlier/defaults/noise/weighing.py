@@ -11,6 +11,7 @@ import numpy as np
 
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.defaults.noise.misfit import with_drifting_rows
 from inlier.defaults.noise.screening import RoughResiduals
 from inlier.defaults.noise.skew import screen_skew
 from inlier.defaults.noise.uneven import screen_uneven
@@ -23,6 +24,7 @@ from inlier.model.scatter import Scatter, UnevenScatter
 from inlier.options import OPTIONS
 from inlier.text import unused_name
 
+MISFIT = "a smooth misfit"
 _LEAST_SPARE_ROWS = 4
 _WORTH_FITTING = math.log(SCREENED_PROBABILITY / (1 - SCREENED_PROBABILITY))
 
@@ -80,9 +82,14 @@ def candidates(
     ):
         yield plain
         return
+    may_drift = questions.spread and questions.correlation and not plain.kinds
+    if may_drift and (held := with_drifting_rows(initial)):
+        # Other kinds of noise would only describe the misfit, and rest the fit on the quiet rows.
+        yield replace(with_law(plain, plain.choices.distribution, held), kinds=(MISFIT,))
+        return
     sample = RoughResiduals.of(initial, relation)
     spreads = [(plain, sample)]
-    if questions.spread and (noise := screen_uneven(initial, relation, sample)):
+    if questions.spread and (noise := screen_uneven(initial, plain.choices, sample)):
         label = _label(noise.scatter)
         if noise.log_odds < _WORTH_FITTING:
             spreads = [(replace(plain, ruled_out=((label, noise.log_odds),)), sample)]

@@ -21,11 +21,16 @@ _TIED = 4  # fewer outliers of one value leave most of the mass with a wide back
 
 
 def background_parameters(
-    initial: InitialFits, shape: float, floor: float = 0.0
+    initial: InitialFits, shape: float, floor: float = 0.0, far_centre: float = 0.0
 ) -> tuple[Parameter, ...]:
-    """The outlier fraction is Beta(1, `shape`), and the background at least `floor` wide."""
+    """The outlier fraction is Beta(1, `shape`), and the background at least `floor` wide.
+
+    Its mean's prior reaches `far_centre`, the y of any cluster far out in x. Otherwise the relation
+    would be the cheaper way to get there, and the background would take the good rows.
+    """
     width, gelman = initial.spec.prior_scale, initial.spec.gelman
-    anchor = _cluster_centre(initial.outliers(initial.best))
+    reach = max(abs(far_centre), 1.0)
+    anchor = far_centre if reach > 1 else _cluster_centre(initial.outliers(initial.best))
     if abs(anchor) > 1 / _RESOLUTION:  # a narrower background would feed on rounding
         floor = max(floor, _RESOLUTION * abs(anchor))
     return (
@@ -43,12 +48,12 @@ def background_parameters(
         ),
         Parameter(
             "outlier_mean",
-            Normal(COEFFICIENT_SCALE * width) if gelman else Student4(width),
+            Normal(COEFFICIENT_SCALE * width) if gelman else Student4(width * reach),
             initial.scaling,
             in_y_units=initial.in_y_units,
             spreads_with="outlier_sd",
             anchor=anchor,
-            prior_spreads=not gelman,
+            prior_spreads=not gelman and reach == 1,
         ),
     )
 

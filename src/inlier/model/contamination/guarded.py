@@ -22,7 +22,13 @@ from inlier.model.contamination.background import (
     fraction_guess,
 )
 from inlier.model.contamination.base import Contamination, Widths
-from inlier.model.contamination.row_kinds import ALL_ORDINARY, RowKind, RowSorter, pivotal_rows
+from inlier.model.contamination.row_kinds import (
+    ALL_ORDINARY,
+    RowKind,
+    RowSorter,
+    passed_sides,
+    pivotal_rows,
+)
 from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Values
 from inlier.model.leverage import LeverageEllipsoid
@@ -32,6 +38,7 @@ from inlier.model.priors import Beta, Lomax
 from inlier.model.readings import Reading
 from inlier.model.relations import Relation
 from inlier.model.robust import median
+from inlier.model.scaling import distinct_values
 from inlier.model.schema import from_data
 from inlier.model.terms import Density, Residual, Term
 from inlier.simd.jit import method
@@ -40,7 +47,7 @@ from inlier.simd.special import exp
 
 _MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(RowKind)  # the last two: one for a kind
 FAR_FRACTION = "far_outlier_fraction"
-_HEAPED = RowKind.HEAPED.value
+_TRUSTED, _PASSED = RowKind.TRUSTED.value, RowKind.PASSED.value
 
 
 class GuardedKernel(NamedTuple):
@@ -60,11 +67,13 @@ class GuardedKernel(NamedTuple):
         z, inverse_sd = residual
         fraction = load(self.table, _FRACTIONS + self.kinds[row], at)
         good = exp(inlier[0]) * (inlier[1] - fraction * inlier[1])
-        if self.kinds[row] == _HEAPED:
+        if self.kinds[row] == _TRUSTED:
             return 0.0 * z, good, 0.0 * z
         # No scatter here: a tight cluster of outliers would drag it down.
         offset = reading.y - load(self.table, _MEAN, at)
         background = reading.student4(offset, reading.variance + load(self.table, _VARIANCE, at))
+        if self.kinds[row] == _PASSED:
+            background = 0.0 * background
         near = reading.cauchy(z * (1 / CAUCHY_WIDTH), inverse_sd * (1 / CAUCHY_WIDTH))
         outlier = near + load(self.table, _SHARES + self.kinds[row], at) * (background - near)
         return 0.0 * z, good, fraction * outlier
@@ -101,7 +110,8 @@ class GuardedMixture(Contamination):
         sorter = replace(sorter, heaps=heaps)
         kinds = sorter.kinds(observations)
         ordinary = int(np.count_nonzero(kinds != RowKind.FAR))
-        spare = max(ordinary - len(relation.names), 0)
+        # Far rows may all be wrong, or may all help to set the coefficients.
+        spare = max((ordinary + len(kinds)) / 2 - len(relation.names), 0)
         most = min(ordinary / 2, constants.CLEAR_SHARE_OF_SPARE_ROWS * spare)
         return replace(self, sorter=sorter, most_clear=most, sorted_rows=(observations, kinds))
 
@@ -118,21 +128,26 @@ class GuardedMixture(Contamination):
 
     def far_cluster(self, observations: Observations) -> Mask:
         far = np.asarray(self.kinds(observations) == RowKind.FAR)
-        apart = far.any() and self.sorter.ellipsoid.gap(observations.x) > constants.APART_GAP
-        return far if apart else np.zeros_like(far)
+        return far & self.sorter.ellipsoid.stands_apart(observations.x) if far.any() else far
 
     def counted(self, observations: Observations) -> Floats:
         return np.asarray(self.kinds(observations) != RowKind.FAR, dtype=float)
 
     def suited_to(self, initial: InitialFits) -> Self:
+        sides, stretches, part = passed_sides(initial), initial.stretches, self
+        if len(sides) or len(stretches):
+            sorter = replace(self.sorter, stretches=stretches, passed_sides=sides)
+            part = replace(self, sorter=sorter, sorted_rows=None)
         floor = max(_least_width(initial.y[initial.rows]), initial.least_background)
         shape, observations = constants.BACKGROUND_SHARE_SHAPE, initial.observations
+        cluster = initial.y[self.far_cluster(observations)]
+        far_centre = float(median(cluster)) if len(cluster) else 0.0
         parameters = (
-            *background_parameters(initial, constants.OUTLIER_FRACTION_SHAPE, floor),
+            *background_parameters(initial, constants.OUTLIER_FRACTION_SHAPE, floor, far_centre),
             Parameter("background_share", Beta(shape, shape)),
             *self.far_parameters(observations),
         )
-        return replace(self, parameters=parameters)
+        return replace(part, parameters=parameters)
 
     def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
         if not (self.kinds(observations) == RowKind.FAR).any():
@@ -174,6 +189,7 @@ class GuardedMixture(Contamination):
         filled[_FRACTIONS:_SHARES] = self.fractions_by_kind(values)
         # Sparse rows keep a share of zero.
         filled[_SHARES + RowKind.ORDINARY] = values.of("background_share")
+        filled[_SHARES + RowKind.PASSED] = values.of("background_share")
         filled[_SHARES + RowKind.FAR] = constants.FAR_BACKGROUND_SHARE
         return table
 
@@ -191,7 +207,7 @@ class GuardedMixture(Contamination):
         far = table[_MEAN] + np.sqrt(widths.error_bar + table[_VARIANCE]) * rng.standard_t(4, shape)
         outliers = np.where(rng.random(shape) < table[_SHARES + kinds], far, near)
         flags = rng.random(shape) < table[_FRACTIONS + kinds]
-        return flags & (kinds != _HEAPED)[:, None], outliers
+        return flags & (kinds != _TRUSTED)[:, None], outliers
 
     def formula(self, inlier: str) -> str:
         return (
@@ -209,6 +225,14 @@ class GuardedMixture(Contamination):
             yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
         if heaps := ", ".join(f"{value:g}" for value in self.sorter.heaps):
             yield f"A row whose response is {heaps} is never an outlier."
+        if len(self.sorter.passed_sides):
+            yield "Limits that measured outliers lie beyond do not come from the background."
+        for column, start, end, low, high in self.sorter.stretches:
+            yield (
+                f"The form fails where {observations.design.names[int(column)]} is {start:.5g} to "
+                f"{end:.5g}, so rows there with a response of {low:.5g} to {high:.5g} are not "
+                "outliers."
+            )
 
     def unquoted(self, medians: Mapping[str, float]) -> set[str]:
         return {
@@ -220,5 +244,5 @@ class GuardedMixture(Contamination):
 
 def _least_width(y: Floats) -> float:
     """Half the usual gap between values of y. A narrower background would feed on ties."""
-    gaps = np.diff(np.unique(y))
+    gaps = np.diff(distinct_values(y)[0])
     return float(median(gaps)) / 2 if len(gaps) else 1e-3

@@ -9,7 +9,8 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
-from inlier.model.constants import MIN_LEVEL_ROWS
+from inlier.model.constants import MIN_LEVEL_ROWS, ROWS_BEYOND_A_LIMIT
+from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import EVERYWHERE, LeverageEllipsoid
 from inlier.model.schema import floats, from_data, ints, matrix, saved_as, tuple_of
 
@@ -19,7 +20,8 @@ class RowKind(IntEnum):
     FAR = 1  # far out in x: these have an outlier fraction of their own
     SPARSE = 2  # in a small category, which must not be lost whole to the background
     PIVOTAL = 3  # alone in setting a coefficient, so nothing can contradict it
-    HEAPED = 4  # its y is a score, or a value that many rows share, and so is no outlier
+    TRUSTED = 4  # no outlier: its y is a score or a heap, or it lies where the form fails
+    PASSED = 5  # a limit that measured outliers lie beyond, so that it hides none of the background
 
 
 @saved_as(
@@ -29,6 +31,8 @@ class RowKind(IntEnum):
     rare_references=tuple_of(str),
     pivots=matrix,
     heaps=floats,
+    stretches=matrix,
+    passed_sides=floats,
 )
 @dataclass(frozen=True)
 class RowSorter:
@@ -38,6 +42,8 @@ class RowSorter:
     # [y, x] of each pivotal row. Another measurement at its x can contradict it, so is not pivotal.
     pivots: Floats
     heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y
+    stretches: Floats = field(default_factory=lambda: np.empty((0, 5)))  # as `InitialFits` has them
+    passed_sides: Floats = field(default_factory=lambda: np.empty(0))  # of limits
 
     @staticmethod
     def learn(observations: Observations, ellipsoid: LeverageEllipsoid, pivotal: Mask) -> RowSorter:
@@ -54,12 +60,16 @@ class RowSorter:
     def kinds(self, observations: Observations) -> Ints:
         x, y = observations.x, observations.response.y
         kinds = np.where(self.ellipsoid.is_far(x), RowKind.FAR.value, RowKind.ORDINARY.value)
+        for side in self.passed_sides:
+            kinds[(observations.response.side == side) & (kinds != RowKind.FAR)] = RowKind.PASSED
         for column in self.rare_columns:
             kinds[x[:, column] != 0] = RowKind.SPARSE
         for name in self.rare_references:
             kinds[_in_reference_level(observations, name)] = RowKind.SPARSE
         if len(self.heaps):
-            kinds[np.isin(y, self.heaps)] = RowKind.HEAPED
+            kinds[np.isin(y, self.heaps)] = RowKind.TRUSTED
+        if len(self.stretches):
+            kinds[in_stretches(self.stretches, x, y)] = RowKind.TRUSTED
         for pivot in self.pivots:
             same = np.flatnonzero(y == pivot[0])
             kinds[same[(x[same] == pivot[1:]).all(axis=1)]] = RowKind.PIVOTAL
@@ -67,6 +77,28 @@ class RowSorter:
 
 
 ALL_ORDINARY = RowSorter(EVERYWHERE, np.empty(0, dtype=np.int64), (), np.empty((0, 0)))
+
+
+def passed_sides(initial: InitialFits) -> Floats:
+    """The sides whose every limit some measured outliers lie beyond, so that they censor none."""
+    side, rows = initial.observations.response.side, initial.rows
+    outliers = initial.y[rows[~initial.best.inliers & (side[rows] == 0)]]
+    limits = {each: each * initial.y[side == each] for each in (1.0, -1.0)}
+    return np.array(
+        [
+            each
+            for each, values in limits.items()
+            if len(values) and np.sum(each * outliers < values.min()) >= ROWS_BEYOND_A_LIMIT
+        ]
+    )
+
+
+def in_stretches(stretches: Floats, x: Floats, y: Floats) -> Mask:
+    inside = np.zeros(len(y), dtype=bool)
+    for column, start, end, low, high in stretches:
+        along = x[:, int(column)]
+        inside |= (along >= start) & (along <= end) & (y >= low) & (y <= high)
+    return inside
 
 
 def pivotal_rows(basis: Floats) -> Mask:

@@ -93,6 +93,8 @@ def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
         )
         return
     # Far rows that agree with each other can outweigh a few ordinary ones that do not follow them.
+    if (np.delete(result.record.p_outlier, suspects) >= OUTLIER).any():
+        return  # that fit was the captured one
     kept = np.isin(rows, suspects) & (result.record.p_outlier[rows] < INVESTIGATE)
     if kept.any() and np.linalg.eigvals(influence[kept].T @ weighted[kept]).real.max() > 0.95:
         yield (

@@ -62,7 +62,9 @@ def widened(result: Result, candidate: Candidate) -> Record:
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
     values = Values(model.layout, result.values.table.copy())
     moved = problem.moved(excess)
-    if part := model.relation.linear_part(candidate.initial):
+    # The linear part has the rough fit's weights, which least squares may have given up.
+    reweighted = problem.recentred and candidate.initial.profile is not None
+    if not reweighted and (part := model.relation.linear_part(candidate.initial)):
         with np.errstate(all="ignore"):
             moved = problem.along_ridges(moved, excess, part)
     np.copyto(values.relation, moved, where=model.relation.allows(moved))

@@ -19,6 +19,7 @@ from inlier.arrays import Floats, Ints
 from inlier.model.constants import (
     CORRELATED_VARIANCES,
     CORRELATION_PRIOR,
+    FAR_SHARED_VARIANCES,
     LEAST_UNSTATED,
     LONGEST_CORRELATION,
 )
@@ -30,6 +31,7 @@ INDEPENDENT = "independent"
 _VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
 _SHARED_VARIANCES = np.geomspace(_VARIANCES[0], _VARIANCES[-1], 4 * len(_VARIANCES))
+_FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
 _MOST_PREDICTORS = 8
 _MOST_BANDS, _LENGTHS = 48, 5
 _LEAST_SPARE_GROUPS = 2
@@ -151,18 +153,17 @@ def _in_groups(result: Result, rows: Ints, columns: Floats) -> Iterator[Patterns
     key = (x / np.abs(x).max(axis=0).clip(1e-300)) @ np.sqrt(np.arange(2, 2 + x.shape[1]))
     _, groups, counts = np.unique(key, return_inverse=True, return_counts=True)
     if size + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
-        yield _shared("shared among replicates", columns, groups, counts)
+        yield _shared("shared among replicates", columns, groups, counts, _SHARED_VARIANCES)
     far = result.model.contamination.far_cluster(observations)[rows]
     if (count := int(far.sum())) > 1:
-        yield _shared(
-            "shared by the far rows", columns[far], np.zeros(count, int), np.array([count])
-        )
+        one_group = np.zeros(count, int), np.array([count])
+        yield _shared("shared by the far rows", columns[far], *one_group, _FAR_VARIANCES)
 
 
-def _shared(label: str, columns: Floats, groups: Ints, counts: Ints) -> Patterns:
+def _shared(label: str, columns: Floats, groups: Ints, counts: Ints, variances: Floats) -> Patterns:
     order = counts.argsort(kind="stable")
     sums = np.column_stack([np.bincount(groups, column) for column in columns.T])
     sizes, starts = np.unique(counts[order], return_index=True)
     return Patterns(
-        label, (sums / np.sqrt(counts)[:, None])[order], starts, _SHARED_VARIANCES[:, None] * sizes
+        label, (sums / np.sqrt(counts)[:, None])[order], starts, variances[:, None] * sizes
     )
