@@ -79,11 +79,15 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
     relation = relation.located(observations, response, sd, robust=robust)
     questions = OpenQuestions.of(spec, observations, relation.names)
-    heaps = find_heaps(observations) if questions.shape else None
-    good_values = heaps.values if heaps else np.empty(0)
-    contamination = contamination.on_rows(observations, relation, ellipsoid, good_values)
+    contamination = contamination.on_rows(observations, relation, ellipsoid, np.empty(0))
     sparse = contamination.sparse_rows(observations)
-    setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, heaps)
+    setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, None)
+    heaps = None
+    if questions.shape:
+        heaps = find_heaps(observations, lambda: initial_fits(setting, scatter, fits_scatter=True))
+    if heaps:
+        contamination = contamination.on_rows(observations, relation, ellipsoid, heaps.values)
+        setting = replace(setting, sparse=contamination.sparse_rows(observations), heaps=heaps)
     predictors = predictors_for(spec, observations)
 
     def with_law(base: Candidate, law: Distribution, initial: InitialFits) -> Candidate:
@@ -125,11 +129,7 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
 
     levels = None
     if dependence.populations:  # from here on, the search sees the rows without their effects
-        good = (
-            None
-            if heaps is None
-            else (response.y >= heaps.scale[0]) & (response.y <= heaps.scale[1])
-        )
+        good = heaps.on_scale if heaps else None
         levels, y = rough_levels(dependence, relation, search(scatter)[0], good, robust=robust)
         dependence = dependence.with_rough_levels(levels, spec, scaling.scale)
         setting = replace(setting, response=replace(response, y=scaling.to_data(y)))

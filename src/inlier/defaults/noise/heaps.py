@@ -29,7 +29,6 @@ class Heaps(NamedTuple):
     on_scale: Mask  # the rows on the response's own scale, which leaves out stand-ins and typos
     label: str
     hold_all: bool  # of the rows on that scale, whose law then has nothing to decide
-    scale: tuple[float, float]  # its ends
 
 
 def find_heaps(
@@ -58,7 +57,7 @@ def find_heaps(
     )
     on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
     label = "yes or no" if len(common) == 2 else "scores" if hold_all else "heaps of one value"
-    return Heaps(heaps, on_scale, label, bool(hold_all), (scale[0], scale[-1]))
+    return Heaps(heaps, on_scale, label, bool(hold_all))
 
 
 def _is_stand_in(values: Floats, common: Mask) -> bool:

@@ -1,0 +1,122 @@
+"""Where gross errors could pass for a kind of noise, or good rows for outliers."""
+
+import numpy as np
+import pytest
+from fit_warnings import any_warning
+from monte_carlo import assert_near
+from oracles import least_squares
+
+import inlier
+
+
+def quiet_fit(x, y, **options):
+    with any_warning():
+        return inlier.fit_line(x, y, **options)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_few_far_rows_do_not_capture_a_small_table(count):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = np.r_[rng.normal(20, 0.1, count), np.linspace(-1.5, 1.5, 9)]
+        y = rng.normal(size=len(x)) + 300 * (x > 10)
+        fit = quiet_fit(x, y, draws=250)
+        assert fit.p_outlier[:count].min() > 0.8
+        assert abs(np.median(fit.draws["x"]) - least_squares(x[count:], y[count:])["x"][0]) < 0.5
+
+
+def test_far_rows_on_the_line_sharpen_it():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(20, 0.1, 3), np.linspace(-1.5, 1.5, 12)]
+    y = 15 * x + rng.normal(size=15)
+    fit = quiet_fit(x, y)
+    assert fit.p_outlier.max() < 0.25
+    row = fit.summary().loc["x"]
+    assert row.upper - row.lower < 2 * least_squares(x[3:], y[3:])["x"][1]
+
+
+@pytest.mark.parametrize("step", [0, 1])
+@pytest.mark.parametrize("furthest", [15, 300])
+def test_gross_errors_on_one_side_are_no_long_tail_and_no_scale(furthest, step):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 300))
+    y = x + noise + np.r_[np.geomspace(8, furthest, 70), np.zeros(230)]
+    y = y.round() if step else y
+    fit = quiet_fit(x, y)
+    assert fit.p_outlier[20:70].min() > 0.95
+    assert np.count_nonzero(fit.p_outlier[70:] > 0.95) < 3
+    assert_near(fit, least_squares(x[70:], y[70:]), shift=1, widths=(0.9, 1.5))
+
+
+def test_a_rounded_cluster_of_outliers_is_no_heap():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    y = np.where(np.arange(200) < 50, 170, 50 * x + rng.normal(size=200)).round()
+    assert quiet_fit(x, y).outliers() == list(range(50))
+
+
+def test_scores_that_arithmetic_has_blurred_are_still_scores():
+    rng = np.random.default_rng(0)
+    x = rng.random(400)
+    y = (1 + rng.binomial(5, 0.05 + 0.1 * x)) / 10
+    blurred = y * (1 + 2e-16 * rng.integers(-8, 9, 400))
+    fit = quiet_fit(x, blurred)
+    assert fit.outliers() == []
+    assert fit.noise.index[0].startswith("scores")
+
+
+@pytest.mark.parametrize("side", ["upper_limit", "lower_limit"])
+def test_limits_are_not_put_down_to_outliers_that_were_measured_beyond_them(side):
+    rng, sign = np.random.default_rng(0), 1 if side == "upper_limit" else -1
+    x, noise = rng.normal(size=(2, 800))
+    y = 0.3 * x + noise
+    limit = (y < -0.3) & (np.arange(800) >= 160)
+    y = np.r_[rng.normal(-30, 3, 160), y[160:].clip(-0.3)]
+    fit = quiet_fit(x, sign * y, **{side: limit})
+    assert np.median(fit.draws["outlier_fraction"]) == pytest.approx(0.2, abs=0.05)
+    assert np.median(fit.draws["Intercept"]) == pytest.approx(0, abs=0.12)
+
+
+def bent(shape):
+    x = np.linspace(0, 1, 200)
+    return x, x + shape(x) + 0.002 * np.random.default_rng(0).normal(size=200)
+
+
+def test_rows_that_drift_from_the_form_widen_the_fit_and_are_kept(tmp_path):
+    x, y = bent(lambda x: 5 * (x - 0.75).clip(0) ** 2)
+    spoilt = np.where(np.isin(np.arange(200), [40, 180]), y + 3, y)
+    fit = quiet_fit(x, spoilt)
+    assert fit.outliers() == [40, 180]
+    assert "misfit" in fit.noise.index[0]
+    slope, error = least_squares(x, y)["x"]
+    assert np.median(fit.draws["x"]) == pytest.approx(slope, abs=error)
+    assert fit.draws["x"].std() > 2 * error
+    fit.save(tmp_path / "fit.inlier")
+    again = inlier.load(tmp_path / "fit.inlier").classify({"x": x, "y": spoilt})
+    np.testing.assert_allclose(again.p_outlier, fit.p_outlier, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [lambda x: x * ((x > 0.6) & (x < 0.8)), lambda x: np.exp(-(((x - 0.5) / 0.02) ** 2))],
+    ids=["a stretch in other units", "a narrow spectral line"],
+)
+def test_a_run_with_a_jump_or_a_narrow_peak_is_still_flagged(shape):
+    x, y = bent(shape)
+    assert set(np.flatnonzero(shape(x) > 0.02)) <= set(quiet_fit(x, y).outliers())
+
+
+def test_a_noisy_group_with_gross_errors_is_no_run_of_outliers():
+    x, bad = np.arange(100) % 2.0, np.arange(100) < 10
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        errors = rng.normal(size=100) + bad * rng.uniform(8, 30, 100) * rng.choice([-1, 1], 100)
+        fit = quiet_fit(x, x + (1 + 4 * x) * errors, draws=250)
+        assert np.count_nonzero(fit.p_outlier[~bad] > 0.95) < 2
+
+
+def test_a_gross_error_among_eight_rows_of_yes_or_no():
+    x, y = np.arange(8) % 2.0, np.array([0, 1, 0, 0, 1, 1, 0, 12.0])
+    fit = quiet_fit(x, y)
+    assert fit.outliers() == [7]
+    assert fit.draws["x"].std() > 0.3
