@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from inlier.arrays import Floats, Mask
+from inlier.arrays import Floats
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
@@ -30,7 +30,6 @@ class SkewedNoise:
     log_odds: float  # by the quick estimate
     mean: float  # of the residuals, in the rough fit's standard deviations
     sd: float
-    gross: Mask | None = None  # the rows beyond a gap, which it is not meant to take in
 
     def restarted(self, initial: InitialFits) -> InitialFits:
         """With a rough fit through the mean of the good rows, and not their mode."""
@@ -40,8 +39,6 @@ class SkewedNoise:
         z = (fitter.residuals(best.fit[None])[0] / noise - self.mean) / self.sd
         low, high = shape.from_score(np.array([[-_WILD], [_WILD]]), 1)[:, 0]
         good = (z > min(low, -3)) & (z < max(high, 3))
-        if self.gross is not None:
-            good &= ~self.gross[initial.rows]
         weights = (np.where(good, 1.0, 1e-9) / noise**2)[None]
         fit = fitter.refit(fitter.refit(best.fit[None], weights), weights)[0]
         rough = RoughFit(fit, best.root * self.sd, best.scatter * self.sd, good)
@@ -67,8 +64,9 @@ def screen_skew(sample: RoughResiduals, initial: InitialFits) -> SkewedNoise:
     if not gross.any():
         return found
     # The law's evidence will count what it gains by taking in the gross errors, which is not due.
-    undue = _on_side(np.sort(every), found.distribution.side, least_sd).log_odds - found.log_odds
-    return replace(found, log_prior_odds=found.log_prior_odds - max(undue, 0.0), gross=gross)
+    of_all = _on_side(np.sort(every), found.distribution.side, least_sd)
+    undue = max(of_all.log_odds - found.log_odds, 0.0)
+    return replace(of_all, log_prior_odds=found.log_prior_odds - undue, log_odds=found.log_odds)
 
 
 def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:
