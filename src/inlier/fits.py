@@ -20,6 +20,7 @@ from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
 from inlier.results import export, method_bias, pipeline, prediction
 from inlier.results.checks import unbounded
+from inlier.results.curve_levels import all_levels
 from inlier.results.derived import (
     Categories,
     Derivations,
@@ -203,8 +204,11 @@ class Fit(_Deriving):
 
         They are departures from the relation's own coefficients. `p_outlier` is the probability
         that the level as a whole is an outlier. `group` may be left out where there is one.
+
+        For a curve with `per` or `pool` they are the parameters' own values. One that is unbounded
+        has no median, and its open ends are infinite.
         """
-        return named_group(self._result.levels, group).frame()
+        return named_group(all_levels(self._result), group).frame()
 
     def outliers(self, threshold: float = OUTLIER) -> list[Any]:
         """The labels of the rows whose `p_outlier` is at least `threshold`."""

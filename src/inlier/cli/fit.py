@@ -183,8 +183,9 @@ def _write_levels(fitted: Fit, path: Path, threshold: float) -> None:
     import pandas as pd
 
     from inlier.fits import result_of
+    from inlier.results.curve_levels import all_levels
 
-    groups: list[Any] = [each.group for each in result_of(fitted).levels] or [None]
+    groups: list[Any] = [each.group for each in all_levels(result_of(fitted))] or [None]
     frames = {group: fitted.levels(group).reset_index() for group in groups}
     write_frame(pd.concat(frames, names=["group"]).reset_index("group"), path)
 

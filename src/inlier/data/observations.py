@@ -17,7 +17,7 @@ from inlier.data.formula import Formula, parse_scatter
 from inlier.data.grouping import PooledGroup, learn_groupings
 from inlier.data.measurements import Response, StoredResponse
 from inlier.data.names import matches
-from inlier.data.relation import parse_relation
+from inlier.data.relation import level_columns, parse_relation
 from inlier.data.series import Series, StoredSeries
 from inlier.data.spec import Spec
 from inlier.data.table import Table
@@ -140,7 +140,10 @@ def observe(spec: Spec, table: Table, like: Observations | None = None) -> Obser
         spec = replace(spec, yerr=error_bars_of(stated, table), ycov=None)
     spec = _with_written_errors(spec, table, names_in(formula.response)[0], variables)
     stored = StoredResponse.read(formula.response, table, spec, like.response if like else None)
-    stored_x = StoredXErrors.read(variables, table, spec)
+    levels = {table.resolve(name) for name in level_columns(spec).values()}
+    stored_x = StoredXErrors.read(
+        tuple(each for each in variables if each not in levels), table, spec
+    )
     scatter_formula = parse_scatter(spec.scatter_terms, formula, table)
     variables = tuple(dict.fromkeys(variables + scatter_formula.variables))
     usable = stored.present & ~stored_x.missing()

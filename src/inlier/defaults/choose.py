@@ -79,6 +79,10 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
     relation = relation.located(observations, response, sd, robust=robust)
     questions = OpenQuestions.of(spec, observations, relation.names)
+    if relation.hidden_levels:
+        dependence = relation.dependence(spec) or dependence
+        response = relation.with_full_noise(observations, response)
+        questions = questions._replace(correlation=False)
     contamination = contamination.on_rows(observations, relation, ellipsoid, np.empty(0))
     sparse = contamination.sparse_rows(observations)
     setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, None)

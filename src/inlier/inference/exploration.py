@@ -11,6 +11,7 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
+from inlier.inference.hidden.curve_levels import CurveLevelPosterior
 from inlier.inference.hidden.exploration import HiddenExploration
 from inlier.inference.hidden.flags import FlagPosterior
 from inlier.inference.hidden.levels import PooledPosterior
@@ -53,6 +54,8 @@ def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Explore
 
 def _explored(candidate: Candidate, progress: Progress, tolerance: float | None) -> Explored:
     model = Model(candidate.initial.spec, candidate.initial.observations, candidate.choices)
+    if model.relation.hidden_levels:
+        return HiddenExploration(candidate, CurveLevelPosterior(model, candidate), progress)
     if model.dependence.populations:
         return HiddenExploration(candidate, PooledPosterior(model, candidate), progress)
     if model.dependence.correlates_noise:
@@ -76,7 +79,7 @@ class Exploration:
         self, candidate: Candidate, model: Model, progress: Progress, tolerance: float | None
     ) -> None:
         self.candidate, self.model, initial = candidate, model, candidate.initial
-        posterior = Posterior(model, initial.typical_error)
+        self._posterior = posterior = Posterior(model, initial.typical_error)
         first = starts(posterior, initial)
         self._bent = is_bent(posterior, first.centres[0], first.roots[0])
         # Straightening costs evaluations.
@@ -120,7 +123,7 @@ class Exploration:
 
     def _first_proposal(self) -> InitialProposal:
         model, initial = self.model, self.candidate.initial
-        wide = plateaus(model, initial)
+        wide = plateaus(self._posterior, initial)
         return InitialProposal.about(
             self._evaluate,
             with_open_ends(self._evaluate, self._modes, open_directions(model)),

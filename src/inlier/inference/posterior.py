@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from inlier.arrays import Floats
+from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Layout
 from inlier.model.model import Model
 from inlier.parallel import available_cores
@@ -16,12 +17,18 @@ _CROWDED = 0.11  # coefficients for a row; with more, the highest point lies dow
 class Posterior:
     def __init__(self, model: Model, typical_error: float) -> None:
         self.model, self._typical_error = model, typical_error
+        self.layout = model.layout  # of the points
         self.rows, self.threads = len(model.observations), threads_for(model)
         self.cost = model.likelihood.cost + _NS_FOR_A_PARAMETER * model.layout.size
         self.loose = model.layout.relation.start if model.relation.linear else model.layout.size
 
     def log_density(self, points: Floats) -> Floats:
         return self.model.log_density(points, self.threads)
+
+    def relation_start(self, initial: InitialFits, rough: RoughFit) -> tuple[Floats, Floats]:
+        """The values of the relation that the points hold, and a root of their covariance."""
+        to_values = self.model.relation.values_of_fits
+        return to_values(rough.fit[:, None])[:, 0], to_values(rough.root) * initial.shrinkage
 
     def log_volume(self, points: Floats) -> Floats | float:
         """The coefficients' errors grow with the scatter."""

@@ -34,10 +34,10 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
     model = posterior.model
     for widening in _WIDENINGS:
         best, *others = (replace(each, scatter=widening * each.scatter) for each in initial.fits)
-        pairs = [(best, guess) for guess in _guesses(model, initial, best)]
-        pairs += [(rough, _guesses(model, initial, rough)[0]) for rough in others]
+        pairs = [(best, guess) for guess in noise_guesses(model, initial, best)]
+        pairs += [(rough, noise_guesses(model, initial, rough)[0]) for rough in others]
         with np.errstate(all="ignore"):
-            found = _in_coordinates(model, initial, pairs)
+            found = _in_coordinates(posterior, initial, pairs)
             heights = posterior.log_density(found.centres.T)
         if np.isfinite(heights).any():
             break
@@ -51,17 +51,17 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
     return Ellipsoids(found.centres[hopeful], found.roots[hopeful])
 
 
-def plateaus(model: Model, initial: InitialFits) -> Ellipsoids | None:
+def plateaus(posterior: Posterior, initial: InitialFits) -> Ellipsoids | None:
     """Where most rows are outliers, so that the relation is all but free.
 
     Such a region has little mass, but is wide enough to carry much of a coefficient's variance.
     """
-    contamination, best = model.contamination, initial.best
+    model, best, contamination = posterior.model, initial.best, posterior.model.contamination
     allowed = contamination.has_outliers and math.isinf(contamination.max_clear_outliers)
     if not allowed or len(initial.y) > _FEW_ROWS:
         return None
-    guess = _guesses(model, initial, replace(best, inliers=np.zeros_like(best.inliers)))[0]
-    found = _in_coordinates(model, initial, [(best, guess)] * len(_PLATEAU_WIDTHS))
+    guess = noise_guesses(model, initial, replace(best, inliers=np.zeros_like(best.inliers)))[0]
+    found = _in_coordinates(posterior, initial, [(best, guess)] * len(_PLATEAU_WIDTHS))
     if model.relation.linear:
         rows = model.layout.relation
         found.roots[:, rows, rows] = _PLATEAU_WIDTHS[:, None, None] * np.eye(len(best.fit))
@@ -87,7 +87,7 @@ def has_ridges(model: Model, initial: InitialFits) -> bool:
     return bool(few or (sparse & ~initial.best.inliers).any())
 
 
-def _guesses(model: Model, initial: InitialFits, rough: RoughFit) -> list[Guess]:
+def noise_guesses(model: Model, initial: InitialFits, rough: RoughFit) -> list[Guess]:
     by_part = (part.guesses(initial, rough) for part in model.noise_parts)
     return [
         {name: value for guess in each for name, value in guess.items()}
@@ -96,21 +96,20 @@ def _guesses(model: Model, initial: InitialFits, rough: RoughFit) -> list[Guess]
 
 
 def _in_coordinates(
-    model: Model, initial: InitialFits, pairs: list[tuple[RoughFit, Guess]]
+    posterior: Posterior, initial: InitialFits, pairs: list[tuple[RoughFit, Guess]]
 ) -> Ellipsoids:
-    layout, relation = model.layout, model.layout.relation
+    model, layout, relation = posterior.model, posterior.layout, posterior.layout.relation
     values, roots = (
         np.empty((len(pairs), layout.size)),
         np.zeros((len(pairs), layout.size, layout.size)),
     )
     diagonals = np.einsum("sii->si", roots)
-    for start, (_, guess) in enumerate(pairs):
+    for start, (rough, guess) in enumerate(pairs):
+        values[start, relation], roots[start, relation, relation] = posterior.relation_start(
+            initial, rough
+        )
         for name, rows in layout.rows.items():
             values[start, rows], diagonals[start, rows] = guess[name]
-    to_values = model.relation.values_of_fits
-    values[:, relation] = to_values(np.array([rough.fit for rough, _ in pairs]).T).T
-    roots[:, relation, relation] = to_values(np.array([rough.root for rough, _ in pairs]))
-    roots[:, relation, relation] *= initial.shrinkage
 
     errors = np.linalg.norm(roots, axis=2)
     if not model.relation.linear:
@@ -124,8 +123,8 @@ def _in_coordinates(
 
 def _off_bounds(model: Model, values: Floats, errors: Floats) -> Floats:
     """A curve's best fit may lie on a bound, which its coordinate puts infinitely far away."""
-    parameters = model.relation.parameters
-    low, high = np.array([each.prior.support for each in parameters]).T
+    parameters = model.relation.parameters[: values.shape[1]]
+    low, high = np.reshape([each.prior.support for each in parameters], (-1, 2)).T
     usual = np.minimum([each.log_beyond or np.inf for each in parameters], (high - low) / 10)
     margins = 0.1 * np.fmin(errors, usual)
     inside: Floats = values.clip(low + margins, high - margins)

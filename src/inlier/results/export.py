@@ -10,6 +10,7 @@ import numpy as np
 from inlier._version import __version__
 from inlier.arrays import Floats
 from inlier.results.checks import unbounded
+from inlier.results.curve_levels import all_levels
 from inlier.results.derived import NOTHING, Derivations, DerivedValue, DerivedValues
 from inlier.results.levels import GroupLevels
 from inlier.results.method_bias import bias, compares_methods
@@ -52,7 +53,7 @@ def to_dict(
             {"row": row, "label": label, "p_outlier": p_outlier, "verdict": verdict}
             for row, label, p_outlier, verdict in points
         ],
-        "levels": {each.group: _levels(each) for each in result.levels},
+        "levels": {each.group: _levels(each) for each in all_levels(result)},
         "solutions": [
             {
                 "probability": solution.probability,

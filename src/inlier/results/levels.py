@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from inlier.arrays import Floats, Ints
 from inlier.data.names import matches, resolve
 from inlier.data.observations import Observations
 from inlier.errors import InputError
+from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.model.robust import INTERVAL, quantiles
@@ -55,7 +57,10 @@ def named_group(groups: list[GroupLevels], name: str | None) -> GroupLevels:
     """`name` may be left out where there is one group."""
     names = tuple(each.group for each in groups)
     if not groups:
-        raise InputError("This fit pools no group. Add a term such as (1 | group) to its formula.")
+        raise InputError(
+            "This fit pools no group. Add a term such as (1 | group) to its formula, or for a "
+            "curve give pool."
+        )
     if name is None and len(groups) > 1:
         raise InputError(f"This fit pools {listing(names)}. Name one of them.")
     if name is not None and not matches(name, names):
@@ -90,17 +95,27 @@ def group_levels(model: Model, values: Values, position: int, p_outlier: Floats)
         if population.has_outliers:
             ordinary, outlying = population.log_terms(values, effects[block].reshape(draws.shape))
             chances[block] = expit(outlying - ordinary).mean(axis=1)
+    chances = with_small_levels(chances, population, codes, model, p_outlier)
+    grouping = observations.groupings[position]
+    labels = level_labels(observations, list(grouping.by_column), grouping.levels, codes)
+    return GroupLevels(population.group, labels, population.terms, estimates, chances)
+
+
+def with_small_levels(
+    chances: Floats, population: LevelPopulation, codes: Ints, model: Model, p_outlier: Floats
+) -> Floats:
+    """The levels' probabilities, where some have too few rows to be outlying as a whole."""
     if population.has_outliers:
         chances *= population.may_stray(codes, two_valued=model.distribution.two_valued)
     alone = (np.bincount(codes) == 1)[codes]  # such a level is its row
     chances[codes[alone]] = p_outlier[alone]
-    labels = _labels(observations, position)
-    return GroupLevels(population.group, labels, population.terms, estimates, chances)
+    return chances
 
 
-def _labels(observations: Observations, position: int) -> list[Any]:
+def level_labels(
+    observations: Observations, columns: list[str], levels: Sequence[str], codes: Ints
+) -> list[Any]:
     """Numbers stay numbers."""
-    grouping, (codes, _) = observations.groupings[position], observations.levels[position]
-    (name, *others), firsts = grouping.by_column, np.unique(codes, return_index=True)[1]
+    (name, *others), firsts = columns, np.unique(codes, return_index=True)[1]
     stored = observations.table.raw(name)[observations.kept[firsts]]
-    return list(grouping.levels if others or stored.dtype.kind not in "biuf" else stored.tolist())
+    return list(levels if others or stored.dtype.kind not in "biuf" else stored.tolist())

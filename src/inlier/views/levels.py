@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from inlier.results.curve_levels import all_levels
 from inlier.results.levels import GroupLevels
 from inlier.results.result import Result
 from inlier.text import shortened
@@ -12,7 +15,8 @@ _MOST_NAMED, _NAME_WIDTH = 10, 30
 
 def level_sentences(result: Result, threshold: float) -> list[str]:
     """One for each group."""
-    return [_sentence(each, threshold) for each in result.levels if result.model.robust]
+    judged = (each for each in all_levels(result) if not np.isnan(each.p_outlier).all())
+    return [_sentence(each, threshold) for each in judged if result.model.robust]
 
 
 def level_name(levels: GroupLevels, position: int) -> str:

@@ -71,7 +71,7 @@ def candidates(
 ) -> Iterator[Candidate]:
     """The plain model, and those with uneven or skewed noise that are worth fitting."""
     initial, relation = plain.initial, plain.choices.relation
-    questions, size = plain.questions, len(relation.names)
+    questions, size = plain.questions, relation.free_count
     exact = initial.floor_cause == "arithmetic" and initial.best.is_exact(initial.scatter_floor)
     exact |= initial.floor_cause == "rounding" and initial.best.scatter < 2 * initial.scatter_floor
     measured = np.count_nonzero(initial.observations.response.side == 0)

@@ -31,6 +31,8 @@ _POWER_DOUBT = 4.0  # the precision of the power's prior
 class HiddenPosterior(Posterior, ABC):
     """A `ConditionalTarget`. Hidden values are lane tables, with a column for each chain."""
 
+    straightens = True  # whether its points hold a whole curve, whose ridges can be straightened
+
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate.initial.typical_error)
         self.initial = candidate.initial

@@ -24,7 +24,7 @@ class HiddenExploration:
     def __init__(self, candidate: Candidate, target: HiddenPosterior, progress: Progress) -> None:
         self.candidate, self.model, self._target = candidate, target.model, target
         first = target.starts()
-        bent = is_bent(target, first.centres[0], first.roots[0])
+        bent = target.straightens and is_bent(target, first.centres[0], first.roots[0])
         if bent and (straight := Straightened.of(target, candidate.initial)):
             first, target.bend, target.cost = (
                 straight.straighten(first),

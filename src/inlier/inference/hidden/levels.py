@@ -9,6 +9,7 @@ levels are independent, and each is proposed and accepted on its own.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,7 +50,7 @@ _NOTHING = np.empty((0, 0))
 
 
 @dataclass(eq=False)
-class _Group:
+class LevelGroup:
     population: LevelPopulation
     slots: GroupSlots
     codes: Ints
@@ -67,9 +68,19 @@ class PooledPosterior(HiddenPosterior):
         assert candidate.levels is not None
         self._rough = rough = candidate.levels
         self._design = self._linearised()
-        self._size, self._groups = len(rough.effects), []
+        self._arrange(model.dependence.populations, rough.apart)
+        self._exchanges = exchanges_in(self._design)
+        self._step = difference_step(rough.weights)
+        fit = model.relation.values_of_fits(rough.fit)
+        self._approximate(rough.weights * rough.y, rough.weights, rough.spreads, fit)
+        self.hold(np.concatenate([np.zeros(self._size), *rough.apart]))
+
+    def _arrange(self, populations: Sequence[LevelPopulation], strays: list[Mask]) -> None:
+        """The groups of `_design`, in which the levels `strays` seem to be outlying."""
+        model, self._size, self._groups = self.model, self._design.slots[-1].effects.stop, []
+        self._noise = NoiseLevel(model, self.initial)
         self.cost += _NS_FOR_AN_EFFECT * self._size
-        described = zip(model.dependence.populations, self._design.slots, rough.apart, strict=True)
+        described = zip(populations, self._design.slots, strays, strict=True)
         for population, slots, apart in described:
             codes = self._design.codes(slots)
             order, ends = codes.argsort(kind="stable"), np.bincount(codes).cumsum()
@@ -78,14 +89,10 @@ class PooledPosterior(HiddenPosterior):
             heeded, spare = np.ones(population.size), np.bincount(codes) / slots.width
             shares = np.clip(_SECOND_SHARES[1] / spare, *_SECOND_SHARES)
             self._groups.append(
-                _Group(population, slots, codes, order, ends, may_stray, chances, heeded, shares)
+                LevelGroup(
+                    population, slots, codes, order, ends, may_stray, chances, heeded, shares
+                )
             )
-        self._exchanges = exchanges_in(self._design)
-        self._step = difference_step(rough.weights)
-        fit = model.relation.values_of_fits(rough.fit)
-        self._approximate(rough.weights * rough.y, rough.weights, rough.spreads, fit)
-        self._noise = NoiseLevel(model, self.initial)
-        self.hold(np.concatenate([np.zeros(self._size), *rough.apart]))
 
     def _linearised(self) -> PooledDesign:
         return PooledDesign.of(
@@ -196,7 +203,7 @@ class PooledPosterior(HiddenPosterior):
 
     def _move_levels(
         self,
-        group: _Group,
+        group: LevelGroup,
         levels: WorkingLevels,
         values: Values,
         effects: Floats,
@@ -244,7 +251,7 @@ class PooledPosterior(HiddenPosterior):
         np.copyto(strays[:, now], strays[:, then], where=accepted)
         return np.asarray(np.where(accepted, by_level[:, then], by_level[:, now]).sum(axis=0))
 
-    def _by_level(self, group: _Group, values: Values) -> tuple[Floats, Floats]:
+    def _by_level(self, group: LevelGroup, values: Values) -> tuple[Floats, Floats]:
         """(level, vector) of the log likelihood, and each vector's count of clear outliers."""
         likelihood, ends = self.model.likelihood, np.r_[0, group.ends]
         portions = likelihood.portions(values.size)

@@ -111,7 +111,7 @@ class GuardedMixture(Contamination):
         kinds = sorter.kinds(observations)
         ordinary = int(np.count_nonzero(kinds != RowKind.FAR))
         # Far rows may all be wrong, or may all help to set the coefficients.
-        spare = max((ordinary + len(kinds)) / 2 - len(relation.names), 0)
+        spare = max((ordinary + len(kinds)) / 2 - relation.free_count, 0)
         most = min(ordinary / 2, constants.CLEAR_SHARE_OF_SPARE_ROWS * spare)
         return replace(self, sorter=sorter, most_clear=most, sorted_rows=(observations, kinds))
 

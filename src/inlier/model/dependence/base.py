@@ -6,6 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+from scipy.special import ndtri
+
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.covariates import Covariates, LevelRows
 from inlier.data.observations import Observations
@@ -15,6 +18,14 @@ from inlier.model.layout import Values
 from inlier.model.part import Naming, Part, saved_part
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, load
+
+_NEW_LEVEL_SEED = 1918, 399
+
+
+def shuffled_scores(terms: int, count: int) -> Floats:
+    """(term, vector) for new levels. Shuffled Normal quantiles add less noise than draws."""
+    scores = ndtri((np.arange(count) + 0.5) / count)
+    return np.random.default_rng(_NEW_LEVEL_SEED).permuted(np.tile(scores, (terms, 1)), axis=1)
 
 
 class ShiftedRelation(NamedTuple):

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from inlier.arrays import Floats, Ints
 from inlier.data.covariates import NEW_LEVEL, Covariates, LevelRows
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.errors import InputError
-from inlier.model.dependence.base import Dependence, RoughLevels
+from inlier.model.dependence.base import Dependence, RoughLevels, shuffled_scores
 from inlier.model.dependence.population import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.part import Naming, saved_part
@@ -23,8 +22,6 @@ from inlier.model.schema import from_data, tuple_of
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, in_lanes, load, splat
 from inlier.text import quoted
-
-_NEW_LEVEL_SEED = 1918, 399
 
 
 class PooledKernel(NamedTuple):
@@ -130,13 +127,11 @@ class PooledEffects(Dependence):
         return kernel
 
     def _new_levels(self, values: Values) -> Floats:
-        """An ordinary level for each vector. Shuffled quantiles add less noise than draws."""
-        rng, count = np.random.default_rng(_NEW_LEVEL_SEED), values.size
-        scores, found = ndtri((np.arange(count) + 0.5) / count), []
-        for group in self.groups:
-            normal = rng.permuted(np.tile(scores, (len(group.terms), 1)), axis=1)
-            found.append(np.einsum("ijv,jv->iv", group.root(values), normal))
-        return np.vstack(found)
+        """An ordinary level for each vector."""
+        counts = [len(group.terms) for group in self.groups]
+        scores = np.split(shuffled_scores(sum(counts), values.size), np.cumsum(counts)[:-1])
+        pairs = zip(self.groups, scores, strict=True)
+        return np.vstack([np.einsum("ijv,jv->iv", group.root(values), own) for group, own in pairs])
 
     def effects(self, values: Values, covariates: Covariates) -> Floats | None:
         if not covariates.levels:
@@ -156,14 +151,7 @@ class PooledEffects(Dependence):
             terms = ", ".join(group.terms)
             text = f"Each of the {group.size:,} levels of {quoted(group.group)} adds its own "
             text += f"{terms} to the relation, from a Normal population about zero."
-            if group.has_outliers:
-                widths = ", ".join(
-                    f"{each:.3g}" for each in self.unit * group.outlying_width / group.scale
-                )
-                text += (
-                    f" A share {name(group.fraction_name)} of the levels is outlying, and comes "
-                    f"from a Cauchy of width {widths}."
-                )
+            text += group.outlying_sentence(self.unit, name)
             if group.centre.any():
                 text += " The priors of this population hold at the mean of each term."
             yield text

@@ -15,6 +15,7 @@ from inlier.data.grouping import PooledGroup
 from inlier.model import constants
 from inlier.model.layout import Values
 from inlier.model.parameters import Parameter
+from inlier.model.part import Naming
 from inlier.model.priors import Beta, Correlation, HalfCauchy, HalfNormal
 from inlier.model.scaling import Scaling, root_mean_square
 from inlier.model.schema import floats, saved_as, tuple_of
@@ -143,6 +144,16 @@ class LevelPopulation:
             )
         return found
 
+    def outlying_sentence(self, unit: float, name: Naming) -> str:
+        """To follow one on the ordinary levels."""
+        if not self.has_outliers:
+            return ""
+        widths = ", ".join(f"{each:.3g}" for each in unit * self.outlying_width / self.scale)
+        return (
+            f" A share {name(self.fraction_name)} of the levels is outlying, and comes from a "
+            f"Cauchy of width {widths}."
+        )
+
     def standardised(self, z: Floats) -> Floats:
         return (z - self.centre) / self.scale
 
@@ -191,11 +202,11 @@ class LevelPopulation:
             return LevelPrior(axes, table, np.zeros(k))
         fraction = values.of(self.fraction_name)
         table[-2, :count] = np.log1p(-fraction)
-        table[-1, :count] = np.log(fraction) + self._cauchy_log_peak
+        table[-1, :count] = np.log(fraction) + self.cauchy_log_peak
         return LevelPrior(axes, table, self.outlying_width**-2.0)
 
     @cached_property
-    def _cauchy_log_peak(self) -> float:
+    def cauchy_log_peak(self) -> float:
         power = (len(self.terms) + 1) / 2
         return (
             math.lgamma(power)

@@ -12,6 +12,9 @@ import numpy as np
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.measurements import Response
 from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.model.curve_levels import CurveLevels
+from inlier.model.dependence import Dependence
 from inlier.model.initial_fits import Fitter, InitialFits
 from inlier.model.layout import Values
 from inlier.model.part import Part
@@ -101,6 +104,16 @@ class Relation(Part, ABC):
         """Whether it may be too near the vertical to be read as y given x."""
         return False
 
+    @property
+    def hidden_levels(self) -> CurveLevels | None:
+        """Where the sampler moves the levels one by one. The `Fitter` then fits only an offset."""
+        return None
+
+    @property
+    def free_count(self) -> int:
+        """How many of its values the rows alone must settle."""
+        return len(self.names)
+
     # Evaluating
 
     @abstractmethod
@@ -138,6 +151,14 @@ class Relation(Part, ABC):
     ) -> Self:
         """After any global search, which the rough fits under every kind of noise then share."""
         return self
+
+    def dependence(self, spec: Spec) -> Dependence | None:
+        """The populations of any pooled parameters, once it is `located`."""
+        return None
+
+    def with_full_noise(self, observations: Observations, response: Response) -> Response:
+        """With the noise put back that any hidden levels took up, once it is `located`."""
+        return response
 
     @property
     def telling_rows(self) -> Ints:

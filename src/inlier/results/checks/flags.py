@@ -81,7 +81,12 @@ def _log_choose(count: int, chosen: int) -> float:
 
 def _least_squares(result: Result, initial: InitialFits) -> str:
     relation, observations = result.model.relation, result.observations
-    if not result.model.link.is_plain or relation.symmetric or observations.response.window:
+    if (
+        not result.model.link.is_plain
+        or relation.symmetric
+        or observations.response.window
+        or relation.hidden_levels
+    ):
         return 'model="normal" keeps them all.'
     rows = observations.response.side == 0
     if not relation.row_by_row:

@@ -39,7 +39,7 @@ class _Residuals:
 def concerns_of_residuals(result: Result, candidate: Candidate) -> Iterator[str]:
     questions = candidate.questions
     model, response = result.model, result.observations.response
-    size, has_scatter = len(model.relation.names), bool(model.scatter.parameters)
+    size, has_scatter = model.relation.free_count, bool(model.scatter.parameters)
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER) & (response.side == 0))
     z, sd = standardised_residuals(result)
     # Weights on the link's scale, where the relation is linear in its coefficients.
@@ -107,7 +107,7 @@ def _curve(residuals: _Residuals, least_share: float) -> Iterator[str]:
     """An F test, on each predictor, of the next two powers, if they explain such a share."""
     result = residuals.result
     observations, relation = result.observations, result.model.relation
-    uses, size = predictor_columns(observations.design), len(relation.names)
+    uses, size = predictor_columns(observations.design), relation.free_count
     rows = np.flatnonzero(~(result.record.p_outlier >= OUTLIER))
     rows = rows[even_sample(result.fitted[rows], TESTED_ROWS)]
     z, weights = residuals.z[rows], residuals.inverse_sd[rows, None]
@@ -172,7 +172,7 @@ def _error_bars_too_small(residuals: _Residuals) -> Iterator[str]:
     result, z = residuals.result, residuals.z[residuals.rows]
     if result.model.scatter.parameters or result.model.robust:
         return
-    chi2, freedom = float(z @ z), len(z) - len(result.model.relation.names)
+    chi2, freedom = float(z @ z), len(z) - result.model.relation.free_count
     if chdtrc(freedom, chi2) < _FALSE_ALARM and chi2 > 1.2 * freedom:
         counted_noise = result.model.distribution.discrete
         cause = "Counting noise does" if counted_noise else "The error bars do"

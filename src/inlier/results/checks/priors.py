@@ -56,6 +56,11 @@ def _unbounded_levels(result: Result, loose: dict[str, str]) -> Iterator[str]:
 
 def unbounded(result: Result) -> dict[str, str]:
     """The parameters that reach far into their default prior, and in which direction."""
+    return {name: _SIDES[sides] for name, sides in open_sides(result).items()}
+
+
+def open_sides(result: Result) -> dict[str, tuple[bool, bool]]:
+    """The same, as whether each is open below and above."""
     model = result.model
     ends = list(model.relation.open_ends(result.relation_draws(solution=0), result.observations))
     for each in model.distribution.parameters:
@@ -68,13 +73,13 @@ def unbounded(result: Result) -> dict[str, str]:
     elif flat := set(_of_flat_levels(result)):
         vague = model.relation.vague(result.relation_draws(solution=0))
         ends = [(name, True, True) for name in vague if name in flat] + ends
-    sides = {name: _SIDES[below, above] for name, below, above in ends if below or above}
+    sides = {name: (below, above) for name, below, above in ends if below or above}
     return {name: sides[name] for name in model.names if name in sides}
 
 
 def _is_flat(result: Result) -> bool:
     """Whether the fitted curve varies no more than one that was fitted to noise might."""
-    response, size = result.observations.response, len(result.model.relation.names)
+    response, size = result.observations.response, result.model.relation.free_count
     good = ~(result.record.p_outlier > 0.5) & (response.side == 0)
     fitted, spare = result.fitted / response.sizes, int(good.sum()) - size
     if size < 2 or spare < 1:

@@ -34,7 +34,8 @@ def widened(result: Result, candidate: Candidate) -> Record:
     model, spec, record = result.model, result.spec, result.record
     if model.relation.symmetric and spec.model == OPTIONS["model"].default:
         return with_wider_tilts(result)
-    if not any(questions := candidate.questions) or result.observations.are_dependent:
+    tied = result.observations.are_dependent or model.relation.hidden_levels
+    if not any(questions := candidate.questions) or tied:
         return record
     with np.errstate(all="ignore"):
         problem = Linearised.of(result, _weight_ratio(result, candidate))

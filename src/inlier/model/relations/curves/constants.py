@@ -16,6 +16,12 @@ RIDGE_CHI2 = 1.0
 # A length whose sign is not its start's, or is negative, must gain this much χ². A slightly convex
 # Michaelis–Menten curve would otherwise get a large negative constant by chance.
 OTHER_SIGN_CHI2 = 6.0
+# A pooled parameter with no bounds has a log scale if its levels' median is so many of their errors
+# above zero, and none of them is below it.
+POSITIVE_ERRORS = 3.0
+# On such a scale an outlying level lies at most this far from its population, so that its square
+# is still a float. That cuts off about a thousandth of the outlying levels' prior.
+FURTHEST_POOLED = 150.0
 # An end of an interval is the prior's doing if priors this many times wider
 WIDER_PRIORS = 4.0
 # would move it this many times as far from the median.

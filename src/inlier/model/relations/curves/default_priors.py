@@ -38,7 +38,7 @@ def suited_parameters(
     """
     (projection, fit, slopes, errors), form = best, location.form
     roles, scaling = form.trials.roles, projection.scaling
-    origins = _origins(slopes, form.linear, scaling.centre, scaling.scale)
+    origins = linear_origins(slopes, form.linear, scaling.centre, scaling.scale)
     curve = scaling.from_data(projection.curve(fit[:, None], projection.x))
     reaches = max(float(np.ptp(curve)), 0.5) / np.abs(slopes).max(axis=0)
     smooth, angles = _smooth_at_zero(projection, fit), {each.index for each in form.angles}
@@ -66,11 +66,15 @@ def suited_parameters(
         if j in angles:
             each = replace(each, prior=Uniform(low, high), domain=UNBOUNDED)
         elif roles.get(j) == LENGTH and value > 0 and not smooth[j]:
-            sd = min(factor * constants.LENGTH_LOG_SD, 50.0)
-            each = replace(each, prior=LogNormal(value, sd, low=max(low, 0.0), high=high))
+            each = replace(each, prior=length_prior(value, factor, low, high))
         suited.append(measured_from_bound(each, value, float(errors[j]), size))
         sizes.append(size)
     return tuple(suited), np.array(sizes)
+
+
+def length_prior(value: float, factor: float, low: float, high: float) -> LogNormal:
+    sd = min(factor * constants.LENGTH_LOG_SD, 50.0)
+    return LogNormal(value, sd, low=max(low, 0.0), high=high)
 
 
 def measured_from_bound(parameter: Parameter, value: float, error: float, size: float) -> Parameter:
@@ -98,7 +102,7 @@ def span_if_location(index: int, value: float, form: CurveForm) -> float:
     return 0.0
 
 
-def _origins(slopes: Floats, linear: np.ndarray, centre: float, scale: float) -> Floats:
+def linear_origins(slopes: Floats, linear: np.ndarray, centre: float, scale: float) -> Floats:
     """The values of the linear parameters that give the constant `centre`, if any do."""
     origins = np.zeros(slopes.shape[1])
     sizes = np.abs(slopes[:, linear]).max(axis=0) + 1e-300

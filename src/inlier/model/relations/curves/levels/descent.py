@@ -13,11 +13,14 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.model.relations.curves.least_squares import inner_limits
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion
 from inlier.model.relations.curves.projection import Projection
+from inlier.model.robust import spread_about
 
 _LENGTHS = np.array([1.0, 0.4, 0.1, 0.015])  # of a step, which are all tried
 _LONGEST = 1.5  # step, in the pull's widths
 _LEAST_VARIANCE = 1e-24
 _RIDGE = 1e-11
+_APART = 3.5  # standard deviations, of a level from the others
+PULL_AT_CENTRE = 1.5  # the precision there of Student's t on two degrees of freedom
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,11 @@ class LevelDescent:
     projection: Projection  # of the levelled curve
     expansion: Expansion
     ascending: Ints  # (pair, 2) of positions
-    logged: Mask  # for each position, as are the next three
+    logged: Mask  # for each position, as are the next four
     centres: Floats
     widths: Floats
     nudges: Floats
+    firmness: Floats  # how many times narrower than its width the pull is
     variance: float = 1.0  # of a typical row
 
     def values(self, points: Floats) -> Floats:
@@ -89,11 +93,12 @@ class LevelDescent:
 
     def _pulls(self, points: Floats) -> tuple[Floats, Floats]:
         """The loss at each position, infinite if it is out of order, and its weight in a step."""
-        excess = 1 + ((points - self.centres[:, None]) / self.widths[:, None]) ** 2 / 2
+        firmness = self.firmness[:, None]
+        excess = 1 + ((points - self.centres[:, None]) / self.widths[:, None] * firmness) ** 2 / 2
         losses, values = 3 * np.log(excess), self.values(points)
         first, second = self.ascending.T
         np.add.at(losses, first, np.where(values[first] < values[second], 0.0, np.inf))
-        return losses, 1.5 / excess
+        return losses, PULL_AT_CENTRE * firmness**2 / excess
 
     def level_losses(self, points: Floats, category: int) -> Floats:
         """(level, vector)"""
@@ -105,11 +110,11 @@ class LevelDescent:
         losses = self.row_losses(self.residuals(points)).sum(axis=0)
         return np.asarray(np.fmin(losses + self._pulls(points)[0].sum(axis=0), np.inf))
 
-    def variance_at(self, point: Floats) -> float:
-        """The likeliest, allowing for the values that were fitted."""
+    def variance_at(self, point: Floats, fitted: float) -> float:
+        """The likeliest, allowing for so many values that were fitted."""
         residuals = self.residuals(point)
         squares = residuals[np.isfinite(residuals)] ** 2
-        spare = max(len(squares) - len(point), len(squares) / 8, 1.0)
+        spare = max(len(squares) - fitted, len(squares) / 8, 1.0)
         variance = float(np.quantile(np.append(squares, 0.0), 0.75)) + _LEAST_VARIANCE
         for _ in range(12):
             shares = self._weights(np.sqrt(squares), variance) @ squares
@@ -208,23 +213,40 @@ class LevelDescent:
 
     @property
     def _shared(self) -> Ints:
-        return np.arange(len(self.expansion.indices(SHARED)))
+        return self.expansion.head.searchsorted(self.expansion.indices(SHARED))
+
+    def level_doubts(self, point: Floats, *, pulled: bool) -> tuple[Floats, Floats, Floats]:
+        """With all else held: each level's sd in widths, the share of its precision that the rows
+        give, and each row's leverage."""
+        pulls = self._pulls(point)[1][:, 0] * pulled
+        variances, leverages = np.zeros(len(point)), np.zeros(len(self.projection))
+        for category, codes in enumerate(self.codes):
+            indices = self.expansion.indices(category)
+            own, slopes = self.expansion.block(indices), self._linearised(point, indices)[1]
+            information = self._information(slopes, category)[:, 0]
+            inverse = np.linalg.inv(information + pulls[own].T[:, None] * np.eye(len(indices)))
+            variances[own] = np.abs(np.einsum("ljj->jl", inverse))
+            leverages += np.einsum("ni,nij,nj->n", slopes[:, 0], inverse[codes], slopes[:, 0])
+        return np.sqrt(variances), (1 - pulls * variances).clip(1e-9), leverages.clip(0, 1)
 
     def errors(self, point: Floats) -> Floats:
-        """Of the values, from the rows alone. A level's takes the shared values as known."""
-        variances, shared = np.empty(len(point)), self._shared
+        """In widths, from the rows alone. A level's takes the shared values as known."""
+        errors, shared = self.level_doubts(point, pulled=False)[0], self._shared
         pulls = self._pulls(point)[1][:, 0]
         pulls[shared] = 0.0
         if len(shared):
-            unit = np.eye(len(point), len(shared))
-            variances[shared] = self._joint(point, pulls)[0].solve(unit).diagonal()
-        for category in range(len(self.expansion.categories)):
-            indices = self.expansion.indices(category)
-            information = self._information(self._linearised(point, indices)[1], category)[:, 0]
-            inverse = np.linalg.inv(information)
-            variances[self.expansion.block(indices)] = np.einsum("ljj->jl", inverse)
-        stretch = np.where(self.logged, self.values(point)[:, 0], 1.0)
-        return np.asarray(np.sqrt(np.abs(variances)) * self.widths * stretch)
+            solved = self._joint(point, pulls)[0].solve(np.eye(len(point), shared.max() + 1))
+            errors[shared] = np.sqrt(np.abs(solved[shared, shared]))
+        return errors
+
+    def value_widths(self, point: Floats) -> Floats:
+        """The change in each value that is one width."""
+        return np.asarray(self.widths * np.where(self.logged, self.values(point)[:, 0], 1.0))
+
+
+def standing_apart(effects: Floats, noise: float) -> Mask:
+    """Which are far beyond both the others' spread and the `noise` of a level's own estimate."""
+    return np.asarray(np.abs(effects) > _APART * max(spread_about(effects, 0.0), noise))
 
 
 def _tame(array: Floats) -> Floats:

@@ -38,13 +38,15 @@ class LevelCells(NamedTuple):
 class Expansion:
     """An *index* is one of the curve's own parameters, and a *position* one of all the levels'.
 
-    The shared parameters stand first, and then each other parameter's levels.
+    The shared parameters and the pooled ones' centres stand first, and then each other parameter's
+    levels. A pooled one has one more after them, for a level that the fit has not seen.
     """
 
     own_names: tuple[str, ...]
     category_of: tuple[int, ...]  # for each index
     categories: tuple[str, ...]  # the last columns of the design
     levels: tuple[tuple[str, ...], ...]
+    pooled: tuple[int, ...]  # indices
 
     @staticmethod
     def of(spec: Spec, observations: Observations, names: tuple[str, ...]) -> Expansion:
@@ -54,28 +56,43 @@ class Expansion:
             for name, column in level_columns(spec).items()
         }
         category_of = tuple(number.get(name, SHARED) for name in names)
-        return Expansion(names, category_of, tuple(levels), tuple(levels.values()))
+        pooled = tuple(j for j, name in enumerate(names) if name in (spec.pool or ()))
+        return Expansion(names, category_of, tuple(levels), tuple(levels.values()), pooled)
 
     def indices(self, category: int) -> Ints:
         """Those that a category gives a value in each level, or the `SHARED` ones."""
         return np.flatnonzero(np.array(self.category_of) == category)
 
     @cached_property
+    def head(self) -> Ints:
+        """The indices at the first positions."""
+        return np.union1d(self.indices(SHARED), self.pooled).astype(np.int64)
+
+    @cached_property
     def index_at(self) -> Ints:
         """For each position."""
         varying = [j for j, category in enumerate(self.category_of) if category != SHARED]
-        counts = [len(self.levels[self.category_of[j]]) for j in varying]
-        return np.concatenate([self.indices(SHARED), np.repeat(varying, counts)])
+        counts = [len(self.levels[self.category_of[j]]) + (j in self.pooled) for j in varying]
+        return np.concatenate([self.head, np.repeat(varying, counts)])
 
     @cached_property
     def positions(self) -> list[Ints]:
-        """For each index."""
-        return [np.flatnonzero(self.index_at == j) for j in range(len(self.own_names))]
+        """For each index, those that the rows use."""
+        slots = (np.flatnonzero(self.index_at == j) for j in range(len(self.own_names)))
+        return [own[1:-1] if j in self.pooled else own for j, own in enumerate(slots)]
+
+    def centre(self, index: int) -> int:
+        """The position of a shared parameter, or of a pooled one's population."""
+        return int(self.head.searchsorted(index))
+
+    def new(self, index: int) -> int:
+        """The position of a pooled parameter's unseen level."""
+        return int(self.positions[index][-1]) + 1
 
     @property
     def free_count(self) -> int:
         """How many values the rows alone must settle."""
-        return len(self.index_at)
+        return sum(1 if j in self.pooled else len(own) for j, own in enumerate(self.positions))
 
     def block(self, indices: Ints) -> Ints:
         """(index, level): the positions of some indices of one category."""
@@ -83,10 +100,12 @@ class Expansion:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        shared = [self.own_names[j] for j in self.indices(SHARED)]
-        pairs = zip(self.own_names, self.category_of, strict=True)
-        own = [f"{name}[{level}]" for name, c in pairs if c != SHARED for level in self.levels[c]]
-        return (*shared, *own)
+        names = [self.own_names[j] for j in self.head]
+        for j, (name, category) in enumerate(zip(self.own_names, self.category_of, strict=True)):
+            if category != SHARED:
+                names += [f"{name}[{level}]" for level in self.levels[category]]
+                names += [f"new({name} | {self.categories[category]})"] * (j in self.pooled)
+        return tuple(names)
 
     def split(self, x: Floats) -> tuple[Floats, Ints]:
         """From (column of the design, row) to the curve's own predictors and the levels' codes."""
@@ -103,6 +122,17 @@ class Expansion:
             both = np.broadcast_arrays(self.positions[first], self.positions[second])
             yield from zip(both[0].tolist(), both[1].tolist(), strict=True)
 
+    def _all_pairs(self, first: int, second: int) -> Iterator[tuple[int, int]]:
+        """Those of a population and of its new level too, as far as `second` has them."""
+        if first in self.pooled and second in self.head:
+            yield self.centre(first), self.centre(second)
+        yield from self.pairs(first, second)
+        if first in self.pooled and second in self.head:
+            yield (
+                self.new(first),
+                self.new(second) if second in self.pooled else self.centre(second),
+            )
+
     def ascending(self, pairs: Sequence[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
         """A shared value and a level's cannot change places, so they need no order."""
         alike = (pair for pair in pairs if len({self.category_of[j] for j in pair}) == 1)
@@ -112,7 +142,7 @@ class Expansion:
         return tuple(
             replace(shear, target=target, source=source)
             for shear in shears
-            for target, source in self.pairs(shear.target, shear.source)
+            for target, source in self._all_pairs(shear.target, shear.source)
         )
 
     def form(self, form: CurveForm) -> CurveForm:
@@ -120,7 +150,7 @@ class Expansion:
         angles = [
             replace(angle, index=own, of=angle.of and replace(angle.of, index=frequency))
             for angle in form.angles
-            for own, frequency in self.pairs(angle.index, (angle.of or angle).index)
+            for own, frequency in self._all_pairs(angle.index, (angle.of or angle).index)
         ]
         return CurveForm(
             np.flatnonzero(np.isin(self.index_at, form.linear)),

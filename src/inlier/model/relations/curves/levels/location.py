@@ -14,7 +14,7 @@ from inlier.model.relations.curves.function import Curve, rows_by_cell
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion, LevelCells
 from inlier.model.relations.curves.levels.search import LevelFits, LevelSearch, Seed
 from inlier.model.relations.curves.location import NOT_FINITE, Location, in_one_turn
-from inlier.model.relations.curves.parametrisation import Parametrisation
+from inlier.model.relations.curves.parametrisation import Parametrisation, turned
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.samples import order_along, running_median
 from inlier.model.relations.curves.search import MOST_KEPT
@@ -99,7 +99,7 @@ def _location(
     """Rivals are kept where their shared periods are aliases of the best one's."""
     seed = best.seed.location
     form, parametrisation = expansion.form(seed.form), _parametrisation(best, expansion)
-    shared = [each for each in form.frequencies if each.index < len(expansion.indices(SHARED))]
+    shared = [each for each in form.frequencies if each.index < len(expansion.head)]
     values = best.values
     for rival in rivals:
         other = parametrisation.values(_parametrisation(rival, expansion).parameters(rival.values))
@@ -111,6 +111,14 @@ def _location(
     parametrisation, values, limits = in_one_turn(
         form, parametrisation, values, best.limits, bounds
     )
+    wraps = {wrap.index: wrap for wrap in parametrisation.wraps}
+    for position, j in enumerate(expansion.index_at.tolist()):
+        if j in expansion.pooled and position in wraps:  # its levels share their population's turn
+            least = wraps[expansion.centre(j)].least_value
+            wraps[position] = replace(wraps[position], least_value=least)
+            limits[:, position] = limits[:, expansion.centre(j)]
+            values[position] = turned(values[position], limits[0, position], wraps[position].turn)
+    parametrisation = replace(parametrisation, wraps=tuple(wraps.values()))
     sizes = np.abs(best.values[:, 0])
     spans = [seed.form.trials.roles.get(j) == LOCATION for j in expansion.index_at.tolist()]
     loose = best.errors > np.where(spans, seed.form.trials.spans[0], sizes)

@@ -18,9 +18,8 @@ from inlier.model.relations.base import LevelBlock, OpenEnds
 from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.curve import SAVED_KEYS, CurveRelation
-from inlier.model.relations.curves.fitter import CurveFitter
 from inlier.model.relations.curves.function import rows_by_cell
-from inlier.model.relations.curves.levels.expansion import SHARED, LevelCells
+from inlier.model.relations.curves.levels.expansion import LevelCells
 from inlier.model.relations.curves.levels.location import LevelLocation, locate_levels
 from inlier.model.relations.curves.levels.priors import level_parameters
 from inlier.model.relations.curves.levels.request import LevelRequest
@@ -38,14 +37,12 @@ _TELLING = 24  # rows of each cell
 class LevelledRelation(CurveRelation):
     asked: LevelRequest | None = None
     found: LevelLocation | None = None
+    searched: Ints | None = None  # the rows
 
-    @staticmethod
-    def asked_for(spec: Spec, observations: Observations, scaling: Scaling) -> LevelledRelation:
-        asked = LevelRequest.of(spec, observations)
+    @classmethod
+    def of(cls, asked: LevelRequest, scaling: Scaling) -> Self:
         every = asked.every
-        return LevelledRelation(
-            every.names, scaling, request=every, asked=asked, parameters=every.parameters
-        )
+        return cls(every.names, scaling, request=every, asked=asked, parameters=every.parameters)
 
     def bound_to(self, spec: Spec, observations: Observations) -> Self:
         asked = self.asked or LevelRequest.of(spec, observations)
@@ -55,6 +52,11 @@ class LevelledRelation(CurveRelation):
     def _asked(self) -> LevelRequest:
         assert self.asked is not None
         return self.asked
+
+    @property
+    def _found(self) -> LevelLocation:
+        assert self.found is not None
+        return self.found
 
     @property
     def common_names(self) -> tuple[str, ...]:
@@ -97,7 +99,7 @@ class LevelledRelation(CurveRelation):
         )
         with np.errstate(all="ignore"):
             found = locate_levels(projection, one.curve.forgiving(), expansion, search)
-        return replace(self._at(found.location, telling), found=found)
+        return replace(self._at(found.location, telling), found=found, searched=rows)
 
     def _rows_to_search(self, observations: Observations, response: Response) -> tuple[Ints, Ints]:
         """Some of every cell's, and a few of those that any later sample must include."""
@@ -116,26 +118,38 @@ class LevelledRelation(CurveRelation):
         return np.sort(np.concatenate(searched)), np.concatenate(telling)
 
     def suited_to(self, initial: InitialFits) -> Self:
-        fitter, factor = initial.fitter, initial.spec.prior_scale
-        assert isinstance(fitter, CurveFitter)
-        assert self.found is not None
-        expansion, values = self._asked.expansion, initial.best.fit
+        projection = (
+            super()
+            .fitter(initial.observations.x[initial.rows], initial.y[initial.rows], robust=False)
+            .projection
+        )
         with np.errstate(all="ignore"):
             parameters, unfelt = level_parameters(
-                self.parameters, expansion, self.found, fitter.projection, values, factor
+                self.parameters,
+                self._asked.expansion,
+                self._found,
+                projection,
+                self._best_values(initial),
+                initial.spec.prior_scale,
             )
         return replace(self, parameters=parameters, unfelt=unfelt)
 
+    def _best_values(self, initial: InitialFits) -> Floats:
+        return initial.best.fit
+
     def _open_values(self, values: Floats) -> Iterator[OpenEnds]:
-        """Each level is judged as one curve is, beside the shared values."""
+        """Each free level is judged as one curve is, beside the shared values."""
         expansion, unfelt = self._asked.expansion, frozenset(self.unfelt)
-        shared = np.arange(len(expansion.indices(SHARED)))
+        head = np.arange(len(expansion.head))
+        blocks = [head[:0, None]]
+        for category in reversed(range(len(expansion.categories))):
+            if len(free := np.setdiff1d(expansion.indices(category), expansion.pooled)):
+                blocks.insert(0, expansion.block(free))
         told: set[str] = set()
-        for category in range(len(expansion.categories)):
-            for own in expansion.block(expansion.indices(category)).T:
-                positions = np.concatenate([shared, own])
-                parameters = [self.parameters[position] for position in positions]
-                for ends in default_priors.open_ends(parameters, unfelt, values[positions]):
-                    if ends[0] not in told:
-                        told.add(ends[0])
-                        yield ends
+        for own in (own for block in blocks for own in block.T):
+            positions = np.concatenate([head, own])
+            parameters = [self.parameters[position] for position in positions]
+            for ends in default_priors.open_ends(parameters, unfelt, values[positions]):
+                if ends[0] not in told:
+                    told.add(ends[0])
+                    yield ends

@@ -53,6 +53,10 @@ class LevelRequest:
 
     def for_each_level(self, priors: Mapping[str, Any]) -> dict[str, Any]:
         """A prior on `ec50` is that of every `ec50[A]` that has none of its own."""
-        pairs = zip(self.every.names, self.expansion.index_at.tolist(), strict=True)
-        common = {name: priors[own] for name, j in pairs if (own := self.one.names[j]) in priors}
+        common = {
+            self.every.names[position]: priors[name]
+            for j, name in enumerate(self.one.names)
+            if name in priors and j not in self.expansion.pooled
+            for position in self.expansion.positions[j]
+        }
         return common | dict(priors)

@@ -13,10 +13,14 @@ from inlier.model.relations.curves.constants import LENGTH_LOG_SD
 from inlier.model.relations.curves.default_priors import span_if_location
 from inlier.model.relations.curves.function import in_batches, rows_by_cell
 from inlier.model.relations.curves.least_squares import slopes_at
-from inlier.model.relations.curves.levels.descent import LevelDescent
+from inlier.model.relations.curves.levels.descent import (
+    PULL_AT_CENTRE,
+    LevelDescent,
+    standing_apart,
+)
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion
 from inlier.model.relations.curves.location import Location
-from inlier.model.relations.curves.parametrisation import Parametrisation, Shear, in_values
+from inlier.model.relations.curves.parametrisation import Parametrisation, Shear, in_values, turned
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
 
@@ -25,6 +29,7 @@ _TRIALS, _SINGLE_TRIALS = 64, 12  # for each level and each parameter that is no
 _KEPT = 3  # of a level's trials, to descend from
 _LEVEL_STEPS, _JOINT_STEPS = 5, 40
 _NUDGE = 1e-6
+_LEAST_SPARE_ROWS, _NOISE_SHARE = 3, 0.05  # the share is of what one curve leaves
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,14 @@ class Seed:
     def parameters(self, fit: int = 0) -> Floats:
         return self.location.parametrisation.parameters(self.location.fits[:, [fit]])
 
+    def values(self, shears: tuple[Shear, ...], fit: int = 0) -> Floats:
+        return Parametrisation(shears).values(self.parameters(fit))
+
+    def one_curve(self, shears: tuple[Shear, ...]) -> Projection:
+        """In those values."""
+        form, curve = self.location.form, in_values(self.projection.curve, Parametrisation(shears))
+        return replace(self.projection, curve=curve, linear=form.linear, limits=form.trials.limits)
+
 
 @dataclass(frozen=True)
 class LevelFits:
@@ -44,7 +57,11 @@ class LevelFits:
     shears: tuple[Shear, ...]  # those of the seed that the values keep
     limits: Floats  # of the values
     values: Floats  # (position, 1)
-    errors: Floats
+    errors: Floats  # from the rows alone
+    doubts: Floats  # of the levels, with the pull of the others
+    widths: Floats  # a large change in each value
+    leverages: Floats  # of the rows
+    row_sd: float  # standardised
     score: float  # like χ²
 
 
@@ -54,6 +71,7 @@ class LevelSearch:
     def __init__(self, projection: Projection, expansion: Expansion, seed: Seed) -> None:
         """`projection` is of the levelled curve in its own parameters."""
         self._seed, self._expansion, self._form = seed, expansion, seed.location.form
+        self._least_variance = 0.0
         self._rng = np.random.default_rng(0)
         self._shears = tuple(_kept_shears(seed.location.parametrisation.shears, expansion))
         self._own = Parametrisation(self._shears)
@@ -79,7 +97,7 @@ class LevelSearch:
 
     def run(self, fit: int, known: Mapping[tuple[int, ...], Floats]) -> LevelFits:
         """From one of the seed's fits. `known` has parameters that suit some cells, by codes."""
-        expansion, start = self._expansion, self._own.values(self._seed.parameters(fit))
+        expansion, start = self._expansion, self._seed.values(self._shears, fit)
         descent = self._descent(start[:, 0])
         point = descent.points(start[expansion.index_at])
         hints = start[expansion.index_at]
@@ -87,30 +105,66 @@ class LevelSearch:
             hints[expansion.positions_at(np.array(codes)[:, None])[:, 0]] = self._own.values(
                 parameters
             )
-        descent, score = replace(descent, centres=point[:, 0]), math.inf
+        descent = replace(descent, centres=point[:, 0], variance=descent.variance_at(point, 0.0))
+        # Pooled levels may have enough values to pass through every row, and leave no noise.
+        spare = len(self._projection) - sum(map(len, expansion.positions))
+        if expansion.pooled and spare < _LEAST_SPARE_ROWS:
+            self._least_variance = _NOISE_SHARE * descent.variance
+        score = math.inf
         for number in range(_ROUNDS):
             for category in range(len(expansion.categories)):
-                descent = self._renewed(descent, point)
                 point = self._scanned(descent, point, category, descent.points(hints))
-            for _ in range(_JOINT_STEPS):
+                point = self._in_one_turn(descent, point)
                 descent = self._renewed(descent, point)
+            for _ in range(_JOINT_STEPS):
                 before, point = point, descent.jointly_stepped(point)
-                if not np.diff(descent.total_losses(np.hstack([point, before])))[0] > 0.05:
+                gain = np.diff(descent.total_losses(np.hstack([point, before])))[0]
+                descent = self._renewed(descent, point)
+                if not gain > 0.05 + len(point) / 1000:
                     break
-            descent, last = self._renewed(descent, point), score
-            score = float(descent.row_losses(descent.residuals(point)).sum())
+            last, score = score, float(descent.row_losses(descent.residuals(point)).sum())
             score += len(self._projection) * math.log(descent.variance)
             if number and not score < last - 1 - len(point) / 20:
                 break
-        limits, values = self._projection.limits, descent.values(point)
-        return LevelFits(self._seed, self._shears, limits, values, descent.errors(point), score)
+        for j in expansion.pooled:
+            point[[expansion.centre(j), expansion.new(j)]] = np.median(
+                point[expansion.positions[j]]
+            )
+        widths, (doubts, _, leverages) = (
+            descent.value_widths(point),
+            descent.level_doubts(point, pulled=True),
+        )
+        return LevelFits(
+            self._seed,
+            self._shears,
+            self._projection.limits,
+            descent.values(point),
+            descent.errors(point) * widths,
+            doubts * widths,
+            widths,
+            leverages,
+            math.sqrt(descent.variance),
+            score,
+        )
+
+    def _in_one_turn(self, descent: LevelDescent, point: Floats) -> Floats:
+        """Each level's angle is the one nearest to the levels' mean direction."""
+        point, positions = point.copy(), self._expansion.positions
+        for angle in self._form.angles:
+            typical = np.array([np.median(descent.values(point)[own]) for own in positions])
+            turn, own = float(angle.turn(typical)), positions[angle.index]
+            if not angle.of or len(positions[angle.of.index]) == 1:
+                offsets = (point[own, 0] - typical[angle.index]) * (2j * np.pi / turn)
+                mean = typical[angle.index] + np.angle(np.exp(offsets).sum()) * turn / (2 * np.pi)
+                point[own] = turned(point[own], mean - turn / 2, turn)
+        return point
 
     def _descent(self, values: Floats) -> LevelDescent:
         form, seed, at = self._form, self._seed.projection, self._expansion.index_at
-        own = replace(seed, curve=in_values(seed.curve, self._own), linear=form.linear)
-        own = replace(own, limits=form.trials.limits)
-        units = 1 / np.abs(slopes_at(own, values)).max(axis=0)  # that move the curve by y's scale
-        widths = 2 * np.maximum(np.abs(values), np.minimum(units, 3 * np.abs(values)))
+        units = 1 / np.abs(slopes_at(self._seed.one_curve(self._shears), values)).max(
+            axis=0
+        )  # that move the curve by y's scale
+        widths = 2 * np.maximum(np.abs(values), np.minimum(units, 10 * np.abs(values)))
         whole = np.fmin(units, 1e3 * (np.abs(values) + seed.scaling.scale))
         whole *= np.ptp(self._projection.y) / seed.scaling.scale
         widths[form.linear] = np.maximum(widths, whole)[form.linear]
@@ -136,15 +190,35 @@ class LevelSearch:
             np.zeros(len(at)),
             widths[at],
             nudges[at],
+            np.ones(len(at)),
         )
 
     def _renewed(self, descent: LevelDescent, point: Floats) -> LevelDescent:
-        """With the noise that the fit leaves, and the levels pulled towards their median."""
-        centres = descent.centres.copy()
+        """With the noise that the fit leaves, and the levels pulled towards their median.
+
+        The pull on pooled levels has their own spread, by the fixed point of MacKay (1992).
+        """
+        centres, firmness = descent.centres.copy(), descent.firmness.copy()
         for positions in self._expansion.positions:
             if len(positions) > 1:
                 centres[positions] = np.median(point[positions])
-        return replace(descent, centres=centres, variance=descent.variance_at(point))
+        doubts, shares, leverages = descent.level_doubts(point, pulled=True)
+        for own in (self._expansion.positions[j] for j in self._expansion.pooled):
+            effects = (point[own, 0] - centres[own]) / descent.widths[own]
+            noise = float(np.median(doubts[own] / np.sqrt(shares[own])))
+            near = ~(standing_apart(effects, noise) & bool(self._projection.tail))
+            variance = (
+                effects[near] @ effects[near] / (shares[own][near].sum() * (1 - 1 / len(own)))
+            )
+            variance = max(variance, noise**2 / math.sqrt(len(own)), 1e-18)
+            firmness[own] = max(1 / math.sqrt(PULL_AT_CENTRE * variance), 1.0)
+        variance = descent.variance_at(point, leverages.sum() + len(self._expansion.head))
+        return replace(
+            descent,
+            centres=centres,
+            firmness=firmness,
+            variance=max(variance, self._least_variance),
+        )
 
     def _scanned(self, descent: LevelDescent, point: Floats, category: int, hint: Floats) -> Floats:
         indices = self._expansion.indices(category)
@@ -208,5 +282,6 @@ def _kept_shears(shears: Sequence[Shear], expansion: Expansion) -> Iterator[Shea
     """What levels share is the parameter itself. One level's open ridge says nothing of others'."""
     for shear in shears:
         target, source = (expansion.category_of[j] for j in (shear.target, shear.source))
-        if source in (SHARED, target) and (shear.power or target == SHARED):
+        has_centre = shear.source in expansion.head or shear.target not in expansion.pooled
+        if source in (SHARED, target) and has_centre and (shear.power or target == SHARED):
             yield shear
