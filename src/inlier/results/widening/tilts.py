@@ -18,6 +18,7 @@ from inlier.results.result import Result
 
 _STEP = 0.5  # of the difference quotients, in the posterior's sd
 _MOST_WIDENING = 4.0
+_MOST_LEVERAGE = 0.6
 
 
 def with_wider_tilts(result: Result) -> Record:
@@ -57,14 +58,17 @@ def _curvature_and_score_variance(
     typical = result.typical_values
     values = Values(typical.layout, np.repeat(typical.table, steps.shape[1], axis=1))
     values.relation[-size:] = centre[:, None] + root @ steps
-    curvature, variance = np.zeros((size, size)), np.zeros((size, size))
+    scores, falls = [], []
     for rows in np.array_split(np.arange(result.n), 1 + result.n * values.size // 2**21):
         heights = result.model.likelihood.pointwise(values, rows)[0]
-        ahead, behind = (
-            each.reshape(-1, size, size) for each in np.split(heights[:, 1:], 2, axis=1)
-        )
-        scores = np.einsum("nii->ni", ahead - behind) / (2 * _STEP)
-        falls = (2 * heights[:, :1, None] - ahead - behind).sum(axis=0) / _STEP**2
-        curvature += 2 * falls - (falls.diagonal() + falls.diagonal()[:, None]) / 2
-        variance += scores.T @ scores
-    return np.nan_to_num(curvature), np.nan_to_num(variance)
+        ahead, behind = np.moveaxis(heights[:, 1:].reshape(-1, 2, size, size), 1, 0)
+        scores.append(np.einsum("nii->ni", ahead - behind) / (2 * _STEP))
+        falls.append((2 * heights[:, :1, None] - ahead - behind) / _STEP**2)
+    fall = np.nan_to_num(np.concatenate(falls))
+    along = np.einsum("nii->ni", fall)
+    curvatures = 2 * fall - (along[:, None] + along[:, :, None]) / 2
+    curvature = curvatures.sum(axis=0)
+    # A row far along the plane has turned it towards itself, which hides its score (HC3).
+    leverage = np.einsum("nij,ij->n", curvatures, np.linalg.pinv(curvature)).clip(0, _MOST_LEVERAGE)
+    score = np.nan_to_num(np.concatenate(scores)) / (1 - leverage)[:, None]
+    return curvature, score.T @ score
