@@ -244,4 +244,4 @@ def test_biomass_doubts_its_planted_rows(public_data):
     with may_warn(UNBOUNDED):
         fit = inlier.fit(formula, public_data("biomass_tillage"), per={"Wm": "Tillage"})
     assert fit.outliers() == [0, 1]
-    assert 37 in np.argsort(-fit.p_outlier)[:8]
+    assert 37 in np.argsort(-fit.p_outlier)[:8]  # a loss of 200, where the scatter is 130

@@ -165,6 +165,10 @@ def test_a_new_level_is_predicted_from_the_population(fit):
     ends = found[["lower", "upper"]].to_numpy()
     np.testing.assert_allclose(ends[1], np.quantile(new, [0.025, 0.975]), atol=1.2)
     assert np.ptp(ends[1]) > 2 * np.ptp(ends[0])
+    np.testing.assert_allclose(fit.predict({"dose": [0.3]}), found[1:])
+    # A new level may lie further from the others' curve than a row may from its own.
+    judged = fit.classify({"dose": [0.3, 0.3], "y": [34, 34], "compound": ["c06", "unseen"]})
+    assert judged.p_outlier[1] < 0.25 < 0.75 < judged.p_outlier[0]
 
 
 def test_saving_and_the_command(fit, tmp_path):

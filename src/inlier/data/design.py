@@ -227,6 +227,8 @@ def _uniquely_named(columns: list[DesignColumn]) -> tuple[DesignColumn, ...]:
 
 def _codes(table: Table, name: str, levels: tuple[str, ...], *, takes_new: bool = False) -> Ints:
     """Each row's position among the levels, or -1 for missing."""
+    if takes_new and not matches(name, table.names):
+        return np.full(len(table), len(levels))
     labels = table.categories(name).values.tolist()
     positions = {None: -1} | {level: position for position, level in enumerate(levels)}
     if takes_new:

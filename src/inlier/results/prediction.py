@@ -164,7 +164,11 @@ def classify(result: Result, observations: Observations, threshold: float) -> pd
     model, values, covariates = result.model, result.joint.sampled_values, observations.covariates
     likelihood = model.likelihood_of(replace(observations, levels=covariates.as_measured().levels))
     p_outlier = outlier_probabilities(model, likelihood, values, Progress())
-    unseen = np.flatnonzero(np.any([codes < 0 for codes, _ in covariates.levels], axis=0))
+    new = [codes < 0 for codes, _ in covariates.levels]
+    new += [
+        covariates.x[:, each.column] == len(each.levels) for each in model.relation.level_blocks
+    ]
+    unseen = np.flatnonzero(np.any(new, axis=0))
     step = max(1, BLOCK_FLOATS // values.size)
     # The row is all that is known of a new level, so its density weighs the draws of that.
     for rows in (unseen[first : first + step] for first in range(0, len(unseen), step)):
