@@ -13,6 +13,7 @@ from inlier.model.initial_fits import InitialFits
 from inlier.model.scaling import distinct_values
 
 _LEAST_SPARE_ROWS = 6  # before a gap; fewer can lie close to a rough fit by chance
+_MOST_BEYOND = 0.45  # of the rows; of two halves, either may be the good one
 _LEAST_RATIO = 1.5  # of its ends; ties leave narrower gaps, however many rows lie beyond
 _STEPS = 1.5  # of a rounded response; a narrower gap is only the next step
 
@@ -31,7 +32,9 @@ def beyond_a_gap(initial: InitialFits, distance: float = GAP_DISTANCE) -> Mask:
             if cut := _middle_of_a_gap(sizes, y, noise, len(best.fit), distance):
                 fitted = initial.fitter.relation_at(rough.fit, initial.observations.x)
                 noise = np.hypot(initial.sd, ratio * initial.scatter_at(np.arange(len(fitted))))
-                return np.asarray((np.abs(initial.y - fitted) > cut * noise) & (response.side == 0))
+                beyond: Mask = (np.abs(initial.y - fitted) > cut * noise) & (response.side == 0)
+                if beyond.mean() < _MOST_BEYOND:
+                    return beyond
     return np.zeros(len(response.y), dtype=bool)
 
 
