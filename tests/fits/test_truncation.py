@@ -134,7 +134,7 @@ def test_the_bright_cepheids_give_the_whole_samples_slope(public_data):
         ({"truncated_below": 3, "truncated_above": 2}, "not under truncated_above"),
         ({"truncated_below": 1, "upper_limit": [1, 0, 0, 0, 0, 0]}, "is a limit at 1"),
         ({"truncated_below": 0, "family": "poisson"}, "give truncated_below=1"),
-        ({"truncated_below": 0, "serial": "x"}, "cannot go with serial"),
+        ({"truncated_below": 0, "serial": "x"}, "serial .* cannot go with truncation"),
         ({"truncated_below": 0, "scatter": "orthogonal"}, "cannot go with truncation"),
         ({"truncated_below": "cut"}, "cut"),
     ],

@@ -22,7 +22,7 @@ from inlier.defaults.rough_levels import rough_levels
 from inlier.errors import InputError
 from inlier.model.choices import Choices
 from inlier.model.contamination import contamination_for
-from inlier.model.dependence import Dependence, dependence_for
+from inlier.model.dependence import dependence_for
 from inlier.model.distributions import Distribution, distribution_for, link_for
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import EVERYWHERE, find_ellipsoid, predictor_columns
@@ -42,8 +42,8 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     if spec.orthogonal:
         check_orthogonal(spec, observations)
     dependence = dependence_for(spec, observations)
-    if observations.response.window:
-        _check_truncation(observations, dependence)
+    if observations.response.window and dependence.populations and observations.x_errors:
+        raise InputError("Truncation can go with pooled terms or with xerr, but not with both.")
     distribution = distribution_for(spec, observations)
     link = link_for(spec, observations, distribution)
     distribution.check(observations)
@@ -145,16 +145,6 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         return [plain]
     with np.errstate(all="ignore"):
         return list(candidates(plain, with_scatter, with_law))
-
-
-def _check_truncation(observations: Observations, dependence: Dependence) -> None:
-    if dependence.correlates_noise:
-        raise InputError(
-            "Truncation is allowed for row by row, so it cannot go with serial or ycov, under "
-            "which a lost row bears on the others."
-        )
-    if dependence.populations and observations.x_errors:
-        raise InputError("Truncation can go with pooled terms or with xerr, but not with both.")
 
 
 def _require_enough_rows(observations: Observations, size: int, scatter: bool) -> None:
