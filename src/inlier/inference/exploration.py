@@ -27,6 +27,7 @@ from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.progress import Progress
 from inlier.sampling import tuning
+from inlier.sampling.adaptation import PoorProposalError
 from inlier.sampling.initial_proposal import InitialProposal, with_open_ends
 from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
@@ -106,7 +107,13 @@ class Exploration:
         """With so many draws in each chain."""
         model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
         rng = np.random.Generator(np.random.SFC64(model.spec.seed))
-        found = sample(evaluate, self._first_proposal(), (model.spec.chains, draws), rng)
+        several = len(model.relation.names) >= tuning.SEVERAL_COEFFICIENTS
+        shape, has_fallback = (model.spec.chains, draws), several and can_hide_coefficients(model)
+        try:
+            found = sample(evaluate, self._first_proposal(), shape, rng, may_give_up=has_fallback)
+        except PoorProposalError:
+            target = CoefficientPosterior(model, self.candidate)
+            return HiddenExploration(self.candidate, target, evaluate.progress).sample(draws)
         values = self._values_at(found.points)
         return Record(
             draws=found.reported,

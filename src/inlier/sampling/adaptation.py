@@ -17,6 +17,10 @@ from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import effective_size, efficiency_of, flattened, truncated
 
 
+class PoorProposalError(Exception):
+    """Independent proposals suit the target so badly that another sampler would be quicker."""
+
+
 class Adapter:
     """Holds the proposal: a part that is fitted to the target, and safeguards that are wider."""
 
@@ -32,16 +36,20 @@ class Adapter:
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
-    def run_pilots(self, draws: int) -> float:
+    def run_pilots(self, draws: int, may_give_up: bool = False) -> float:
         """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
         size = tuning.CHEAP_PILOT if self._cheap else tuning.LEAST_PILOT + 64 * (self._d // 16)
         worth = min(math.sqrt(draws / tuning.FULL_ADAPTATION_DRAWS), 1.0)
         pool: list[tuple[Floats, Floats]] = []
+        best = 0.0
         for pilot in range(tuning.MAX_PILOTS + 1):
             batch = weigh(self._evaluate, self.proposal, self.proposal.draw(self._rng, size))
             efficiency = efficiency_of(batch.log_weights)
             if efficiency > worth * tuning.GOOD_ENOUGH[min(pilot, 3)] or pilot == tuning.MAX_PILOTS:
                 break
+            best = max(best, efficiency)
+            if may_give_up and pilot == 1 and best < tuning.PROMISING_EFFICIENCY:
+                raise PoorProposalError
             if pilot == 0 and self._ridges and 0 < efficiency < tuning.GOOD_ENOUGH[0]:
                 self._scout(batch)
             if efficiency:

@@ -17,14 +17,15 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import Adapter
-from inlier.sampling.chains import WeightedPoints, accept_in_turn, local_moves
+from inlier.sampling.chains import WeightedPoints, accept_in_turn, local_moves, weigh
 from inlier.sampling.diagnostics import diagnose
 from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.initial_proposal import InitialProposal
-from inlier.sampling.modes import Modes, find_modes
+from inlier.sampling.modes import Ellipsoids, Modes, find_modes
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.sampler import Sample, shortfall
 from inlier.sampling.target import Evaluator, Target
+from inlier.sampling.weights import efficiency_of
 from inlier.simd import WIDTH
 
 
@@ -110,6 +111,21 @@ def settle(
     heights = walkers.log_density - target.log_guess(hidden) + (steps**2).sum(axis=0) / 2
     volume = np.linalg.slogdet(root)[1] + d / 2 * math.log(2 * math.pi)
     return Settled(modes, walkers, float(np.median(heights) + volume))
+
+
+def with_missed_modes(evaluate: Evaluator, modes: Modes, rng: np.random.Generator) -> Modes:
+    """Climb from any proposals that far outweigh the rest. Short chains would find them late."""
+    for _ in range(tuning.MODE_HUNTS):
+        initial = InitialProposal.about(evaluate, modes)
+        proposal = StudentMixture.join((0.6, initial.body), (0.4, initial.safeguard))
+        batch = weigh(evaluate, proposal, proposal.draw(rng, tuning.HUNTING_DRAWS))
+        if not 0 < efficiency_of(batch.log_weights) < tuning.HUNTING_EFFICIENCY:
+            break
+        best = batch.points[:, batch.log_weights.argsort()[-3:]].T
+        roots = np.concatenate([modes.roots, modes.roots[[0] * len(best)] / 2])
+        starts = Ellipsoids(np.vstack([modes.centres, best]), roots)
+        modes = find_modes(evaluate, starts, tuning.CLIMB_TOLERANCES[-1])
+    return modes
 
 
 def sample_conditional(

@@ -9,7 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.sampling import tuning
-from inlier.sampling.adaptation import Adapter
+from inlier.sampling.adaptation import Adapter, PoorProposalError
 from inlier.sampling.chains import independence_chains, local_moves
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
@@ -29,16 +29,24 @@ class Sample:
 
 
 def sample(
-    evaluate: Evaluator, initial: InitialProposal, shape: tuple[int, int], rng: np.random.Generator
+    evaluate: Evaluator,
+    initial: InitialProposal,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    *,
+    may_give_up: bool = False,
 ) -> Sample:
     """Draw `shape` = (chains, draws) from the target.
 
     Adaptation ends before the chains start, and a round that fails is used only to adapt again.
+    If it `may_give_up`, it raises `PoorProposalError` as soon as the work looks long.
     """
     adapter = Adapter(evaluate, initial, rng)
     evaluate.progress.begin("Adapting")
     size, evaluations = shape[0] * (shape[1] + tuning.WARM_UP), 0
-    thin, sweeps = _effort(adapter.run_pilots(size), evaluate.target.cost, size, initial.ridges)
+    thin, sweeps = _effort(
+        adapter.run_pilots(size, may_give_up), evaluate.target.cost, size, initial.ridges
+    )
 
     for round_number in range(1, tuning.MAX_ROUNDS + 1):
         evaluations += size * (thin + sweeps)
@@ -55,6 +63,8 @@ def sample(
         converged = not missed and _at_rest(before, draws.log_weights)
         if converged or evaluations > tuning.MAX_EVALUATIONS:
             break
+        if may_give_up and round_number == tuning.PATIENT_ROUNDS:
+            raise PoorProposalError
         hopeless = efficiency_of(proposed) < tuning.HOPELESS_EFFICIENCY
         if (
             hopeless

@@ -65,6 +65,8 @@ LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
 
 # Stochastic EM takes at most so many rounds, from points so many sd about the mode.
 MAX_SETTLINGS, SETTLING_JITTER = 12, 0.7
+# Further modes are sought so many times, among so many proposals, below this efficiency.
+MODE_HUNTS, HUNTING_DRAWS, HUNTING_EFFICIENCY = 2, 512, 0.2
 # Every lane needs a warm-up, so there are only as many as make a step's fixed costs small: enough
 # to fill this time, up to this number, and with at least so many draws each.
 LANES_NS, MAX_LANES, LEAST_LANE_DRAWS = 2e5, 128, 24
@@ -83,3 +85,6 @@ BRIDGE_DRAWS, WIDEST_BRIDGE = 512, 10.0
 # Coefficients move by gradients if there are more than this, or if their number squared is more
 # than this for each row. Independent proposals would need many passes over the data for a draw.
 MANY_COEFFICIENTS, CROWDING = 60, 6.0
+# With at least so many coefficients they do so too if the first two pilots stay below this
+# efficiency, or if so many rounds fail.
+SEVERAL_COEFFICIENTS, PROMISING_EFFICIENCY, PATIENT_ROUNDS = 10, 0.05, 3

@@ -31,8 +31,9 @@ from inlier.sampling.modes import Ellipsoids
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, as_lanes, load
 
-_KICKS = (1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
-_ACCEPTANCE = 0.8
+_KICKS = (0, 1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
+_ACCEPTANCE, _LEAPFROG_KICKS = 0.8, 4
+_RIVAL_VARIANCE = 0.4  # of the relation at a row, over the row's own; one other row gives 1
 _BLOCK_FLOATS = 100_000  # of the design, which stay in cache between its two products
 _TURNS = 0.42, 0.58  # of π. After a half, a Gaussian has forgotten where it began.
 
@@ -82,7 +83,7 @@ class CoefficientPosterior(HiddenPosterior):
         self._approximate(found.centres[best, rows], found.roots[best, rows, rows])
         weights = self.initial.precisions[self.initial.precisions > 0]
         self._step, self._noise = difference_step(weights), NoiseLevel(model, self.initial)
-        self._kicks = _KICKS[3]
+        self._kicks, self._swaps = _KICKS[2], np.empty((self._size, 0))
         self.hold(np.zeros(2 * self._size + self.rows))
 
     def _approximate(self, centre: Floats, root: Floats) -> None:
@@ -160,12 +161,22 @@ class CoefficientPosterior(HiddenPosterior):
     ) -> tuple[Floats, Floats, Floats]:
         """Where it ends, the log density there, and the kinetic energy that was lost."""
         (values, _, widths), momenta = self._noise_at(points), rng.standard_normal(scores.shape)
-        angles = math.pi * rng.uniform(*_TURNS, values.size) / kicks
+        angles = math.pi * rng.uniform(*_TURNS, values.size) / max(kicks, 1)
         lost, cosine, sine = (momenta**2).sum(axis=0) / 2, np.cos(angles / 2), np.sin(angles / 2)
-        for _ in range(kicks):
-            scores, momenta = cosine * scores + sine * momenta, cosine * momenta - sine * scores
-            momenta += angles * (scores + self._gradient(values, widths, scores))
-            scores, momenta = cosine * scores + sine * momenta, cosine * momenta - sine * scores
+        # Far from Gaussian, as between two modes, a plain leapfrog does better.
+        if not (pull := float(kicks < _LEAPFROG_KICKS)):
+            cosine, sine = np.ones(values.size), angles / 2
+        for _ in range(max(kicks, 1)):
+            scores, momenta = (
+                cosine * scores + sine * momenta,
+                cosine * momenta - pull * sine * scores,
+            )
+            if kicks:
+                momenta += angles * (pull * scores + self._gradient(values, widths, scores))
+            scores, momenta = (
+                cosine * scores + sine * momenta,
+                cosine * momenta - pull * sine * scores,
+            )
         lost -= (momenta**2).sum(axis=0) / 2
         hidden = self._hidden_of(scores)
         return hidden, self.log_density_given(points, hidden, 0), lost
@@ -198,10 +209,12 @@ class CoefficientPosterior(HiddenPosterior):
         pull = (pulls - weights * self._usual_centres) @ self._x + self._prior_slopes[:, 0]
         self._approximate(self._centre[:, 0] + root @ (root.T @ pull), root)
         self._noise.learn(values, found)
+        self._swaps = self._rival_rows(values)
         scores = np.linalg.solve(root, values.relation - self._centre) / self._noise_at(points)[2]
         hidden = self._hidden_of(np.asarray(scores))
         before, rng = self.log_density_given(points, hidden, 0), np.random.default_rng(self._kicks)
-        for kicks in _KICKS[max(_KICKS.index(self._kicks) - 2, 0) :]:
+        fewest = _LEAPFROG_KICKS if self._swaps.size else self._kicks // 2 - 1
+        for kicks in (each for each in _KICKS if each >= fewest):
             self._kicks, (_, after, lost) = (
                 kicks,
                 self._trajectory(points, hidden[: self._size], kicks, rng),
@@ -209,6 +222,26 @@ class CoefficientPosterior(HiddenPosterior):
             if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
                 break
         return hidden
+
+    def _rival_rows(self, values: Values) -> Floats:
+        """(score, row): steps that would fit each outlier which few other rows contradict."""
+        model, rows = self.model, self.model.likelihood.all_rows
+        chances = model.likelihood.responsibility_sums(values, rows)[:, 0] / values.size
+        rows = np.flatnonzero(chances > 0.3)
+        x, initial = self._whitened[rows], self.initial
+        if not model.link.is_plain:  # whose rows give only a rough place for the relation
+            return x.T[:, :0]
+        variances, noise = np.vecdot(x, x), initial.sd[rows] ** 2 + initial.scatter_at(rows) ** 2
+        steps = x.T * ((initial.y[rows] - self._usual_centres[rows]) / variances)
+        return np.asarray(steps[:, variances > _RIVAL_VARIANCE * noise])
+
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        """In a small category, either of two rows that disagree may be the outlier."""
+        if not (count := self._swaps.shape[1]):
+            return None
+        chains = hidden.shape[1]
+        steps = self._swaps[:, rng.choice(count, chains)] * rng.choice([-1.0, 1.0], chains)
+        return self._hidden_of(hidden[: self._size] + steps)
 
     def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
         return self._hidden_of(rng.standard_normal((self._size, chains)))

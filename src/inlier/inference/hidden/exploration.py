@@ -12,7 +12,7 @@ from inlier.inference.record import Record
 from inlier.inference.solutions import label_solutions
 from inlier.inference.straightening import Straightened, is_bent
 from inlier.progress import Progress
-from inlier.sampling.conditional import sample_conditional, settle
+from inlier.sampling.conditional import sample_conditional, settle, with_missed_modes
 from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import find_modes
 from inlier.sampling.target import Evaluator
@@ -46,7 +46,8 @@ class HiddenExploration:
         ).ravel()
         if self._initial is not None:  # an earlier run has changed the form of the hidden values
             self._settled = settle(evaluate, target, modes, self._rng)
-        self._initial = InitialProposal.about(evaluate, self._settled.modes)
+        modes = with_missed_modes(evaluate, self._settled.modes, self._rng)
+        self._initial = InitialProposal.about(evaluate, modes)
         found = sample_conditional(
             evaluate, target, self._initial, self._settled.walkers, (chains, draws), kept, self._rng
         )
