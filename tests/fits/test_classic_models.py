@@ -66,10 +66,10 @@ def test_the_check_rejects_error_bars_that_are_5_percent_too_small(model):
 
 
 def test_the_check_rejects_a_sampler_that_accepts_every_proposal(monkeypatch):
-    accept = chains._accept_in_turn
+    accept = chains.accept_in_turn
     monkeypatch.setattr(
         chains,
-        "_accept_in_turn",
+        "accept_in_turn",
         lambda weights, slack, *rest: accept(weights, 1e9 * slack, *rest),
     )
     with pytest.raises(AssertionError):

@@ -105,8 +105,9 @@ def settle(
             walkers = target.moved(walkers.points, target.recentred(walkers), rng)
         hidden = walkers.hidden
         target.hold(hidden[:, 0])
-        modes = find_modes(evaluate, modes)
-        if np.sum(np.linalg.solve(root, modes.centres[0] - centre[:, 0]) ** 2) < 2 * d:
+        before, modes = modes.masses[0], find_modes(evaluate, modes)
+        shift = np.sum(np.linalg.solve(root, modes.centres[0] - centre[:, 0]) ** 2)
+        if shift < 2 * d and modes.masses[0] - before < 4 * walkers.log_density.std():
             break
     heights = walkers.log_density - target.log_guess(hidden) + (steps**2).sum(axis=0) / 2
     volume = np.linalg.slogdet(root)[1] + d / 2 * math.log(2 * math.pi)
@@ -122,9 +123,8 @@ def with_missed_modes(evaluate: Evaluator, modes: Modes, rng: np.random.Generato
         if not 0 < efficiency_of(batch.log_weights) < tuning.HUNTING_EFFICIENCY:
             break
         best = batch.points[:, batch.log_weights.argsort()[-3:]].T
-        roots = np.concatenate([modes.roots, modes.roots[[0] * len(best)] / 2])
-        starts = Ellipsoids(np.vstack([modes.centres, best]), roots)
-        modes = find_modes(evaluate, starts, tuning.CLIMB_TOLERANCES[-1])
+        starts = Ellipsoids(best, modes.roots[[0] * len(best)] / 2)
+        modes = modes.joined(find_modes(evaluate, starts, tuning.CLIMB_TOLERANCES[-1]))
     return modes
 
 
@@ -221,13 +221,15 @@ class _Lanes:
             ):
                 break
             before = acceptance
-        self._tries = int(
-            np.clip(math.ceil(tuning.ACCEPTED_TRIES / acceptance), 2, tuning.MAX_TRIES)
-        )
+        most = tuning.FIRST_TRIES if self._sweeps else tuning.MAX_TRIES
+        self._tries = min(math.ceil(tuning.ACCEPTED_TRIES / acceptance), most)
 
     def work_harder(self) -> None:
         """Local moves reach the tails where independent proposals seldom land."""
-        self._thin, self._sweeps = 2 * self._thin, max(self._sweeps, tuning.LANE_SWEEPS - 1)
+        if self._sweeps or self._count > WIDTH:
+            self._thin *= 2
+        self._sweeps = tuning.LANE_SWEEPS
+        self._tries = min(self._tries, tuning.FIRST_TRIES)
 
     def recentre(self) -> None:
         hidden = self._target.recentred(self._walkers)

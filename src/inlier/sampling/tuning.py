@@ -77,7 +77,7 @@ STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
 LEAST_WARM_UP, WARM_UP_MEMORIES = 16, 4.0
 # A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
 FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 2.0, 8
-LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.12, 3  # below this, it also makes so many local moves
+LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.28, 2  # below this, it also makes so many local moves
 SWITCHED_ALONE = 0.25  # the share of the tries to reverse a hidden choice that keep the coordinates
 DRIFT_ERRORS = 4.5  # standard errors of the chains' mean change, beyond which they are drifting
 # The evidence takes so many guesses, of which the best must be this near the draws in log weight.

@@ -32,6 +32,7 @@ from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, as_lanes, load
 
 _KICKS = (0, 1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
+_NEWTON_STEPS = 8
 _ACCEPTANCE, _LEAPFROG_KICKS = 0.8, 4
 _RIVAL_VARIANCE = 0.4  # of the relation at a row, over the row's own; one other row gives 1
 _BLOCK_FLOATS = 100_000  # of the design, which stay in cache between its two products
@@ -189,14 +190,35 @@ class CoefficientPosterior(HiddenPosterior):
         return Walkers(points, found, after)
 
     def recentred(self, walkers: Walkers) -> Floats:
-        points, (_, offsets, moves) = (
-            walkers.points,
-            np.split(walkers.hidden, [self._size, 2 * self._size]),
-        )
+        points, hidden = walkers.points, walkers.hidden
+        for _ in range(_NEWTON_STEPS):  # a rough fit of many rows can be hundreds of sd off
+            hidden = self._rescored(points, hidden)
+            offset = hidden[: self._size].mean(axis=1, keepdims=True)
+            if np.mean(offset**2) < 1:
+                break
+            trials = [
+                hidden,
+                *(self._hidden_of(hidden[: self._size] - s * offset) for s in (1, 0.3)),
+            ]
+            heights = [np.median(self.log_density_given(points, each, 0)) for each in trials]
+            if not (best := int(np.argmax(heights))):
+                break
+            hidden = trials[best]
+        before, rng = self.log_density_given(points, hidden, 0), np.random.default_rng(self._kicks)
+        fewest = _LEAPFROG_KICKS if self._swaps.size else self._kicks // 2 - 1
+        for kicks in (each for each in _KICKS if each >= fewest):
+            self._kicks = kicks
+            _, after, lost = self._trajectory(points, hidden[: self._size], kicks, rng)
+            if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
+                break
+        return hidden
+
+    def _rescored(self, points: Floats, hidden: Floats) -> Floats:
+        """The same coefficients, under a new approximation about these chains."""
+        _, offsets, moves = np.split(hidden, [self._size, 2 * self._size])
         values, _, widths = self._values(points, offsets)
-        values = values._replace(
-            centres=HeldCentres(self._usual_centres, moves, as_lanes(widths), 0, 0)
-        )
+        centres = HeldCentres(self._usual_centres, moves, as_lanes(widths), 0, 0)
+        values = values._replace(centres=centres)
 
         def states(rows: Ints) -> tuple[Floats, float]:
             return self._usual_centres[rows, None] + widths * moves[rows], 1.0
@@ -211,17 +233,7 @@ class CoefficientPosterior(HiddenPosterior):
         self._noise.learn(values, found)
         self._swaps = self._rival_rows(values)
         scores = np.linalg.solve(root, values.relation - self._centre) / self._noise_at(points)[2]
-        hidden = self._hidden_of(np.asarray(scores))
-        before, rng = self.log_density_given(points, hidden, 0), np.random.default_rng(self._kicks)
-        fewest = _LEAPFROG_KICKS if self._swaps.size else self._kicks // 2 - 1
-        for kicks in (each for each in _KICKS if each >= fewest):
-            self._kicks, (_, after, lost) = (
-                kicks,
-                self._trajectory(points, hidden[: self._size], kicks, rng),
-            )
-            if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
-                break
-        return hidden
+        return self._hidden_of(np.asarray(scores))
 
     def _rival_rows(self, values: Values) -> Floats:
         """(score, row): steps that would fit each outlier which few other rows contradict."""
@@ -232,8 +244,9 @@ class CoefficientPosterior(HiddenPosterior):
         if not model.link.is_plain:  # whose rows give only a rough place for the relation
             return x.T[:, :0]
         variances, noise = np.vecdot(x, x), initial.sd[rows] ** 2 + initial.scatter_at(rows) ** 2
-        steps = x.T * ((initial.y[rows] - self._usual_centres[rows]) / variances)
-        return np.asarray(steps[:, variances > _RIVAL_VARIANCE * noise])
+        misses = initial.y[rows] - initial.fitted[rows]  # the centre may lie between two modes
+        rivals = (variances > _RIVAL_VARIANCE * noise) & (misses**2 > 9 * noise)
+        return np.asarray(x.T * (misses / variances))[:, rivals]
 
     def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
         """In a small category, either of two rows that disagree may be the outlier."""
