@@ -77,6 +77,15 @@ def test_limits_are_not_put_down_to_outliers_that_were_measured_beyond_them(side
     assert np.median(fit.draws["Intercept"]) == pytest.approx(0, abs=0.12)
 
 
+def test_stand_ins_and_limits_make_no_majority():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 500))
+    stand_in = np.arange(500) < 160
+    limit = (y < -0.3) & ~stand_in
+    fit = quiet_fit(x, np.where(stand_in, -99, y.clip(-0.3)), yerr=1.0, upper_limit=limit)
+    assert fit.outliers() == list(range(160))
+
+
 def bent(shape):
     x = np.linspace(0, 1, 200)
     return x, x + shape(x) + 0.002 * np.random.default_rng(0).normal(size=200)

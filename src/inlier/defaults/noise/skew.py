@@ -9,8 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from inlier.arrays import Floats
-from inlier.defaults.noise.gaps import beyond_a_gap
+from inlier.arrays import Floats, Mask
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
 from inlier.model.distributions import Skewed
@@ -50,12 +49,11 @@ class SkewedNoise:
         )
 
 
-def screen_skew(sample: RoughResiduals, initial: InitialFits) -> SkewedNoise:
-    """The likelier side."""
+def screen_skew(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> SkewedNoise:
+    """The likelier side. The `gross` rows give no evidence for it."""
     scatter = initial.scatter_at(sample.rows)
     least_sd = max(1.05 * initial.scatter_floor / initial.best.scatter, 1e-6)
     every = sample.residuals / np.sqrt(sample.errors + scatter**2)
-    gross = beyond_a_gap(initial)
     z = np.sort(every[~gross[sample.rows]])
     # The tails may hold outliers, and the shoulders ties, so each may point the wrong way.
     leans = (z[k] + z[-1 - k] - 2 * z[len(z) // 2] for k in (len(z) // 25, len(z) // 7))

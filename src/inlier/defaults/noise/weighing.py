@@ -11,6 +11,7 @@ import numpy as np
 
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
+from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.misfit import with_drifting_rows
 from inlier.defaults.noise.screening import RoughResiduals
 from inlier.defaults.noise.skew import screen_skew
@@ -97,11 +98,14 @@ def candidates(
             rival = with_scatter(noise.scatter)
             rival = replace(rival, kinds=(*plain.kinds, label), log_prior=noise.log_prior_odds)
             spreads.append((rival, RoughResiduals.of(rival.initial, relation)))
+    gross = np.zeros(len(initial.y), dtype=bool)
     for base, residuals in spreads:
         if not questions.shape:
             yield base
             continue
-        skew = screen_skew(residuals, base.initial)
+        if not gross.any():  # uneven scatter can blur a gap that the plain fit shows
+            gross = beyond_a_gap(base.initial)
+        skew = screen_skew(residuals, base.initial, gross)
         label = "skewed upwards" if skew.distribution.side > 0 else "skewed downwards"
         if skew.log_odds < _WORTH_FITTING:
             yield replace(base, ruled_out=(*base.ruled_out, (label, skew.log_odds)))

@@ -138,6 +138,10 @@ class GuardedMixture(Contamination):
         if len(sides) or len(stretches):
             sorter = replace(self.sorter, stretches=stretches, passed_sides=sides)
             part = replace(self, sorter=sorter, sorted_rows=None)
+        if len(sides) and initial.best.inliers.mean() > 0.5:
+            # Those limits agree with a relation through the outliers too, so they have no vote.
+            measured = np.count_nonzero(initial.observations.response.side == 0)
+            part = replace(part, most_clear=min(self.most_clear, measured / 2))
         floor = max(_least_width(initial.y[initial.rows]), initial.least_background)
         shape, observations = constants.BACKGROUND_SHARE_SHAPE, initial.observations
         cluster = initial.y[self.far_cluster(observations)]
