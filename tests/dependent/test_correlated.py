@@ -102,7 +102,7 @@ def test_a_dropped_row_drops_its_entries_in_single_fits_and_in_groups(tmp_path):
 
     with any_warning():
         groups = inlier.fit_groups("y ~ x", table.assign(kept=kept), "kept", ycov=COVARIANCE)
-    slope = groups.parameters.query("kept and parameter == 'x'").iloc[0]
+    slope = groups.parameters.query("group and parameter == 'x'").iloc[0]
     assert_near(clean, {"x": (slope["median"], slope["sd"])}, shift=0.25)
 
 

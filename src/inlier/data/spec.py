@@ -106,7 +106,11 @@ class Spec(Options):
     def serial_columns(self) -> tuple[Any, ...]:
         """What the noise is correlated along, and any groups: names or arrays."""
         parts = as_pair(self.serial) or (self.serial,)
-        return parts if all(isinstance(each, str) or np.ndim(each) for each in parts) else ()
+        return (
+            parts
+            if not any(isinstance(each, numbers.Number | np.bool_ | None) for each in parts)
+            else ()
+        )
 
     @property
     def user_priors(self) -> Mapping[str, Any]:

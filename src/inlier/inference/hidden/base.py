@@ -25,6 +25,7 @@ from inlier.simd import WIDTH
 _ROWS_AT_ONCE = 2048  # whose tables stay in cache
 _STEP = 0.02  # of a difference quotient, in a quiet row's standard deviations
 _ROWS_FOR_NOISE = 12
+_NEARLY_GAUSSIAN = -0.7
 _POWER_DOUBT = 4.0  # the precision of the power's prior
 
 
@@ -189,9 +190,9 @@ class NoiseLevel:
         changes -= changes.mean()
         # Where the chains' scatter hardly varies, the power stays near that of Gaussian rows.
         doubt = _POWER_DOUBT * float(np.var(changes + offsets)) + 1e-12
-        self._power = float(
-            np.clip((offsets @ changes - doubt) / (offsets @ offsets + doubt), -1, 0)
-        )
+        power = float((offsets @ changes - doubt) / (offsets @ offsets + doubt))
+        # A near miss of −1 would choke the funnel where the scatter goes to zero.
+        self._power = -1.0 if power < _NEARLY_GAUSSIAN else min(power, 0.0)
 
     def _log_variance(self, values: Values) -> Floats:
         at = np.arange(values.size)

@@ -153,6 +153,15 @@ def transport(
         store(out, 0, at, total)
 
 
+@kernel
+def stray_odds(prior: LevelPrior, effects: Floats, out: Floats) -> None:
+    """Fill (level, chain) with the odds that a level is outlying, given its effects."""
+    for at in range(0, out.shape[1], WIDTH):
+        for level in range(len(out)):
+            ordinary, outlying = prior.log_terms(effects, level * len(prior.axes), at, at, 1.0)
+            store(out, level, at, exp(at_most(outlying - ordinary, 300.0)))
+
+
 @inline
 def _distance(levels: WorkingLevels, base: int, effects: Floats, first: int, place: int) -> Lanes:
     total = splat(0.0)

@@ -25,7 +25,13 @@ from inlier.inference.hidden.base import (
     difference_step,
 )
 from inlier.inference.hidden.exchanges import exchanges_in
-from inlier.inference.hidden.level_kernels import WorkingLevels, propose, transport, work_table
+from inlier.inference.hidden.level_kernels import (
+    WorkingLevels,
+    propose,
+    stray_odds,
+    transport,
+    work_table,
+)
 from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.model import Model
@@ -46,6 +52,7 @@ _FAR = 5.0  # standard deviations from its population, beyond which no ordinary 
 _SECOND_SHARES = 0.02, 0.4
 _HALVINGS = 2  # random splits of the rows, which with all and none make the second views
 _FEW_LEVELS = 100
+_FRACTION_STEPS = 1.5, 0.4  # of a random walk in that share's coordinate
 _NOTHING = np.empty((0, 0))
 
 
@@ -63,6 +70,8 @@ class LevelGroup:
 
 
 class PooledPosterior(HiddenPosterior):
+    _crowds: tuple[int, ...] = ()  # the groups of many levels that can be outlying
+
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate)
         assert candidate.levels is not None
@@ -70,6 +79,9 @@ class PooledPosterior(HiddenPosterior):
         self._design = self._linearised()
         self._arrange(model.dependence.populations, rough.apart)
         self._exchanges = exchanges_in(self._design)
+        self._crowds = tuple(
+            at for at, each in enumerate(self._groups) if each.may_stray.sum() > _FEW_LEVELS
+        )
         self._step = difference_step(rough.weights)
         fit = model.relation.values_of_fits(rough.fit)
         self._approximate(rough.weights * rough.y, rough.weights, rough.spreads, fit)
@@ -197,9 +209,49 @@ class PooledPosterior(HiddenPosterior):
             exchange.move(priors, effects[:, :chains], strays[:, :chains], rng)
         for group, own in zip(self._groups, levels, strict=True):
             log_likelihood = self._move_levels(group, own, values, effects, strays, rng)
+        for position in self._crowds:
+            group, prior = self._groups[position], levels[position].prior
+            odds = np.empty((group.population.size, chains))
+            stray_odds(prior, effects[group.slots.effects], odds)
+            points = self._move_fraction(group, points, odds, strays[group.slots.levels], rng)
+        if self._crowds:
+            values, log_prior = self.values_at(points)
+            levels = self._levels(values)
         hidden[self._size :] = strays[:, :chains]
         log_prior += self._transport(levels, hidden, effects, chains, to_effects=False)
         return Walkers(points, hidden, log_likelihood + log_prior + self.model.log_jacobian)
+
+    def _move_fraction(
+        self,
+        group: LevelGroup,
+        points: Floats,
+        odds: Floats,
+        strays: Floats,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Among many levels, the flags pin the outlying share. So it moves with them summed out,
+        and they are drawn anew, from each level's present `odds` of being outlying."""
+        name, chains = group.population.fraction_name, points.shape[1]
+        odds *= group.may_stray[:, None]
+
+        def at(points: Floats) -> tuple[Floats, Floats]:
+            values, log_prior = self.values_at(points)
+            share = values.of(name)
+            return share / (1 - share), log_prior + group.may_stray.sum() * np.log1p(-share)
+
+        first, height = at(points)
+        height, factors = height + np.log1p(odds).sum(axis=0), np.ones(chains)
+        for step in _FRACTION_STEPS:
+            trial = points.copy()
+            trial[self.model.layout.rows[name]] += step * rng.standard_normal(chains)
+            prior_odds, reached = at(trial)
+            reached += np.log1p(odds * (prior_odds / first)).sum(axis=0)
+            taken = reached - height > -rng.standard_exponential(chains)
+            points, height = np.where(taken, trial, points), np.where(taken, reached, height)
+            factors = np.where(taken, prior_odds / first, factors)
+        odds *= factors
+        strays[:, :chains] = rng.random(odds.shape) * (1 + odds) < odds
+        return points
 
     def _move_levels(
         self,
