@@ -169,7 +169,8 @@ def test_few_levels_single_rows_and_no_spread_are_honest():
     none = inlier.fit(formula, tables.pooled(rng, 30, 8, spreads=(0, 0)))
     assert none.summary()["upper"]["sd(Intercept | g)"] < 0.3
     table = tables.pooled(rng, 120, 1, spreads=(1, 0))
-    single = inlier.fit(formula, table)
+    with warns("cannot tell its spread from the scatter"):
+        single = inlier.fit(formula, table)
     np.testing.assert_array_equal(single.levels().p_outlier, single.p_outlier)
     assert_near(
         single, {"x": tuple(inlier.fit("y ~ x", table).summary().loc["x", ["median", "sd"]])}

@@ -21,6 +21,7 @@ from inlier.defaults.reweighting import (
 from inlier.defaults.rough_levels import rough_levels
 from inlier.errors import InputError
 from inlier.model.choices import Choices
+from inlier.model.constants import INSEPARABLE_FLOOR
 from inlier.model.contamination import contamination_for
 from inlier.model.dependence import dependence_for
 from inlier.model.distributions import Distribution, distribution_for, link_for
@@ -118,6 +119,9 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
             if (refined := scatter.refined(initial)) is None:
                 break
             scatter, (of_relation, initial) = refined, search(refined)
+        if _has_no_repeats(observations) and fits_scatter and not initial.sd.any():
+            floor = max(INSEPARABLE_FLOOR * initial.best.scatter, initial.scatter_floor)
+            initial = replace(initial, scatter_floor=floor, floor_cause="single rows")
         choices = Choices(
             relation.suited_to(of_relation),
             distribution.suited_to(initial),
@@ -145,6 +149,14 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         return [plain]
     with np.errstate(all="ignore"):
         return list(candidates(plain, with_scatter, with_law))
+
+
+def _has_no_repeats(observations: Observations) -> bool:
+    """Whether some pooled group gives each row an intercept of its own."""
+    groups = observations.groupings
+    return any(
+        len(each.cells) == len(observations) and "Intercept" in each.terms for each in groups
+    )
 
 
 def _require_enough_rows(observations: Observations, size: int, scatter: bool) -> None:

@@ -99,6 +99,9 @@ OUTLYING_LEVEL_SHAPE = 12.0
 # A level of fewer rows is never outlying, since they could not show it: for measurements, and for
 # yes or no.
 LEAST_OUTLYING_ROWS = 2, 10
+# Where no level has two rows, only the sum of the spread and the scatter is known. The scatter is
+# then at least this share of its rough value, since at zero the levels would hide every outlier.
+INSEPARABLE_FLOOR = 0.5
 # The correlation length of serial noise runs from this many usual gaps between rows, below which it
 # is white noise, to this many spans of a series, beyond which it is an offset.
 SERIAL_LENGTHS = 0.5, 2.0

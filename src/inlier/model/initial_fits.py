@@ -74,7 +74,7 @@ class InitialFits:
     precisions: Floats  # of those rows about the best fit; zero for its outliers
     shrinkage: float  # how much smaller errors are given every row than given these
     scatter_floor: float
-    floor_cause: Literal["arithmetic", "rounding", "heaps"] = "arithmetic"
+    floor_cause: Literal["arithmetic", "rounding", "heaps", "single rows"] = "arithmetic"
     heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y that many rows share
     # Where the form fails, and rows are no outliers: a column, its range there, and that of y.
     stretches: Floats = field(default_factory=lambda: np.empty((0, 5)))

@@ -42,6 +42,12 @@ def _scatter_at_floor(result: Result, initial: InitialFits) -> Iterator[str]:
     floor, margin = initial.scatter_floor, 1.2 if initial.floor_cause == "rounding" else 30
     if not floor or initial.floor_cause == "heaps":
         return
+    if initial.floor_cause == "single rows":
+        yield (
+            "Every level of a pooled group has one row, so the data cannot tell its spread from "
+            "the scatter. The priors share the noise between the two; the coefficients stand."
+        )
+        return
     if not (scales := result.model.choices.scatter.parameters):
         return
     least, typical = scales[0].prior.support[0], result.typical_values

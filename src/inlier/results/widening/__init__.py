@@ -26,6 +26,7 @@ from inlier.results.widening.linearised import Linearised
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
+_STEP_SHARES = 1.0, 0.4, 0.1, 0.0
 _MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its noise
 
 
@@ -62,12 +63,8 @@ def widened(result: Result, candidate: Candidate) -> Record:
         return record
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
     values = Values(model.layout, result.values.table.copy())
-    moved = problem.moved(excess)
-    # The linear part has the rough fit's weights, which least squares may have given up.
-    reweighted = problem.recentred and candidate.initial.profile is not None
-    if not reweighted and (part := model.relation.linear_part(candidate.initial)):
-        with np.errstate(all="ignore"):
-            moved = problem.along_ridges(moved, excess, part)
+    with np.errstate(all="ignore"):
+        moved = _moved(result, candidate, problem, excess)
     np.copyto(values.relation, moved, where=model.relation.allows(moved))
     draws, size = model.draws_of(values), len(model.relation.names)
     # A curve's amplitude at a far origin spans decades, and its value amid the data does not.
@@ -81,6 +78,25 @@ def widened(result: Result, candidate: Candidate) -> Record:
         unreported=model.unreported(values) | {SAMPLED_RELATION: result.values.relation.copy()},
         widening=float(np.max(after / np.fmax(before, np.finfo(float).tiny))),
     )
+
+
+def _moved(result: Result, candidate: Candidate, problem: Linearised, excess: Floats) -> Floats:
+    """The relation's values. A curve's step is cut short until it does what it was meant to."""
+    relation = result.model.relation
+    # The linear part has the rough fit's weights, which least squares may have given up.
+    reweighted = problem.recentred and candidate.initial.profile is not None
+    part = None if reweighted else relation.linear_part(candidate.initial)
+    shares, wild = np.ones(excess.shape[1]), np.zeros(excess.shape[1], dtype=bool)
+    for share in _STEP_SHARES:
+        shares[wild] = share
+        moved = problem.moved(shares * excess)
+        if part:
+            moved = problem.along_ridges(moved, shares * excess, part)
+        if relation.linear or not relation.row_by_row:
+            break
+        if not (wild := problem.overshoots(result, moved, excess)).any():
+            break
+    return moved
 
 
 def _weight_ratio(result: Result, candidate: Candidate) -> float | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask, evenly
 from inlier.model.layout import Layout
 from inlier.model.relations.base import LinearPart, back_substituted
 from inlier.model.robust import median
@@ -25,7 +25,7 @@ _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
 _LEAST_FELT = 1.2  # a level's posterior width, over that which its rows' slopes alone would give
 _GAUSS_NEWTON_STEPS = 4
-_DRAWS_TO_TEST = 64
+_DRAWS_TO_TEST, _ROWS_TO_TEST = 64, 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Linearised:
     recentred: bool
     stated: Floats  # the share of each row's variance that error bars account for
     columns: Floats  # (k, parameter): the Jacobian in the basis, each column on a scale of its own
+    sds: Floats  # of the rows
 
     @staticmethod
     def of(result: Result, weight_ratio: float | None) -> Linearised | None:
@@ -98,7 +99,16 @@ class Linearised:
         residuals -= basis @ (basis.T @ residuals)
         coordinates = centre[:, None] if recentred else draws
         return Linearised(
-            rows, basis, residuals, response, layout, coordinates, recentred, stated[rows], pull.T
+            rows,
+            basis,
+            residuals,
+            response,
+            layout,
+            coordinates,
+            recentred,
+            stated[rows],
+            pull.T,
+            sd,
         )
 
     @property
@@ -114,6 +124,15 @@ class Linearised:
     def moved(self, scores: Floats) -> Floats:
         """The relation's values (parameter, draw), given what each draw adds to the score."""
         return self.layout.values_at(self.coordinates + self.response @ scores)[0].relation
+
+    def overshoots(self, result: Result, moved: Floats, scores: Floats) -> Mask:
+        """The draws whose curve has moved far more than their scores ask, as off a bent ridge."""
+        some = evenly(min(_ROWS_TO_TEST, len(self.rows)), len(self.rows))
+        x, relation = result.observations.x[self.rows[some]], result.model.relation
+        start = self.layout.values_at(self.coordinates)[0].relation
+        changes = (relation.predict(moved, x) - relation.predict(start, x)) / self.sds[some, None]
+        distances = np.sqrt(len(self.rows) * np.mean(changes**2, axis=0))
+        return np.asarray(~(distances < 2 * np.linalg.norm(scores, axis=0) + 1))
 
     def along_ridges(self, moved: Floats, scores: Floats, part: LinearPart) -> Floats:
         """`moved`, with the linear parameters following the others where a straight step would not.
