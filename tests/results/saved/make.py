@@ -43,6 +43,15 @@ def fits():
     yield "skewed", inlier.fit_line(x, x + 30 * rng.lognormal(size=150), **few)
     yield "scores", inlier.fit_line(x, 1 + rng.binomial(4, x / 300), **few)
     yield "counts", inlier.fit_line(x, rng.poisson(x / 20), family="poisson", **few)
+    dependent = {"yerr": "sigma_y", **few}
+    yield "pooled", inlier.fit("y ~ x + (x | kind)", kinds.assign(kind=[*"abcd"] * 5), **dependent)
+    yield "serial", inlier.fit("y ~ x", kinds, serial=("x", "kind"), **dependent)
+    yield "covariance", inlier.fit("y ~ x", kinds, ycov=np.diag(hogg.sigma_y**2) + 100.0, **few)
+    yield "truncated", inlier.fit("y ~ x", hogg, truncated_below=150, **dependent)
+    yield "orthogonal", inlier.fit("y ~ x", hogg, scatter="orthogonal", **few)
+    levels = kinds.assign(kind=[*"abcd"] * 5)
+    for name in "per", "pool":
+        yield name, inlier.fit("y ~ a * (x / 170)^b", levels, **{name: {"a": "kind"}}, **dependent)
     for name, form in {
         "formula": "~ kind + x",
         "relative": "relative",
