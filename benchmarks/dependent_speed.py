@@ -23,8 +23,8 @@ SLOPES, CROSSED = "y ~ x + (x | g)", "y ~ x + (1 | a) + (1 | b)"
 # From a generator to the formula, the table and the options; and the peer's draws in each chain.
 CASES = {
     "18 × 10": (lambda rng: (SLOPES, tables.pooled(rng, 18, 10), {}), 1000),
-    "1,000 × 20": (lambda rng: (SLOPES, tables.pooled(rng, 1000, 20), {}), 300),
-    "crossed": (lambda rng: (CROSSED, tables.crossed(rng, 5000, 200, 50), {}), 400),
+    "1,000 × 20": (lambda rng: (SLOPES, tables.pooled(rng, 1000, 20), {}), 200),
+    "crossed": (lambda rng: (CROSSED, tables.crossed(rng, 5000, 200, 50), {}), 300),
     "200 coefficients": (
         lambda rng: (*tables.many_predictors(rng, 2000, 199), {"serial": False}),
         400,

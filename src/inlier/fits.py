@@ -412,7 +412,8 @@ class Fit(_Deriving):
                 f"data a column '{name}', or pass {name.removesuffix('_lower')}= again."
             )
 
-        if self._result.spec.ycov is not None and not options.keys() & {"ycov", "yerr"}:
+        lacks_errors = options.get("ycov") is None and options.get("yerr") is None
+        if self._result.spec.ycov is not None and lacks_errors:
             raise InputError("This fit's ycov belongs to its own rows. Give yerr or ycov again.")
         cleared = {name: None for name in options if name in PER_ROW_OPTIONS} | {"ycov": None}
         return self._result.spec.with_options(cleared).map_arrays(column_for).with_options(options)

@@ -9,7 +9,7 @@ from scipy import special, stats
 import inlier
 from inlier.fits import result_of
 
-LEVELS, ROWS, SEEDS = 7, 4, 10
+LEVELS, ROWS, SEEDS = 7, 4, 14
 GROUPS = np.repeat(np.arange(LEVELS), ROWS)
 EFFECTS = np.sinh(np.linspace(-6, 6, 1601)) / 2
 MEANS, SDS = np.linspace(-3, 5, 81), (np.arange(30) + 0.5) / 15

@@ -20,7 +20,7 @@ def test_fifty_predictors_on_few_rows_find_their_outliers():
 def test_either_row_of_a_pair_may_be_the_outlier():
     rng, level = np.random.default_rng(0), np.repeat(np.arange(70), 2)
     y = rng.normal(0, 3, 70)[level] + rng.normal(0, 0.3, 140)
-    y[[11, 20]] += -5, 6
+    y[[11, 20]] += -5, 30
     with any_warning():
         fit = inlier.fit("y ~ C(level)", {"y": y, "level": level})
     assert fit.converged

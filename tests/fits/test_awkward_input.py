@@ -41,8 +41,11 @@ def test_an_exact_line_with_one_wild_row():
 
 def test_values_that_are_mostly_tied():
     with warns(EXACT):
-        fit = inlier.fit("y ~ 1", {"y": [1, 1, 2, 1, 1]})
+        fit = inlier.fit("y ~ 1", {"y": [1, 1, 40, 1, 1, -30, 1]})
     assert np.median(fit.draws["Intercept"]) == pytest.approx(1)
+    # Of two values, the rarer is an event and no outlier.
+    fit = inlier.fit("y ~ 1", {"y": [1, 1, 2, 1, 1]})
+    assert np.median(fit.draws["Intercept"]) == pytest.approx(1.2, abs=0.03)
 
 
 def test_coarsely_rounded_values_are_not_outliers():

@@ -211,7 +211,9 @@ def test_files_of_every_version_open(path):
     predicted = fit.predict({"x": [100, 200], "kind": ["a", "b"]})
     assert predicted["mean"].tolist() == pytest.approx(expected["predicted"])
     result = result_of(fit)
-    again = fit.classify(result.observations.table, yerr=result.spec.yerr)
+    stated = result.observations.stated_covariance
+    yerr = result.spec.yerr if stated is None else stated.diagonal() ** 0.5
+    again = fit.classify(result.observations.table, yerr=yerr)
     assert again.p_outlier.to_numpy() == pytest.approx(fit.p_outlier, abs=0.05, nan_ok=True)
     assert result.spec.formula in str(fit)
 

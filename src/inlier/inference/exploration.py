@@ -33,6 +33,7 @@ from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
+_APART = 3.0  # standard deviations, between modes that are distinct relations
 _LOG_SQRT_2PI = np.log(2 * np.pi) / 2
 
 
@@ -107,8 +108,7 @@ class Exploration:
         """With so many draws in each chain."""
         model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
         rng = np.random.Generator(np.random.SFC64(model.spec.seed))
-        several = len(model.relation.names) >= tuning.SEVERAL_COEFFICIENTS
-        shape, has_fallback = (model.spec.chains, draws), several and can_hide_coefficients(model)
+        shape, has_fallback = (model.spec.chains, draws), self._suits_gradients()
         try:
             found = sample(evaluate, self._first_proposal(), shape, rng, may_give_up=has_fallback)
         except PoorProposalError:
@@ -127,6 +127,16 @@ class Exploration:
             ),
             evaluations=found.evaluations,
         )
+
+    def _suits_gradients(self) -> bool:
+        """They follow one relation, so where there may be several they take more coefficients."""
+        model, modes, rows = self.model, self._modes, self.model.layout.relation
+        size, widths = len(model.relation.names), np.linalg.norm(modes.roots[0, rows], axis=1)
+        apart = (np.ptp(modes.centres[:, rows], axis=0) > _APART * widths).any()
+        least = tuning.SEVERAL_COEFFICIENTS[
+            bool(apart or has_ridges(model, self.candidate.initial))
+        ]
+        return size >= least and can_hide_coefficients(model)
 
     def _first_proposal(self) -> InitialProposal:
         model, initial = self.model, self.candidate.initial

@@ -86,5 +86,5 @@ BRIDGE_DRAWS, WIDEST_BRIDGE = 512, 10.0
 # than this for each row. Independent proposals would need many passes over the data for a draw.
 MANY_COEFFICIENTS, CROWDING = 60, 6.0
 # With at least so many coefficients they do so too if the first two pilots stay below this
-# efficiency, or if so many rounds fail.
-SEVERAL_COEFFICIENTS, PROMISING_EFFICIENCY, PATIENT_ROUNDS = 10, 0.05, 3
+# efficiency, or if so many rounds fail. The second number is for a posterior of several relations.
+SEVERAL_COEFFICIENTS, PROMISING_EFFICIENCY, PATIENT_ROUNDS = (10, 30), 0.05, 3

@@ -46,7 +46,7 @@ def fits():
     dependent = {"yerr": "sigma_y", **few}
     yield "pooled", inlier.fit("y ~ x + (x | kind)", kinds.assign(kind=[*"abcd"] * 5), **dependent)
     yield "serial", inlier.fit("y ~ x", kinds, serial=("x", "kind"), **dependent)
-    yield "covariance", inlier.fit("y ~ x", kinds, ycov=np.diag(hogg.sigma_y**2) + 100.0, **few)
+    yield "covariance", inlier.fit("y ~ x", kinds, ycov=np.diag(hogg.sigma_y**2) + 4.0, **few)
     yield "truncated", inlier.fit("y ~ x", hogg, truncated_below=150, **dependent)
     yield "orthogonal", inlier.fit("y ~ x", hogg, scatter="orthogonal", **few)
     levels = kinds.assign(kind=[*"abcd"] * 5)

@@ -194,6 +194,10 @@ class NoiseLevel:
         # A near miss of −1 would choke the funnel where the scatter goes to zero.
         self._power = -1.0 if power < _NEARLY_GAUSSIAN else min(power, 0.0)
 
+    def ignore(self) -> None:
+        """Keep the ratio at one, until it next learns."""
+        self._power = 0.0
+
     def _log_variance(self, values: Values) -> Floats:
         at = np.arange(values.size)
         added, inflation = self._kernel(values).variance_at(self._centre, self._rows, at)

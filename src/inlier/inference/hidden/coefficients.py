@@ -232,6 +232,8 @@ class CoefficientPosterior(HiddenPosterior):
         self._approximate(self._centre[:, 0] + root @ (root.T @ pull), root)
         self._noise.learn(values, found)
         self._swaps = self._rival_rows(values)
+        if self._swaps.size:  # the way between two modes must not stretch with the scatter
+            self._noise.ignore()
         scores = np.linalg.solve(root, values.relation - self._centre) / self._noise_at(points)[2]
         return self._hidden_of(np.asarray(scores))
 
