@@ -157,7 +157,8 @@ def sample_conditional(
             mixed = not (shortfall(diagnostics, main, total) or run.drifting)
             # Short chains that agree may still share a memory of where they began.
             slowest = total / np.nanmin([diagnostics.ess_bulk, diagnostics.ess_tail])
-            converged = bool(mixed and warm_up >= tuning.WARM_UP_MEMORIES * slowest)
+            memory = slowest * np.exp(-warm_up / slowest) / (lanes.draws_made - warm_up)
+            converged = bool(mixed and memory <= tuning.MAX_MEMORY)
             work = lanes.evaluations * (target.cost + tuning.LANE_OVERHEAD_NS)
             if converged or (round_number > 1 and work > tuning.HOPELESS_NS):
                 break

@@ -73,8 +73,9 @@ LANES_NS, MAX_LANES, LEAST_LANE_DRAWS = 2e5, 128, 24
 LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
 STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
-# Warm-up lasts so many steps, and so many times the longest autocorrelation time that is then seen.
-LEAST_WARM_UP, WARM_UP_MEMORIES = 16, 4.0
+# Warm-up lasts so many steps, and until the mean of a chain keeps at most this share of the offset
+# that it began with, judged by the longest autocorrelation time.
+LEAST_WARM_UP, MAX_MEMORY = 16, 0.004
 # A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
 FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 2.0, 8
 LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.28, 2  # below this, it also makes so many local moves

@@ -49,6 +49,8 @@ def find_heaps(
     common = counts[kept] >= least
     if not common.any() or len(common) < 2 or _is_stand_in(values[kept], common):
         return None
+    if _are_lone_strays(values[kept], counts[kept]):
+        return None
     hold_all = len(common) <= np.clip(len(which) / ROWS_FOR_A_SCORE, *MAX_SCORES)
     positions = np.arange(len(values))[kept]
     scale, heaps = (
@@ -66,6 +68,12 @@ def _is_stand_in(values: Floats, common: Mask) -> bool:
     if len(heap) > 1 or heap[0] == 0 or len(others) < HEAP_ROWS:
         return False
     return bool(np.abs(others - heap).min() > np.ptp(others) / 2)
+
+
+def _are_lone_strays(values: Floats, counts: Ints) -> bool:
+    """Beside one value, a row or two make a scale only as events: off zero, or a whole step on."""
+    heap, few = values[counts.argmax()], counts.sum() - counts.max() < _REPEATS
+    return bool(few and heap != 0 and values[0] != 0 and (np.diff(values) != 1).any())
 
 
 def _own_scale(values: Floats, counts: Ints) -> slice:
