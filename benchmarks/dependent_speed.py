@@ -35,7 +35,7 @@ OUR_RUNS, WARM_UP = 5, 60
 
 
 class PeerPosterior:
-    """The density of docs/dependent-rows.md in JAX, under the priors that a fit chose.
+    """The density of docs/guides/dependent-rows.md in JAX, under the priors that a fit chose.
 
     A point holds the noise's parameters, the coefficients, and then any effects or process.
     """

@@ -37,7 +37,7 @@ def table(kind, rows):
 
 
 class PeerPosterior:
-    """The density of docs/counts.md in JAX, under the priors that a fit chose."""
+    """The density of docs/guides/counts.md in JAX, under the priors that a fit chose."""
 
     def __init__(self, kind, result):
         model, response = result.model, result.observations.response

@@ -112,7 +112,7 @@ def test_results_and_views_name_no_kind_of_part():
 
 
 def test_a_fit_shows_only_what_is_documented(hogg):
-    reference = (PACKAGE.parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+    reference = (PACKAGE.parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
     documented = set(re.findall(r"`(\w+)[`(\[]", reference.partition("## `Fit`")[2]))
     fit = inlier.fit("y ~ x", hogg, yerr="sigma_y")
     public = {name for name in dir(fit) if not name.startswith("_")}
@@ -129,7 +129,9 @@ def test_an_option_reaches_every_interface(name):
     assert (name in {each.name for each in command.params}) == option.in_command
     if option.in_estimator:
         assert InlierRegressor().get_params()[name] == option.default
-    assert f"`{name}`" in (PACKAGE.parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+    assert f"`{name}`" in (PACKAGE.parents[1] / "docs/reference/python.md").read_text(
+        encoding="utf-8"
+    )
 
 
 ASSEMBLY = """

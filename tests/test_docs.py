@@ -15,13 +15,13 @@ from fit_warnings import (
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Some examples show poor fits on purpose.
 WARNINGS = {
     "choosing.md": [SOLUTIONS],
     "comparing.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
     "sklearn.md": [MINOR_SOLUTION],
-    "tutorial.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
+    "first-fit.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
 }
 
 

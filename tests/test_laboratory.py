@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from inlier.cli import main
 
-PAGE = (Path(__file__).parents[1] / "docs" / "laboratory.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/tutorials/laboratory.md").read_text(encoding="utf-8")
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?![\w.:])")
 
 

@@ -477,7 +477,7 @@ def _unpickled(contents: dict[str, Any], code: UserCode, source: str | None) -> 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     """Rank fits of the same rows by how well they predict a row left out, best first.
 
-    Needs the `arviz` extra. docs/comparing.md explains the columns.
+    Needs the `arviz` extra. docs/guides/comparing.md explains the columns.
     """
     from inlier.results.comparison import comparison
 

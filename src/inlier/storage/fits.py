@@ -1,4 +1,4 @@
-"""Saved fits. docs/saving.md has the format, and every version of it must stay readable."""
+"""Saved fits. docs/guides/saving.md has the format, and every version of it must stay readable."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """The default: Hogg's mixture, guarded against typos, clusters and weak slopes.
 
-docs/models.md gives the fault that each departure from `hogg` mends.
+docs/explanation/models.md gives the fault that each departure from `hogg` mends.
 """
 
 from __future__ import annotations

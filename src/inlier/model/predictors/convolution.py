@@ -11,7 +11,7 @@ from inlier.simd.lanes import Lanes, at_least, load, splat, sqrt, store
 
 
 class ConvolutionKernel(NamedTuple):
-    """True x drawn from a mixture of Gaussians and integrated out; docs/measurements.md derives it.
+    """True x drawn from Gaussians and integrated out, as docs/guides/measurements.md derives.
 
     `work` holds the symmetric matrix [[T + E, E h, d], [., h'E h, 0], [., ., 0]], where T is a
     component's covariance, E that of the errors, h the slopes less `tilt`, and d the distance of
