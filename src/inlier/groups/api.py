@@ -43,31 +43,47 @@ def fit_groups(
     contrasts: Categories | None = None,
     **options: Any,
 ) -> GroupFits:
-    """Fit the formula to each group of rows.
+    """Fit the same formula separately to each group of rows.
 
     A group's result depends only on its rows, its key and the seed. A group that cannot be fitted
-    is reported with the reason, and does not stop the others.
+    is reported with the reason, and does not stop the others. Unless you set `draws`, each group
+    gets enough draws for an effective sample size of 400 on every coefficient.
 
     Parameters
     ----------
-    data
-        Whatever `fit` takes, or a Dask DataFrame, which is fitted where its partitions are.
-    by
-        The column, or the columns, whose values name the groups.
-    executor
-        A Dask client or a `concurrent.futures` executor. By default a large job is spread over
-        `threads` worker processes.
-    function
-        A curve `f(x, a, b, ...)` as for `fit_curve`, with `start`. The formula names its columns.
-    threshold
-        The probability from which a row's verdict is "outlier".
-    keep_draws
-        Whether to keep every group's draws. By default there are enough for an ESS of 400.
-    checkpoint
-        A file that keeps finished groups, from which the same call resumes.
-    derive, contrasts
-        `{name: expression}`; and a category, a list of them, or `{category: reference level}`.
-        Each group's values of these follow its parameters.
+    formula : str
+        The relation to fit, as for `inlier.fit`.
+    data : table, path or Dask DataFrame
+        Anything that `inlier.fit` accepts. A Dask DataFrame is fitted without being collected.
+    by : str or list of str
+        The columns or index levels whose values identify the groups.
+    executor : Dask client or concurrent.futures.Executor, optional
+        Where the fits run. By default a large job is spread over `threads` worker processes.
+    function : callable, optional
+        A curve `f(x, a, b, ...)`, as for `inlier.fit_curve`. The formula then only names the
+        columns of the response and the predictors.
+    threshold : float, default 0.95
+        The probability at or above which a row's verdict is "outlier".
+    keep_draws : bool, default False
+        Whether to keep the posterior draws of every group, in the result's `draws`.
+    checkpoint : path, optional
+        A file in which finished groups are recorded, so that the same call can resume after an
+        interruption. It cannot be used with a Dask DataFrame or a `function`.
+    derive : dict, optional
+        Values to compute from each group's parameters, as `{name: expression}`.
+    contrasts : str, list of str or dict, optional
+        The categories whose levels to compare within each group. Use `{category: reference level}`
+        to compare each level with one reference.
+
+    Returns
+    -------
+    GroupFits
+        Tables of the parameters, rows and groups, with methods to rank, plot and report them.
+
+    Raises
+    ------
+    InputError
+        If the formula or an option cannot be used, or if no group can be fitted.
     """
     spec = Spec(formula).with_options(options)
     checked_threshold(threshold)

@@ -68,24 +68,30 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupFits:
-    """One fit for each group, as tidy frames in the order of the keys. Print it for a table.
+    """The result of `inlier.fit_groups`. Printing it shows the first 20 groups.
+
+    Groups are in the order of their keys. The result keeps the data and not the posterior draws, so
+    `fit`, `plot` and `report` fit the groups that they show again, with identical results.
 
     Attributes
     ----------
-    parameters
-        A row for each group and parameter or derived value: `group`, `parameter`, the columns of
-        `Fit.summary`, `converged`, `reason` and `unbounded`. An unbounded value has no mean or
-        median, and an infinite end. A group that could not be fitted has one row, with the reason.
-    points
-        A row for each input row, in order: `group` and the columns of `Fit.points`. For a Dask
-        DataFrame it is one too.
-    groups
-        A row for each group: `n`, `converged`, `solutions`, `log_evidence`, `reason`, `warnings`
-        and the number of `outliers`.
-    draws
-        With `keep_draws`, `{key: {parameter: array (chain, draw)}}`; else empty.
-    warnings
-        What needs attention, summed up by kind.
+    parameters : pandas.DataFrame
+        One row for each group and parameter or derived value. The columns are `group`, `parameter`,
+        those of `Fit.summary`, `converged`, `reason` and `unbounded`. A value that the data do not
+        bound has no mean, sd or median, and the open end of its interval is infinite. A group that
+        could not be fitted has a single row, which gives the `reason`.
+    points : pandas.DataFrame or Dask DataFrame
+        One row for each input row, with its index. The columns are `group` and those of
+        `Fit.points`. It is a Dask DataFrame if the input was one.
+    groups : pandas.DataFrame
+        One row for each group. The columns are `group`, `n`, `converged`, `solutions` (their
+        number), `log_evidence`, `reason`, `warnings` and `outliers` (their number). The log
+        evidence is NaN where predictors have error bars.
+    draws : dict
+        With `keep_draws=True`, this is `{key: {parameter: array}}`, and each array has the shape
+        `(chains, draws)`. A key of several columns is a tuple. Otherwise it is empty.
+    warnings : list of str
+        One message for each kind of problem that was found among the groups.
     """
 
     parameters: pd.DataFrame
@@ -102,6 +108,7 @@ class GroupFits:
 
     @property
     def headline(self) -> str:
+        """A sentence that says how many of the groups were fitted."""
         return f"Fitted {self.groups['reason'].isna().sum():,} of {len(self.groups):,} groups."
 
     def __repr__(self) -> str:
@@ -114,7 +121,23 @@ class GroupFits:
         parameters: Sequence[str] | None = None,
         most: int | None = None,
     ) -> str:
-        """`wide()` as text for a terminal, with at `most` so many groups."""
+        """Format the groups' medians and 95% intervals as text for a terminal.
+
+        Parameters
+        ----------
+        sort : str, optional
+            The name of the value by which to order the groups. A minus sign before it puts the
+            largest first.
+        parameters : list of str, optional
+            The values to show. The default is the parameters of the relation and any derived
+            values.
+        most : int, optional
+            The largest number of groups to show. The default is all of them.
+
+        Returns
+        -------
+        str
+        """
         screen = self._screen(parameters, sort)
         shown = screen.take(order_of(screen, sort)[:most])
         lines = [f"{self.headline} Medians, with 95% intervals:", ""]
@@ -126,21 +149,42 @@ class GroupFits:
     def wide(
         self, sort: str | None = None, parameters: Sequence[str] | None = None
     ) -> pd.DataFrame:
-        """A row for each group, with each value's median and its `_lower` and `_upper` ends.
+        """Tabulate the results with one row for each group.
 
         Parameters
         ----------
-        sort
-            The value to sort by, after a minus sign for the largest first. A group in which it is
-            unbounded has no median, and comes last.
-        parameters
-            The values to give. By default, the relation's parameters and any derived values.
+        sort : str, optional
+            The name of the value by which to order the groups. A minus sign before it puts the
+            largest first. Groups that have only a limit on the value follow the measured ones, and
+            groups without even a limit come last.
+        parameters : list of str, optional
+            The values to show. The default is the parameters of the relation and any derived
+            values.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The group's key, and for a value such as `ec50` its median as `ec50` and its 95%
+            interval as `ec50_lower` and `ec50_upper`. The column `unbounded` names the values that
+            the data do not bound. The columns `n`, `outliers`, `converged`, `solutions`, `reason`
+            and `warnings` are those of `groups`.
         """
         screen = self._screen(parameters, sort)
         return wide_frame(screen.take(order_of(screen, sort))).reset_index(drop=True)
 
     def fit(self, group: Any) -> Fit:
-        """One group's whole `Fit`, made again with the same result. Its rows are sorted."""
+        """Return the full `Fit` of one group, by fitting it again with the same result.
+
+        Parameters
+        ----------
+        group : scalar or tuple
+            The group's key. A key of several columns is a tuple.
+
+        Returns
+        -------
+        Fit
+            Its rows are sorted by value, and keep their labels.
+        """
         (position,) = positions = self._positions([group])
         (result,) = results_of(self._job, self._origin.rows.chunk(positions, self._origin.keys))
         if result is None:
@@ -149,14 +193,39 @@ class GroupFits:
         return Fit(result, self._origin.rows.path)
 
     def derive(self, /, **formulas: str) -> pd.DataFrame:
-        """`Fit.derive` for each group, as rows like those of `parameters`.
+        """Compute functions of the parameters for every group, as `Fit.derive` does for one fit.
 
-        It fits the groups again, which `fit_groups(derive=...)` saves.
+        This fits every group again. Passing `derive=` to `fit_groups` avoids that cost.
+
+        Parameters
+        ----------
+        **formulas : str
+            Each keyword names a value, and gives its expression in the parameters.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and value, with the columns of `parameters`.
         """
         return self._derived(Derivations.asked_for(formulas, None))
 
     def contrasts(self, category: str, *, reference: Any = None) -> pd.DataFrame:
-        """`Fit.contrasts` for each group, as `derive` gives its values."""
+        """Compare the levels of a category in every group, as `Fit.contrasts` does for one fit.
+
+        This fits every group again. Passing `contrasts=` to `fit_groups` avoids that cost.
+
+        Parameters
+        ----------
+        category : str
+            The categorical column whose levels to compare.
+        reference : optional
+            A level with which to compare each of the others. The default is to compare all pairs.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and contrast, with the columns of `parameters`.
+        """
         return self._derived(Derivations.asked_for(None, {category: reference}))
 
     def plot(
@@ -169,9 +238,28 @@ class GroupFits:
         xscale: str | None = None,
         yscale: str | None = None,
     ) -> Figure:
-        """A grid with a panel for each of `groups`, or for each of the first 384.
+        """Draw a grid with one panel for each group.
 
-        `sort` is as for `wide`, and puts that value in each panel's title.
+        Groups whose responses have similar ranges share one range, so that a group with no effect
+        looks flat.
+
+        Parameters
+        ----------
+        groups : list, optional
+            The keys of the groups to draw, at most 384. The default is the first 384 groups.
+        sort : str, optional
+            The name of the value by which to order the groups. A minus sign before it puts the
+            largest first. The value is shown in each panel's title.
+        columns : int, optional
+            The number of panels in each row of the grid.
+        figure : matplotlib.figure.Figure, optional
+            The figure to draw on. By default a new one is made.
+        xscale, yscale : {"linear", "log"}, optional
+            The scales of the axes. By default they are chosen to suit the data.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         from inlier.views.plots.grid import draw_grid
 
@@ -192,7 +280,18 @@ class GroupFits:
 
     @usual_errors
     def report(self, path: PathName, *, sort: str | None = None) -> None:
-        """Write one self-contained HTML file: a table that sorts, with each group's picture."""
+        """Write a self-contained HTML page with a sortable table and a picture of each group.
+
+        The page holds the first 2,000 groups.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        sort : str, optional
+            The name of the value by which to order the groups. A minus sign before it puts the
+            largest first.
+        """
         from inlier.views.report import groups_html
         from inlier.views.report.groups import group_rows
 

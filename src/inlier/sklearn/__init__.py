@@ -30,28 +30,37 @@ _DEPENDENT = 1e-10  # the share of a feature's length that must be its own
 class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[misc, name-defined]
     """Bayesian robust linear regression, with each sample's probability of being an outlier.
 
+    The features are named `x1` to `xk` wherever an option refers to them. A feature that is
+    constant, or is a linear combination of earlier ones, gets a coefficient of zero and a warning.
+    The options that are not described here are those of `inlier.fit`.
+
     Parameters
     ----------
-    model
-        As in `inlier.fit`, like the other options that the signature lists. The features
-        are named `x1` to `xk`.
-    fit_intercept
-        `False` takes the relation through the origin.
-    threshold
-        The probability from which `inlier_mask_` calls a sample an outlier.
-    random_state
-        The seed, or a `RandomState` or `None` to draw one from.
-    n_jobs
-        The number of threads, which does not change the result. `None` is one, and -1 is all.
+    model : {"mixture", "hogg", "student", "normal"}, default "mixture"
+        How outliers are treated, as in `inlier.fit`.
+    fit_intercept : bool, default True
+        Whether to fit an intercept. Without one, the relation passes through the origin.
+    threshold : float, default 0.95
+        The probability at or above which `inlier_mask_` marks a sample as an outlier.
+    random_state : int, RandomState or None, default 0
+        The seed. A `RandomState` or `None` is used to draw a seed.
+    n_jobs : int, optional
+        The number of threads, which does not change the result. `None` means one, and -1 means all.
 
     Attributes
     ----------
-    coef_, intercept_
-        The posterior mean of the likeliest relation, on the link's scale.
-    outlier_proba_, inlier_mask_
-        For each training sample. Under `"student"` and `"normal"` they are NaN and True.
-    fit_
-        The `inlier.Fit`, with intervals, draws, plots and the report.
+    coef_ : array of shape (k,)
+        The posterior mean of the coefficients, on the scale of the link. If the data support
+        several distinct relations, these are of the most probable one.
+    intercept_ : float
+        The posterior mean of the intercept, in the same way.
+    outlier_proba_ : array of shape (n,)
+        Each training sample's probability of being an outlier. It is NaN under the "student" and
+        "normal" models.
+    inlier_mask_ : array of shape (n,)
+        False for the training samples whose probability reaches `threshold`.
+    fit_ : inlier.Fit
+        The full result, with intervals, draws, plots and the report.
     """
 
     # Error bars and limits describe y, which no step of a pipeline changes. Wrappers may.
@@ -101,11 +110,31 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         truncated_below: Any = None,
         truncated_above: Any = None,
     ) -> Self:
-        """Fit the relation.
+        """Fit the relation, and find the outliers among the samples.
 
-        `yerr` is a scalar, `(n,)`, or `(n, 2)` for lower and upper error bars. `xerr` has the
-        shape of `X`, with zeros for exact features, and a last axis of two if it is asymmetric.
-        The limits are boolean, `(n,)`. The others are scalars or `(n,)`.
+        Parameters
+        ----------
+        X : array of shape (n, k)
+            The features.
+        y : array of shape (n,)
+            The response, which must be numeric.
+        yerr : float or array of shape (n,) or (n, 2), optional
+            The error bars of y, as one standard deviation. Two columns give lower and upper error
+            bars.
+        xerr : array of shape (n, k) or (n, k, 2), optional
+            The error bars of X, with zeros for exact features. A last axis of length two gives
+            lower and upper error bars.
+        upper_limit, lower_limit : boolean array of shape (n,), optional
+            True where y is censored, so that its value is only an upper or a lower limit.
+        trials, exposure : float or array of shape (n,), optional
+            The number of trials, or the exposure, of each sample.
+        truncated_below, truncated_above : float or array of shape (n,), optional
+            The thresholds that y had to pass for a sample to be in the data.
+
+        Returns
+        -------
+        InlierRegressor
+            This estimator.
         """
         from joblib import effective_n_jobs
 
@@ -146,9 +175,19 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         return self
 
     def predict(self, X: Any, trials: Any = None, exposure: Any = None) -> Floats:
-        """The mean at each sample, for one trial or one unit of exposure unless they are given.
+        """Predict the mean response of each sample. For intervals, use `fit_.predict`.
 
-        `fit_.predict` gives intervals.
+        Parameters
+        ----------
+        X : array of shape (n, k)
+            The features.
+        trials, exposure : float or array of shape (n,), optional
+            The number of trials, or the exposure, of each sample. Without them, a binomial fit
+            predicts probabilities and a Poisson fit predicts rates.
+
+        Returns
+        -------
+        array of shape (n,)
         """
         _validation.check_is_fitted(self)
         X = _validation.validate_data(self, X, dtype=np.float64, reset=False)
@@ -163,7 +202,26 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, trials: Any = None, exposure: Any = None
     ) -> float:
-        """R² of `predict`."""
+        """Return the coefficient of determination, R², of the predictions.
+
+        Outliers among the test samples dominate R², so prefer a robust score where there are any.
+
+        Parameters
+        ----------
+        X : array of shape (n, k)
+            The features.
+        y : array of shape (n,)
+            The measured response.
+        sample_weight : array of shape (n,), optional
+            The weight of each sample in the score.
+        trials, exposure : float or array of shape (n,), optional
+            The number of trials, or the exposure, of each sample. They are required if the fit had
+            them.
+
+        Returns
+        -------
+        float
+        """
         from sklearn.metrics import r2_score
 
         prediction = self.predict(X, trials, exposure)

@@ -42,28 +42,41 @@ def read_table(
     missing: str | float | Iterable[str | float] | None = None,
     block: int | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, a workbook, JSON records, Parquet, FITS, ECSV, VOTable, MRT or IPAC.
+    """Read a table from a file, in the same way as `inlier.fit` and the command do.
+
+    The file may be delimited text, a workbook, JSON records or Parquet. With the `astropy` extra it
+    may also be FITS, ECSV, VOTable, MRT or IPAC. The format is recognised from the content. Titles,
+    notes and rows of totals around the table are skipped.
 
     Parameters
     ----------
-    path
-        The file, which may be gzipped, a folder of Parquet parts, or ``"-"`` for standard input.
-    sheet
-        The name of a workbook's sheet, or of a table in a FITS or VOTable file.
-        By default the first is read, with a warning if there are more.
-    decimal
-        ``"."`` or ``","``, for a file that leaves the meaning of ``1,234`` in doubt.
-    header
-        The line of a text file, or the row of a sheet, that names the columns, counted from 1.
-        With ``None`` they are named ``col1``, ``col2`` and so on. By default it is looked for.
-    missing
-        More spellings of a missing value, such as ``["n.d.", -999]``.
-    block
-        Which table to read, counted from 1, where a text file or a sheet holds several.
+    path : str or path
+        The file, which may be gzipped. It may also be a folder of Parquet parts, or `"-"` for
+        standard input.
+    sheet : str, optional
+        The name of a sheet in a workbook, or of a table in a FITS or VOTable file. By default the
+        first that has data is read, with a warning if there are more.
+    decimal : {".", ","}, optional
+        The decimal mark, for a file that leaves the meaning of `1,234` or `1.234` in doubt.
+    header : int, None or "auto", default "auto"
+        The line of a text file, or the row of a sheet, that names the columns, counted from 1. With
+        `None` the columns are named `col1`, `col2` and so on.
+    missing : str, number or list, optional
+        More spellings of a missing value, such as `["n.d.", -999]`. A number matches however it is
+        written.
+    block : int, optional
+        Which table to read, counted from 1, when a text file or a sheet holds several.
 
     Returns
     -------
-    A frame with a row for each row of data, and units in ``frame.attrs["units"]``.
+    pandas.DataFrame
+        One row for each row of data. The columns' units are in `frame.attrs["units"]`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or can be read in two ways. The message names the place and the
+        remedy.
     """
     several = isinstance(missing, Iterable) and not isinstance(missing, str)
     spellings = frozenset(map(as_text, missing if several else [missing])) - {""}  # type: ignore[arg-type]

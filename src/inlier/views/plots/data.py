@@ -23,10 +23,7 @@ _ACROSS = 3
 
 
 def plot_data(formula: str, data: Any, figure: Figure | None = None, **options: Any) -> Figure:
-    """The response against each predictor, with error bars, labels, histograms and correlations.
-
-    It takes the arguments of `inlier.fit`, and fits nothing.
-    """
+    """The response against each predictor, before any fit."""
     return draw_data(observe(*stacked(Spec(formula).with_options(options), as_table(data))), figure)
 
 

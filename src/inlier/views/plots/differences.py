@@ -30,11 +30,7 @@ def plot_differences(
     percent: bool | None = None,
     threshold: float = OUTLIER,
 ) -> Axes:
-    """For two methods, y − x against their mean, with the fitted bias and its 95% band.
-
-    With `percent`, the differences are shares of the mean. That is the default where the noise is
-    nearer to being in proportion to the level than to being even.
-    """
+    """For two methods, y − x against their mean, with the fitted bias."""
     observations = result.observations
     observations.require_two_methods()
     x, y, trusted = first_method(result), observations.response.y, trusted_rows(result)

@@ -41,14 +41,7 @@ def plot_fit(
     yscale: str | None = None,
     fold: bool | float | None = None,
 ) -> Axes:
-    """The relation over the data, with each point's probability of being an outlier.
-
-    A new figure has a panel for each predictor and one of residuals, and the first is returned.
-    On your own `ax` goes one panel: with several predictors, the response against the fitted value.
-
-    `xscale` and `yscale` are "linear" or "log". `fold` is True, False, or the period to fold on.
-    By default a curve gets whichever suits its data.
-    """
+    """The relation over the data: in a new figure with its residuals, or as one panel on `ax`."""
     framing = Framing(xscale, yscale, fold)
     if ax is None:
         return draw_fit(result, None, threshold, framing)

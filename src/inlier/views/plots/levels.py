@@ -35,10 +35,7 @@ def plot_levels(
     *,
     threshold: float = OUTLIER,
 ) -> Figure:
-    """Each level's effects with their 95% intervals, in a panel for each term.
-
-    The levels are in the order of their first effect. `group` may be left out where there is one.
-    """
+    """Each level's effects with their 95% intervals, in a panel for each term."""
     levels = named_group(result.levels, group)
     shown = _chosen(levels, _MOST_DRAWN)
     shown = shown[levels.estimates[0, shown, 0].argsort()]

@@ -31,7 +31,7 @@ _MASSES = (0.95, 0.68)
 def plot_traces(
     result: Result, figure: Figure | None = None, *, parameters: Sequence[str] | None = None
 ) -> Figure:
-    """Each chain's density and its path. By default, of the first ten parameters."""
+    """Each chain's density and its path."""
     names = _checked(parameters or result.model.names[:MOST_TRACES], [result])
     figure = sized(figure, 1.25, 0.12 + 0.25 * len(names))
     axes = figure.subplots(len(names), 2, width_ratios=(5, 1), sharey="row", squeeze=False)
@@ -61,10 +61,7 @@ def plot_corner(
     *,
     parameters: Sequence[str] | None = None,
 ) -> Figure:
-    """The 68% and 95% regions of each pair of parameters, of one fit or of `{name: fit}`.
-
-    By default, of the first four parameters that all the fits have.
-    """
+    """The 68% and 95% regions of each pair of parameters."""
     named = {"": fits} if isinstance(fits, Result) else fits
     results = list(named.values())
     known = results[0].draws if results else ()

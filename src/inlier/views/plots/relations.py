@@ -24,11 +24,7 @@ def plot_relations(
     x: str | None = None,
     threshold: float = OUTLIER,
 ) -> Axes:
-    """Several fits' relations and 95% bands over their data, along the predictor `x` or the first.
-
-    The points are coloured by the first fit that has outlier probabilities. If that is `hogg`, its
-    outlier component is drawn too.
-    """
+    """Several fits' relations and 95% bands over their data."""
     require_comparable(fits)
     name, lead = max(
         fits.items(),
