@@ -1,16 +1,12 @@
-"""Whole processes, very large fits, the kernel and many small fits, beside tuned NumPyro.
+"""Very large fits, the kernel and many small fits, beside tuned NumPyro.
 
 python -m benchmarks.scale
 """
 
-import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import problems
@@ -82,37 +78,7 @@ def kernels():
     print_table(["Problem", "Model", "ns for a row and a proposal", "ESS for a pass"], rows())
 
 
-def processes():
-    """The whole command on 20 rows, with an empty compile cache and then a warm one."""
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "hogg.csv")
-        inlier.datasets.hogg2010().to_csv(table)
-
-        def ours():
-            command = [sys.executable, "-m", "inlier", "fit", table, "y ~ x", "--yerr", "sigma_y"]
-            began = time.perf_counter()
-            subprocess.run(
-                command,
-                env=os.environ | {"NUMBA_CACHE_DIR": folder},
-                capture_output=True,
-                check=True,
-            )
-            return time.perf_counter() - began
-
-        def theirs():
-            command = [sys.executable, Path(problems.__file__).with_name("run.py"), "numpyro_nuts"]
-            command += ["hogg", "mixture", "--cache", folder]
-            return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)[
-                "process_s"
-            ]
-
-        first, *later = [(ours(), theirs()) for _ in range(6)]
-    pairs = {"First run": first, "Warm caches": np.median(later, axis=0)}
-    rows = [(name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}") for name, (a, b) in pairs.items()]
-    print_table(["Process", "inlier, s", "NumPyro, s", "Share"], rows)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", inlier.FitWarning)
-    for part in processes, large_fits, kernels, many_groups:
+    for part in large_fits, kernels, many_groups:
         part()

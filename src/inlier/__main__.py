@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 
 def run() -> None:
@@ -9,6 +10,8 @@ def run() -> None:
     # fifth of a small fit's whole time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    # A fit holds BLAS to one thread, so the others would only spin while the libraries load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from inlier.cli import main
 
     main(prog_name="inlier")

@@ -256,10 +256,37 @@ def test_faults_deep_in_a_long_file(read):
         as_table(read("\n".join([*lines[:1000], "7,oops", *lines[1000:]]))).numbers("y")
 
 
-def test_a_small_file_loads_no_optional_library(tmp_path):
-    (tmp_path / "data.csv").write_text(CLEAN)
-    code = (
-        "import sys; from inlier.data.files import read_table; read_table(sys.argv[1]);"
-        "assert not {'astropy', 'python_calamine', 'narwhals'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "data.csv"], check=True)
+def test_a_small_fit_loads_no_library_that_it_can_do_without(tmp_path):
+    (tmp_path / "data.csv").write_text("x,y\n" + "".join(f"{k},{k + k % 3}\n" for k in range(12)))
+    command = [sys.executable, "-X", "importtime", "-m", "inlier", "fit", "data.csv", "y ~ x"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in loaded
+    slow = "astropy matplotlib narwhals pandas pyarrow python_calamine scipy.ndimage scipy.stats"
+    assert not loaded & {*slow.split()}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "1 -2 30",
+        "1 NA 2.5 1e3 +4 inf .5",
+        "007 12",
+        "1_000 2 3",
+        "١٢ 2 3",
+        "99999999999999999999 1",
+        "TRUE false",
+        "true NA",
+        "2024-03-01 NA 2024-03-01T10:30:00.25",
+        "2024-02-30 2024-03-01",
+        "1:30:00 - 0:00:05",
+        "<0.5 2 3",
+        "$1,200.50 $3",
+        "Åsa b NA",
+    ],
+)
+def test_a_short_column_is_read_as_a_long_one_is(read, cells):
+    lines = [f"{row}.5\t{cell}" for row, cell in enumerate(cells.split() * 700)]
+    short, long = (read("\n".join(["x\ty", *lines[:count]])) for count in (42, None))
+    pd.testing.assert_frame_equal(short, long.iloc[:42])
+    assert short.attrs == long.attrs

@@ -14,7 +14,7 @@ from inlier.options import OPTIONS, Option
 from inlier.text import printable, quoted
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from inlier.data.table import Table
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -87,17 +87,19 @@ def threshold_option(command: Command) -> Command:
     )(command)
 
 
-def read_data(file: str, given: dict[str, Any]) -> pd.DataFrame:
+def read_data(file: str, given: dict[str, Any]) -> Table:
     """The file's table, with its rows numbered from 1."""
-    from inlier.data.files import read_table
+    from dataclasses import replace
+
+    from inlier.data.files import read_source
+    from inlier.data.table import Table
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FitWarning)
         layout = {name: given.pop(name) for name in ("sheet", "decimal", "missing", "block")}
-        frame = read_table(file, header=_header(given.pop("header")), **layout)
+        source = read_source(file, header=_header(given.pop("header")), **layout)
     echo_warnings(str(each.message) for each in caught if each.category is FitWarning)
-    frame.index += 1
-    return frame
+    return Table(replace(source, index=range(1, len(source.index) + 1)))
 
 
 def _header(text: str | None) -> Any:

@@ -39,7 +39,6 @@ def compare(
 
     One formula and no --model compares the four models. The exit status is as for `inlier fit`.
     """
-    from inlier.data.table import as_table
     from inlier.fits import result_of, run
     from inlier.results.comparison import comparison, require_psis
     from inlier.results.export import to_dict
@@ -51,7 +50,7 @@ def compare(
         from inlier.views import plots
 
         plots.check_plot_suffix(check_destination(plot, common.source_of(file)))
-    data = as_table(common.read_data(file, given))
+    data = common.read_data(file, given)
     specs = _specs(formulas, given, data)
     fits = {name: result_of(run(spec, data)) for name, spec in specs.items()}
     frame, messages = comparison(fits, threshold)

@@ -17,8 +17,7 @@ from inlier.outputs import check_destination, replacing
 from inlier.text import quoted
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from inlier.data.table import Table
     from inlier.fits import Fit
 
 _FOR_ONE_FIT = ("describe", "save", "levels")
@@ -91,13 +90,13 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
         from inlier.views.plots import check_plot_suffix
 
         check_plot_suffix(Path(outputs["plot"]))
-    frame = common.read_data(file, given)
+    table = common.read_data(file, given)
     options = common.fit_options(given)
 
     if by:
         converged = groups.fit_by(
             formula,
-            frame,
+            table,
             by,
             options | wanted,
             outputs,
@@ -106,7 +105,7 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
             view=view,
         )
     else:
-        fitted = _fit(formula, frame, options)
+        fitted = _fit(formula, table, options)
         wanted, fault = _if_derivable(fitted, wanted)
         _print(fitted, threshold, wanted, as_json=as_json, describe=describe)
         writers = _WRITERS | {"report": lambda fit, path, p: fit.report(path, p, **wanted)}
@@ -146,12 +145,11 @@ def _if_derivable(fitted: Fit, wanted: dict[str, Any]) -> tuple[dict[str, Any], 
     return wanted, None
 
 
-def _fit(formula: str, frame: pd.DataFrame, options: dict[str, Any]) -> Fit:
+def _fit(formula: str, table: Table, options: dict[str, Any]) -> Fit:
     from inlier.data.spec import Spec
-    from inlier.data.table import as_table
     from inlier.fits import run
 
-    return run(Spec(formula).with_options(options), as_table(frame))
+    return run(Spec(formula).with_options(options), table)
 
 
 def _print(

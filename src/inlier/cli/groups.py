@@ -20,6 +20,7 @@ from inlier.text import printable, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
+    from inlier.data.table import Table
     from inlier.groups.checkpoint import Checkpoint
     from inlier.groups.results import GroupFits
 
@@ -43,7 +44,7 @@ def default_checkpoint(outputs: Mapping[str, str]) -> str | None:
 
 def fit_by(
     formula: str,
-    frame: pd.DataFrame,
+    table: Table,
     by: Sequence[str],
     options: dict[str, Any],
     outputs: Mapping[str, str],
@@ -60,7 +61,7 @@ def fit_by(
     with _client(scheduler) as client, _resumable(checkpoint), warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are echoed below
         fits = fit_groups(
-            formula, frame, by, client, threshold=threshold, checkpoint=checkpoint, **options
+            formula, table, by, client, threshold=threshold, checkpoint=checkpoint, **options
         )
         _deliver(fits, outputs, view)
     common.echo_warnings(fits.warnings)

@@ -15,6 +15,7 @@ from inlier.text import counted, listing, printable, quoted, unused_name
 if TYPE_CHECKING:
     import pandas as pd
 
+    from inlier.data.table import Table
     from inlier.fits import Fit
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -66,13 +67,11 @@ def invert(saved: str, file: str | None, as_json: bool, table: bool, **given: An
         write_frame(frames["recoveries"], path)
 
 
-def _unknowns(fit: Fit, data: pd.DataFrame, given: dict[str, Any]) -> tuple[pd.DataFrame, str]:
+def _unknowns(fit: Fit, table: Table, given: dict[str, Any]) -> tuple[pd.DataFrame, str]:
     """Also the predictor that was read."""
-    from inlier.data.table import as_table
     from inlier.fits import result_of
     from inlier.results.inversion import invert
 
-    table = as_table(data)
     by = [*map(table.resolve, given["by"])] or None
     options = {name: given[name] for name in ("x", "dilution", "exact", "yerr")}
     frame, x, warnings = invert(

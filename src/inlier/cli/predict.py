@@ -32,11 +32,10 @@ def predict(
     Prints the relation with its 95% interval, and the interval of a new inlier. Where FILE has
     the response too, each row also gets its probability of being an outlier, and a verdict.
     """
-    from inlier.data.table import as_table
     from inlier.fits import load, result_of
 
     fit = load(saved)
-    frame = _predictions(fit, as_table(common.read_data(file, given)), yerr, threshold)
+    frame = _predictions(fit, common.read_data(file, given), yerr, threshold)
     if as_json:
         common.echo_json({"formula": result_of(fit).spec.formula, "points": records(frame)})
     else:

@@ -48,14 +48,13 @@ def as_table(data: Any) -> Table:
     """Wrap a frame, an astropy table, a dict of arrays, a structured array or a file's path."""
     if isinstance(data, Table):
         return data
-    path = None
     if isinstance(data, str | PathLike):
-        from inlier.data.files import read_table
+        from inlier.data.files import read_source
 
-        path, data = os.path.abspath(os.path.expanduser(data)), read_table(data)
+        return Table(read_source(data), os.path.abspath(os.path.expanduser(data)))
     source = open_source(data)
     check_limit(len(source.index), MAX_ROWS, "The table", "rows")
-    return Table(source, path)
+    return Table(source)
 
 
 class Table:

@@ -81,7 +81,7 @@ class Checkpoint(os.PathLike[str]):
             raise InputError(printable(message)) from error
 
     def _transact(self, statement: str, values: tuple[object, ...]) -> list[Any]:
-        with closing(sqlite3.connect(self.path, _SECONDS_TO_WAIT)) as database, database:
+        with closing(sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT)) as database, database:
             database.execute("BEGIN IMMEDIATE")
             application = database.execute("PRAGMA application_id").fetchone()[0]
             if not application and not database.execute("SELECT 1 FROM sqlite_master").fetchall():

@@ -87,7 +87,7 @@ def with_index_keys(data: Any, by: Sequence[str]) -> Any:
 
 def labels_of(spec: Spec, data: Any, table: Table) -> pd.Index:
     if spec.label is None:
-        return data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(table))
+        return data.index if isinstance(data, pd.DataFrame) else pd.Index(table.index)
     column = isinstance(spec.label, str)
     labels = table.raw(spec.label) if column else table.option_cells(spec.label, "label").native()
     return pd.Index(labels, name="label", tupleize_cols=False)

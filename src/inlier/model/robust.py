@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -18,6 +19,12 @@ def median(values: Floats) -> Floats:
     ordered = np.sort(values, axis=0)
     middle: Floats = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
     return middle
+
+
+def median_filter(values: Floats, width: int, ends: Literal["edge", "reflect"]) -> Floats:
+    """Over an odd `width` of neighbours. scipy.ndimage takes longer to import than a small fit."""
+    padded = np.pad(values, width // 2, ends)
+    return np.sort(np.lib.stride_tricks.sliding_window_view(padded, width))[:, width // 2]
 
 
 def quantiles(values: Floats, levels: Sequence[float]) -> Floats:

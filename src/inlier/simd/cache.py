@@ -38,7 +38,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         self._function, self._name, self._entry = function, function.__qualname__, ""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba would first import all that it can compile, which a kernel on disk does not need.
         self._function.__qualname__ = self._name
         digest = dependency_digest(
             self._function,

@@ -9,25 +9,27 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable
-from typing import IO, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from inlier.arrays import Floats
 from inlier.data import limits
 from inlier.data.cells import as_text
-from inlier.data.files import astronomy, matrices, parquet
-from inlier.data.files.columns import build_frame
+from inlier.data.files import astronomy, matrices
+from inlier.data.files.columns import TypedColumns, typed_columns
 from inlier.data.files.delimited import split_text
 from inlier.data.files.header import units_in_names
 from inlier.data.files.reading import UNKNOWN_FORMAT, ReadOptions, check_shape
-from inlier.data.files.records import read_records
 from inlier.data.files.workbook import SIGNATURES, read_sheet
 from inlier.data.frame_units import note_units
 from inlier.data.numerals import read_number
+from inlier.data.sources import Source, open_source
 from inlier.errors import InputError
 from inlier.text import printable, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"\s*(\{\s*\"|\[\s*[\[{]|<[?!a-zA-Z][^\n]*>\s*<|%PDF)")
@@ -78,18 +80,35 @@ def read_table(
         If the file cannot be read, or can be read in two ways. The message names the place and the
         remedy.
     """
-    several = isinstance(missing, Iterable) and not isinstance(missing, str)
-    spellings = frozenset(map(as_text, missing if several else [missing])) - {""}  # type: ignore[arg-type]
-    options = ReadOptions(None if sheet is None else str(sheet), decimal, header, spellings, block)
-    name = os.fspath(path)
+    options = ReadOptions.of(sheet, decimal, header, missing, block)
+    return _as_frame(_checked(os.fspath(path), options), options)
+
+
+def read_source(path: str | os.PathLike[str], **layout: Any) -> Source:
+    """As `read_table`, but with no need to import pandas for a short file of text."""
+    options = ReadOptions.of(**layout)
+    found = _checked(os.fspath(path), options)
+    if not isinstance(found, TypedColumns) or options.missing:
+        return open_source(_as_frame(found, options))
+    names, columns, units = found
+    rows = range(len(columns[0]))
+    return Source(tuple(names), rows, columns.__getitem__, units_in_names(names) | units)
+
+
+def _checked(name: str, options: ReadOptions) -> pd.DataFrame | TypedColumns:
     try:
-        frame = _read(name, options)
-        check_shape(*frame.shape)
-        if frame.empty:
+        found = _read(name, options)
+        check_shape(*found.shape)
+        if 0 in found.shape:
             raise InputError("It has no rows of data.")
     except InputError as error:
         source = "standard input" if name == "-" else f"'{printable(name)}'"
         raise InputError(f"Cannot read {source}. {error}") from None
+    return found
+
+
+def _as_frame(found: pd.DataFrame | TypedColumns, options: ReadOptions) -> pd.DataFrame:
+    frame = found.frame() if isinstance(found, TypedColumns) else found
     _blank_missing(frame, options)
     frame.attrs["units"] = units_in_names(list(map(str, frame))) | frame.attrs.get("units", {})
     note_units(frame)
@@ -151,14 +170,16 @@ def _read_all(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     return b"".join(chunks)
 
 
-def _read(name: str, options: ReadOptions) -> pd.DataFrame:
+def _read(name: str, options: ReadOptions) -> pd.DataFrame | TypedColumns:
     if name != "-" and os.path.isdir(folder := os.path.expanduser(name)):
         _refuse_sheet(options)
         _refuse_layout(options)
-        return parquet.read_folder(folder)
+        from inlier.data.files.parquet import read_folder
+
+        return read_folder(folder)
     content = _load(name)
     if content.startswith(SIGNATURES):
-        return build_frame(read_sheet(content, options.sheet), options)
+        return typed_columns(read_sheet(content, options.sheet), options)
     if astronomy.is_fits(content) or astronomy.is_votable(content):
         _refuse_layout(options)
         read = astronomy.read_fits if astronomy.is_fits(content) else astronomy.read_votable
@@ -166,15 +187,19 @@ def _read(name: str, options: ReadOptions) -> pd.DataFrame:
     _refuse_sheet(options)
     if content.startswith(b"PAR1") and b"\0" in content:
         _refuse_layout(options)
-        return parquet.read_file(content)
+        from inlier.data.files.parquet import read_file
+
+        return read_file(content)
     text = _decode(content)
     if layout := astronomy.text_format(text):
         _refuse_layout(options)
         return astronomy.read_text(text, layout)
     if _MARKUP.match(text[:4096]):
         _refuse_layout(options)
+        from inlier.data.files.records import read_records
+
         return read_records(text)
-    return build_frame(split_text(text, options), options)
+    return typed_columns(split_text(text, options), options)
 
 
 def _refuse_sheet(options: ReadOptions) -> None:

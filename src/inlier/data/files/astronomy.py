@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from inlier.arrays import Mask
 from inlier.data.cells import Cells
@@ -15,6 +14,9 @@ from inlier.data.files.reading import check_shape, choose, notify, unreadable
 from inlier.data.sources import to_cells
 from inlier.errors import InputError, import_extra
 from inlier.text import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _START = 200_000
 _TEXT_FORMATS = {
@@ -114,6 +116,8 @@ def _astropy(module: str, layout: str) -> Any:
 
 
 def _frame(table: Any) -> pd.DataFrame:
+    import pandas as pd
+
     stored = {name: to_cells(column) for name, column in table.columns.items()}
     flat = {name: cells for name, cells in stored.items() if cells.values.ndim == 1}
     if arrays := [name for name in stored if name not in flat]:
@@ -124,6 +128,8 @@ def _frame(table: Any) -> pd.DataFrame:
 
 
 def _series(cells: Cells) -> pd.Series[Any]:
+    import pandas as pd
+
     values = cells.native()
     if cells.masked is None:
         return pd.Series(values)

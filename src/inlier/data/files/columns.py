@@ -1,4 +1,4 @@
-"""From a grid of text to a frame of numbers, dates and text.
+"""From a grid of text to columns of numbers, dates and text.
 
 A column that cannot be converted as a whole stays text, and is refused only if it is used.
 """
@@ -6,15 +6,14 @@ A column that cannot be converted as a whole stays text, and is refused only if 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from inlier.arrays import Ints, Mask
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data import dates, numerals
 from inlier.data.cells import ISO_DATE, MISSING, as_text
 from inlier.data.files.blocks import choose_block
@@ -22,6 +21,7 @@ from inlier.data.files.grid import Grid, Row
 from inlier.data.files.layout import TextLayout, find_layout
 from inlier.data.files.reading import ReadOptions, notify
 from inlier.data.files.summaries import Numbers, find_summaries
+from inlier.data.files.text_columns import LongColumn, ShortColumn, TextColumn
 from inlier.data.numerals import (
     choose_mark,
     doubt_about,
@@ -34,13 +34,32 @@ from inlier.data.numerals import (
 from inlier.errors import InputError
 from inlier.text import quoted
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _SAMPLE = 200
 _INTEGER = re.compile(r"-?\d+")
 
-Strings = Any  # a pyarrow ChunkedArray; pyarrow has no type annotations
+
+class TypedColumns(NamedTuple):
+    names: list[str]
+    columns: list[Any]
+    units: dict[str, str]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(map(len, self.columns), default=0), len(self.columns)
+
+    def frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        frame = pd.DataFrame(dict(enumerate(self.columns)), copy=False)
+        frame.columns = pd.Index(self.names)  # which may repeat
+        frame.attrs["units"] = self.units
+        return frame
 
 
-def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
+def typed_columns(grid: Grid, options: ReadOptions) -> TypedColumns:
     """The grid's table."""
     grid = choose_block(grid, options)
     layout = find_layout(grid, options)
@@ -50,8 +69,8 @@ def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
     for position, texts in enumerate(stored):
         name, unit = layout.names[position], layout.units[position]
         if options.missing:
-            texts = pc.if_else(pc.is_in(texts, pa.array(list(options.missing))), "", texts)
-        if name or pc.any(pc.not_equal(texts, "")).as_py():
+            texts = texts.blanked(texts.matches(_one_of(options.missing)))
+        if name or texts.matches("(?s).").any():
             names.append(" ".join(name.split()) or f"col{position + 1}")
             columns.append(texts)
             units |= {names[-1]: unit} if unit else {}
@@ -66,8 +85,7 @@ def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
     labels, numbers = columns[:1], []
     for texts, sample, (column, _) in zip(columns, samples, typed, strict=True):
         if column.dtype.kind in "if" or _are_numbers(sample):
-            values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64)
-            numbers.append(Numbers(values, texts))
+            numbers.append(Numbers(_readable_numbers(column), texts))
         elif texts is not columns[0]:
             labels.append(texts)
     summaries = find_summaries(labels[:4], numbers, after_gap)
@@ -77,23 +95,23 @@ def build_frame(grid: Grid, options: ReadOptions) -> pd.DataFrame:
             f"The summary on {place}, which holds sums or statistics of other rows, was left out"
             + (f", as were {more:,} more." if more else ".")
         )
-        columns = [texts.filter(~summaries) for texts in columns]
+        columns = [texts.only(~summaries) for texts in columns]
         typed = [_convert(texts, _sample(texts), usual, certain) for texts in columns]
     units |= {name: symbol for name, (_, symbol) in zip(names, typed, strict=True) if symbol}
-    frame = pd.DataFrame({at: column for at, (column, _) in enumerate(typed)}, copy=False)
-    frame.columns = pd.Index(names)
-    frame.attrs["units"] = units
-    return frame
+    return TypedColumns(names, [column for column, _ in typed], units)
 
 
-def _text_columns(grid: Grid, layout: TextLayout) -> tuple[list[Strings], Ints, Mask]:
+def _text_columns(grid: Grid, layout: TextLayout) -> tuple[list[TextColumn], Ints, Mask]:
     """The columns, each row's line, and whether an empty line comes before it."""
     cells = [row.cells for row in layout.rows]
-    columns = [pa.array([row[at] for row in cells], pa.string()) for at in range(len(layout.names))]
+    columns = [[row[at] for row in cells] for at in range(len(layout.names))]
     lines = np.array([row.line for row in layout.rows], np.int64)
     after_gap = np.array([row.after_gap for row in layout.rows], np.bool_)
     if grid.bulk is None:
-        return [pa.chunked_array([column]) for column in columns], lines, after_gap
+        return [ShortColumn(column) for column in columns], lines, after_gap
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     before = int((lines <= grid.bulk_after).sum())
     bulk = [pc.utf8_trim_whitespace(column) for column in grid.bulk.columns]
     filled = reduce(pc.or_, [pc.not_equal(column, "") for column in bulk]).to_numpy()
@@ -103,7 +121,7 @@ def _text_columns(grid: Grid, layout: TextLayout) -> tuple[list[Strings], Ints, 
     kept = np.flatnonzero(filled)
     return (
         [
-            pa.chunked_array([ends[:before], *middle.chunks, ends[before:]])
+            LongColumn.joined(ends[:before], middle, ends[before:])
             for ends, middle in zip(columns, bulk, strict=True)
         ],
         np.concatenate([lines[:before], kept + grid.bulk_after + 1, lines[before:]]),
@@ -111,9 +129,9 @@ def _text_columns(grid: Grid, layout: TextLayout) -> tuple[list[Strings], Ints, 
     )
 
 
-def _sample(texts: Strings) -> list[str]:
+def _sample(texts: TextColumn) -> list[str]:
     """Cells from all along the column, but for missing ones."""
-    picked = texts.take(np.arange(0, len(texts), len(texts) // _SAMPLE + 1)).to_pylist()
+    picked = texts.at(np.arange(0, len(texts), len(texts) // _SAMPLE + 1))
     return [text for text in picked if text.lower() not in MISSING]
 
 
@@ -139,75 +157,73 @@ def _are_numbers(sample: list[str]) -> bool:
     return 2 * sum(is_number(split_number(text).numeral) for text in sample) >= len(sample)
 
 
+def _readable_numbers(column: Any) -> Floats:
+    """NaN for a cell of text that is no number."""
+    if column.dtype.kind in "if":
+        return np.asarray(column, np.float64)
+    return np.array([read_number(as_text(cell)) for cell in column.tolist()], np.float64)
+
+
 def _convert(
-    texts: Strings, sample: list[str], usual: str | None, certain: bool
+    texts: TextColumn, sample: list[str], usual: str | None, certain: bool
 ) -> tuple[Any, str]:
     """The column in its own type, and the currency or percent sign that its cells had."""
     cast, symbol = None, ""
     if sample and all(text.lower() in ("true", "false") for text in sample):
-        cast = _cast(texts, pa.bool_())
+        if texts.matches("(?i)^(true|false)$").all():
+            cast = texts.matches("^[Tt]")
     elif sample and all(map(ISO_DATE.fullmatch, sample)):
-        cast = _cast(_with_nulls(texts), pa.timestamp("us"))
+        if (present := _without_missing(texts)).matches(f"^({ISO_DATE.pattern})?$").all():
+            cast = present.cast("M8[us]")
     elif sample and all(dates.duration(text) is not None for text in sample):
-        cast = _durations(_with_nulls(texts))
+        cast = _durations(_without_missing(texts))
     elif _are_numbers(sample):
         look_whole = all(map(_INTEGER.fullmatch, sample))
         cast = _plain_numbers(texts, usual, look_whole)
         if cast is None:  # the slow way, cell by cell
             texts, symbol = _respelled(texts, usual, certain)
             cast = _numbers(texts, look_whole)
-    column = pc.if_else(pc.equal(texts, ""), None, texts) if cast is None else cast
-    return column.to_pandas(), symbol
+    return texts.as_text() if cast is None else cast, symbol
 
 
-def _plain_numbers(texts: Strings, usual: str | None, look_whole: bool) -> Any:
+def _plain_numbers(texts: TextColumn, usual: str | None, look_whole: bool) -> NDArray[Any] | None:
     if usual != ",":
         return _numbers(texts, look_whole)
-    if _any_match(texts, r"\."):
+    return None if texts.matches(r"\.").any() else _numbers(texts.with_decimal_points(), look_whole)
+
+
+def _durations(texts: TextColumn) -> NDArray[Any] | None:
+    distinct, codes = texts.distinct()
+    spans = np.array([dates.duration(text) for text in distinct], np.float64)
+    if not (spans < 1e6)[[text != "" for text in distinct]].all():
         return None
-    return _numbers(pc.replace_substring(texts, ",", "."), look_whole)
+    return np.asarray(np.round(spans * 86400e6).astype("m8[us]")[codes])
 
 
-def _durations(texts: Strings) -> Any:
-    distinct = pc.unique(texts).drop_null()
-    spans = np.array([dates.duration(text) for text in distinct.to_pylist()], np.float64)
-    if not (spans < 1e6).all():
-        return None
-    return pa.array(np.round(spans * 86400e6).astype("m8[us]")).take(pc.index_in(texts, distinct))
+def _one_of(spellings: Iterable[str]) -> str:
+    return f"^(?:{'|'.join(map(re.escape, sorted(spellings)))})$"
 
 
-def _any_match(texts: Strings, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+def _without_missing(texts: TextColumn) -> TextColumn:
+    return texts.blanked(texts.matches(f"(?i){_one_of(MISSING)}"))
 
 
-def _with_nulls(texts: Strings) -> Strings:
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(list(MISSING))), None, texts)
-
-
-def _cast(texts: Strings, kind: Any) -> Any:
-    try:
-        return texts.cast(kind)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _numbers(texts: Strings, look_whole: bool) -> Any:
+def _numbers(texts: TextColumn, look_whole: bool) -> NDArray[Any] | None:
     """Integers or floats, or None where neither would keep what every cell says."""
     if look_whole:
-        if _any_match(texts, r"^0(\d+$|[xX])"):  # a label such as 007 keeps its zeros
+        if texts.matches(r"^0(\d+$|[xX])").any():  # a label such as 007 keeps its zeros
             return None
-        if (integers := _cast(texts, pa.int64())) is not None:
+        if (integers := texts.cast("int64")) is not None:
             return integers
-        if _any_match(texts, r"^\d{16,}$"):  # an identifier that a float would round
+        if texts.matches(r"^\d{16,}$").any():  # an identifier that a float would round
             return None
-    floats = _cast(texts, pa.float64())
-    return _cast(_with_nulls(texts), pa.float64()) if floats is None else floats
+    floats = texts.cast("float64")
+    return _without_missing(texts).cast("float64") if floats is None else floats
 
 
-def _respelled(texts: Strings, usual: str | None, certain: bool) -> tuple[Strings, str]:
+def _respelled(texts: TextColumn, usual: str | None, certain: bool) -> tuple[TextColumn, str]:
     """The column with its numbers written the plain way, unless in doubt, and their symbol."""
-    distinct = pc.unique(texts)
-    originals = distinct.to_pylist()
+    originals, codes = texts.distinct()
     parts = [split_number(text) for text in originals]
     symbol, odd = numerals.common_symbol(parts)
     usual = usual or numerals.mark_of_currency(symbol)
@@ -225,4 +241,4 @@ def _respelled(texts: Strings, usual: str | None, certain: bool) -> tuple[String
         else text
         for part, text in zip(parts, originals, strict=True)
     ]
-    return pa.array(cells, pa.string()).take(pc.index_in(texts, distinct)), symbol
+    return ShortColumn(ShortColumn(cells).at(codes)), symbol

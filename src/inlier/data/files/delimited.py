@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
-
 from inlier.data import limits
 from inlier.data.files.alignment import find_alignment, spaces_would_shift
 from inlier.data.files.grid import (
@@ -209,6 +207,7 @@ def _score(lines: list[str], separator: str) -> tuple[bool, int]:
 
 def _read_bulk(text: str, separator: str, width: int) -> Any:
     """The lines as columns of strings, at pyarrow's speed, or None if they need more care."""
+    import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 from inlier.data import limits
+from inlier.data.cells import as_text
 from inlier.data.names import resolve
 from inlier.errors import FitWarning, InputError
 from inlier.text import listing, quoted
@@ -31,6 +32,18 @@ class ReadOptions:
     header: int | Literal["auto"] | None
     missing: frozenset[str]
     block: int | None
+
+    @staticmethod
+    def of(
+        sheet: Any = None,
+        decimal: Any = None,
+        header: Any = "auto",
+        missing: Any = None,
+        block: Any = None,
+    ) -> ReadOptions:
+        several = isinstance(missing, Iterable) and not isinstance(missing, str)
+        spellings = frozenset(map(as_text, missing if several else [missing])) - {""}
+        return ReadOptions(None if sheet is None else str(sheet), decimal, header, spellings, block)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from inlier.arrays import Floats, Ints, Mask
+from inlier.data.files.text_columns import TextColumn
 
 _SUMS = r"(grand |sub-? ?)?totals?|sum|summe|zwischensumme|gesamt|somme"
 _MEANS = r"mean|average|avg|median|mittelwert|moyenne"
@@ -38,13 +38,13 @@ _MOST_MISSES = 50  # after which the labels or gaps are taken to mean something 
 
 @dataclass(frozen=True)
 class Numbers:
-    """A column's values, and its cells as pyarrow strings, which show how they were rounded."""
+    """A column's values, and its cells, which show how they were rounded."""
 
     values: Floats
-    texts: Any
+    texts: TextColumn
 
     def digits(self, row: int) -> int:
-        mantissa = re.split("[eE]", self.texts[row].as_py())[0]
+        mantissa = re.split("[eE]", self.texts.at(np.array([row]))[0])[0]
         return len(re.sub(r"\D", "", mantissa).lstrip("0"))
 
     def equals(self, row: int, statistic: Statistic, rows: Ints) -> bool:
@@ -70,15 +70,14 @@ class _Signs:
     marked: Mask  # in any of these ways
 
     @classmethod
-    def of(cls, labels: list[Any], after_gap: Mask) -> _Signs:
+    def of(cls, labels: list[TextColumn], after_gap: Mask) -> _Signs:
         def labelled(pattern: str) -> Mask:
-            found = [pc.match_substring_regex(each, pattern, ignore_case=True) for each in labels]
-            return np.asarray(np.any([each.to_numpy() for each in found], axis=0))
+            return np.asarray(np.any([each.matches(f"(?i){pattern}") for each in labels], axis=0))
 
         named = labelled(rf"\b({_SUMS}|{_MEANS})\b")
         patterns = rf"\b({_SUMS})\b", r"^(grand |sub-? ?)totals?\b", rf"^({_SPREADS})[:.]?$"
         summed, certain, spreads = map(labelled, patterns) if named.any() else [named] * 3
-        blanks = [pc.equal(each, "").to_numpy() for each in labels]
+        blanks = [each.matches("^$") for each in labels]
         blank = np.any([each & (each.mean() < 0.5) for each in blanks], axis=0)
         apart = _set_apart(after_gap)
         marked = named | blank | apart
@@ -87,7 +86,7 @@ class _Signs:
         return cls(named, summed, certain, blank, apart, marked)
 
 
-def find_summaries(labels: list[Any], columns: list[Numbers], after_gap: Mask) -> Mask:
+def find_summaries(labels: list[TextColumn], columns: list[Numbers], after_gap: Mask) -> Mask:
     """Which rows are summaries. `labels` are the columns of text that could say so."""
     count = len(after_gap)
     if count < 4 or not labels:

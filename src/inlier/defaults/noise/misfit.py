@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from inlier.arrays import Floats, Ints
 from inlier.defaults.initial_fits import least_squares
@@ -17,6 +16,7 @@ from inlier.model.constants import DRIFT_ROWS, DRIFT_STEP, MISFIT_DISTANCE
 from inlier.model.contamination.row_kinds import in_stretches
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import predictor_columns
+from inlier.model.robust import median_filter
 
 _MOST_PREDICTORS = 8
 _MISSED = 2.8  # standard deviations, as the search has it
@@ -51,7 +51,7 @@ def with_drifting_rows(initial: InitialFits) -> InitialFits | None:
 def _drifts(along: Floats, z: Floats) -> Iterator[Ints]:
     """The runs of neighbours that the fit misses on one side, and that have no jump."""
     order = np.lexsort((np.random.default_rng(0).random(len(z)), along))
-    smooth = median_filter(z[order], 3, mode="nearest")  # a lone outlier does not break a run
+    smooth = median_filter(z[order], 3, "edge")  # a lone outlier does not break a run
     sides = np.sign(smooth) * (np.abs(smooth) > _MISSED)
     edges = np.r_[0, np.flatnonzero(np.diff(sides)) + 1, len(z)]
     for at in np.flatnonzero((np.diff(edges) >= DRIFT_ROWS) & (sides[edges[:-1]] != 0)):

@@ -23,7 +23,7 @@ from inlier.inference.hidden.flag_kernels import (
 from inlier.model.flag_terms import FlagTerms
 from inlier.model.layout import Values
 from inlier.model.model import Model
-from inlier.model.robust import spread_about
+from inlier.model.robust import median_filter, spread_about
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
 
@@ -115,10 +115,8 @@ class _Series(CorrelatedRows):
         self._series, self.cost = model.observations.series, model.likelihood.cost + 2.0 * self.size
 
     def suspects(self, residuals: Floats) -> tuple[Mask, list[Ints]]:
-        from scipy.ndimage import median_filter
-
         order = self._series.order
-        misses = residuals[order] - median_filter(residuals[order], _NEIGHBOURS, mode="mirror")
+        misses = residuals[order] - median_filter(residuals[order], _NEIGHBOURS, "reflect")
         far = np.abs(misses) > _STANDS_OUT * spread_about(np.diff(residuals[order]), 0.0)
         edges = np.flatnonzero(np.diff(far, prepend=False, append=False)).reshape(-1, 2)
         runs = [order[first:last] for first, last in edges.tolist() if last - first > 1]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # which imports its parts when they are first used
 from scipy.special import expit
 
 from inlier.arrays import Floats, Ints
@@ -319,7 +319,9 @@ class CurveLevelPosterior(PooledPosterior):
         self._widths = list(map(_widest, self._groups, spreads))
         effects = values.effects - self._shifts @ self._regressors(values)
         for position, (group, own) in enumerate(zip(self._groups, slopes, strict=True)):
-            members = csr_array((np.ones(self.rows), (group.codes, np.arange(self.rows))))
+            members = scipy.sparse.csr_array(
+                (np.ones(self.rows), (group.codes, np.arange(self.rows)))
+            )
             precisions, centres = priors[position], group.slots.by_level(effects).swapaxes(1, 2)
             for i, j in np.ndindex(len(own), len(own)):
                 precisions[:, :, i, j] += np.asarray(members @ (weights * own[i] * own[j]))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from inlier.arrays import Floats, Ints
+from inlier.model.robust import median_filter
 
 _EXTREME = 12  # rows at each end
 
@@ -18,7 +18,7 @@ def order_along(x: Floats) -> Ints:
 def running_median(y: Floats, order: Ints) -> Floats:
     """It passes over lone outliers."""
     smooth = np.empty(len(y))
-    smooth[order] = median_filter(y[order], 3 if len(y) < 40 else 5, mode="mirror")
+    smooth[order] = median_filter(y[order], 3 if len(y) < 40 else 5, "reflect")
     return smooth
 
 

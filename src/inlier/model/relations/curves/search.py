@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.expression import Name
@@ -21,7 +20,7 @@ from inlier.model.relations.curves.periods import Frequency, periodogram
 from inlier.model.relations.curves.projection import Projected, Projection
 from inlier.model.relations.curves.samples import order_along, running_median, sample_of_rows
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
-from inlier.model.robust import MAD_TO_SD, median
+from inlier.model.robust import MAD_TO_SD, median, median_filter
 
 MOST_KEPT = 8
 _ROWS = 96, 256, 256, 1000  # that the rounds look at, the last for all later ones
@@ -267,7 +266,7 @@ class CurveSearch:
     def _interest(self, misses: Floats) -> Floats:
         """Half of the places tried are where the data stand out."""
         sizes = np.empty(len(misses))
-        sizes[self._order] = median_filter(misses[self._order], 3, mode="mirror") ** 2 + 1e-300
+        sizes[self._order] = median_filter(misses[self._order], 3, "reflect") ** 2 + 1e-300
         interest: Floats = 0.5 * sizes / sizes.sum() + 0.5 / len(sizes)
         return interest
 
@@ -317,7 +316,8 @@ class CurveSearch:
             for angle in own[:1]:  # a quarter turn on, a sine is a cosine
                 points[angle.index] += angle.turn(points) / 4
                 losses = np.minimum(losses, self._losses(points, part, weights))
-        peaks = np.flatnonzero(maximum_filter1d(-losses, 3) == -losses)
+        around = np.pad(losses, 1, "edge")
+        peaks = np.flatnonzero(losses <= np.minimum(around[:-2], around[2:]))
         peaks = peaks[losses[peaks].argsort()[: 3 * self._starts]]
         # Each peak gets more tries, in the frequency and in whatever else shapes a cycle.
         tries = 8 if len(part.nonlinear) == len(self._form.frequencies) else self._starts

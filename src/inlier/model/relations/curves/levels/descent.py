@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import SuperLU, splu
+import scipy  # which imports its parts when they are first used
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.model.relations.curves.least_squares import inner_limits
@@ -61,11 +60,11 @@ class LevelDescent:
         return self.expansion.split(self.projection.x)[1]
 
     @cached_property
-    def _members(self) -> list[sparse.csr_array]:
+    def _members(self) -> list[scipy.sparse.csr_array]:
         """(level, row) for each category."""
         rows = np.arange(len(self.projection))
         return [
-            sparse.csr_array((np.ones(len(rows)), (codes, rows)), (len(levels), len(rows)))
+            scipy.sparse.csr_array((np.ones(len(rows)), (codes, rows)), (len(levels), len(rows)))
             for codes, levels in zip(self.codes, self.expansion.levels, strict=True)
         ]
 
@@ -180,16 +179,18 @@ class LevelDescent:
         stepped[own] = np.take_along_axis(tried[own], (best * count + np.arange(count))[None], 2)
         return stepped
 
-    def _joint(self, point: Floats, pulls: Floats) -> tuple[SuperLU, Floats]:
+    def _joint(self, point: Floats, pulls: Floats) -> tuple[scipy.sparse.linalg.SuperLU, Floats]:
         """The factors of all positions' information, and the rows' gradient; both for a width."""
         indices = np.arange(len(self.expansion.own_names))
         residuals, slopes = self._linearised(point, indices)
         rows, columns = np.arange(len(residuals)), self.expansion.positions_at(self.codes).T
         entries = slopes.ravel(), (rows.repeat(len(indices)), columns.ravel())
-        jacobian = sparse.csc_array(entries, (len(rows), len(point)))
+        jacobian = scipy.sparse.csc_array(entries, (len(rows), len(point)))
         information = jacobian.T @ jacobian
-        added = sparse.diags_array(pulls + _RIDGE * (1 + information.diagonal()))
-        factors = splu(sparse.csc_array(information + added), "MMD_AT_PLUS_A", 0.0)
+        added = scipy.sparse.diags_array(pulls + _RIDGE * (1 + information.diagonal()))
+        factors = scipy.sparse.linalg.splu(
+            scipy.sparse.csc_array(information + added), "MMD_AT_PLUS_A", 0.0
+        )
         return factors, np.asarray(jacobian.T @ residuals[:, 0])
 
     def jointly_stepped(self, point: Floats) -> Floats:
