@@ -1,12 +1,21 @@
-"""Seconds for each public call, warm, on a small and a large table.
+"""Seconds for each public call, warm, and for each command, on a small and a large table.
 
-python -m benchmarks.interfaces
+python -m benchmarks.interfaces [--only PATTERN] [--rows N ...] [--cpu]
+python -m benchmarks.interfaces --shares [--rows N ...]
+
+With --shares it times `predict` and `report` beside the fit of the same rows.
 """
 
+import argparse
 import io
+import os
+import re
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
+from functools import cache, partial
 from pathlib import Path
 
 import matplotlib
@@ -21,6 +30,8 @@ from inlier.sklearn import InlierRegressor
 
 SIZES = 60, 60_000
 LINE = "y ~ x + z"
+CURVE = "signal ~ logistic4(dose)"
+MOST_GROUPS = 96
 
 
 def table(rows):
@@ -30,9 +41,12 @@ def table(rows):
     y += (rng.random(rows) < 0.06) * rng.normal(2, 4, rows)
     columns = {"x": x, "z": z, "y": y, "sd": sd, "site": rng.choice(list("abcdef"), rows)}
     flux = 10 ** (0.2 * y) + rng.normal(size=rows)
-    return pd.DataFrame(
-        columns | {"flux": flux, "limit": y < 4.5, "noisy": x + rng.normal(0, 0.3, rows)}
-    )
+    columns |= {"flux": flux, "limit": y < 4.5, "noisy": x + rng.normal(0, 0.3, rows)}
+    plate = np.arange(rows) * min(rows // 12, MOST_GROUPS) // rows
+    dose = np.resize(np.geomspace(0.3, 3000, 12), rows)
+    signal = 0.1 + 2 / (1 + 30 * 1.02**plate / dose) + rng.normal(0, 0.04, rows)
+    columns |= {"plate": plate, "dose": dose, "signal": signal, "count": rng.poisson(np.exp(2 + z))}
+    return pd.DataFrame(columns | {"again": x + rng.normal(0, 0.3, rows)})
 
 
 def drawn(picture):
@@ -41,8 +55,8 @@ def drawn(picture):
     pyplot.close("all")
 
 
-def calls(data, folder):
-    """(name, function) for each call."""
+def fits(data):
+    """(name, function) for each way to fit."""
 
     def fit(formula=LINE, **options):
         return inlier.fit(formula, data, **{"yerr": "sd"} | options)
@@ -63,23 +77,67 @@ def calls(data, folder):
     yield "`fit_curve`", lambda: inlier.fit_curve(power, x.T, data.y, start, yerr=data.sd)
     yield "`InlierRegressor.fit`", lambda: InlierRegressor().fit(x, data.y)
 
-    line, fits = fit(), {"student": fit(model="student")}
-    fits["mixture"] = line
-    yield "`print`, `summary`, `points`", lambda: (str(line), line.summary(), line.points())
-    for name in "to_dict", "flags", "sensitivity", "to_arviz":
-        yield f"`{name}`", getattr(line, name)
-    yield "`predict`", lambda: line.predict(data)
-    yield "`classify`", lambda: line.classify(data)
-    yield "`compare`, two fits", lambda: inlier.compare(fits)
-    yield "`save`", lambda: line.save(folder / "fit")
-    yield "`load`", lambda: inlier.load(folder / "fit")
-    yield "`report`", lambda: line.report(folder / "report.html")
-    yield "`plot_data`", lambda: drawn(inlier.plots.plot_data(LINE, data, yerr="sd"))
-    for name in "fit", "probabilities", "traces", "corner", "model":
-        yield f"`plot_{name}`", lambda name=name: drawn(getattr(inlier.plots, f"plot_{name}")(line))
-    yield "`plot_relations`", lambda: drawn(inlier.plots.plot_relations(fits))
+    yield "`fit`, counts", lambda: fit("count ~ z", yerr=None, family="poisson")
+    yield "`fit`, pooled levels", lambda: fit(f"{LINE} + (1 | plate)")
+    yield "`fit`, named curve", lambda: fit(CURVE, yerr=None)
+    yield "`fit`, pooled curve", lambda: fit(CURVE, yerr=None, pool={"ec50": "plate"})
+    yield "`fit_groups`", lambda: inlier.fit_groups(CURVE, data, "plate")
 
-    astro = Table.from_pandas(data.drop(columns="limit"))
+
+def uses(data, folder):
+    """(name, what makes a fit, function of that fit) for each use of one."""
+
+    def made(formula, **options):
+        return cache(lambda: inlier.fit(formula, data, **options))
+
+    line, student = made(LINE, yerr="sd"), made(LINE, yerr="sd", model="student")
+    sites, pooled = made(f"{LINE} + site", yerr="sd"), made(f"{LINE} + (1 | plate)", yerr="sd")
+    curve, counts = made(CURVE), made("count ~ z", family="poisson")
+    methods = made("again ~ noisy", xerr=1.0, yerr=1.0, scatter="rescale")
+
+    def saved():
+        line().save(folder / "line")
+        return folder / "line"
+
+    def both():
+        return {"mixture": line(), "student": student()}
+
+    def groups():  # afresh, because they keep what they have drawn
+        return inlier.fit_groups(CURVE, data, "plate")
+
+    yield "`print`, `summary`, `points`", line, lambda fit: (str(fit), fit.summary(), fit.points())
+    for name in "to_dict", "flags", "sensitivity", "to_arviz":
+        yield f"`{name}`", line, lambda fit, name=name: getattr(fit, name)()
+    for name, make in {"": line, ", curve": curve, ", counts": counts, ", pooled": pooled}.items():
+        yield f"`predict`{name}", make, lambda fit: fit.predict(data)
+    yield "`classify`", line, lambda fit: fit.classify(data)
+    yield "`levels`", pooled, lambda fit: fit.levels()
+    yield "`derive`", curve, lambda fit: fit.derive(ec90="ec50 * 9^(1 / hill)")
+    yield "`contrasts`", sites, lambda fit: fit.contrasts("site")
+    yield "`invert`", curve, lambda fit: fit.invert(data.signal.to_numpy())
+    yield "`recoveries`", curve, lambda fit: fit.recoveries()
+    yield "`detection_limits`", curve, lambda fit: fit.detection_limits()
+    yield "`bias`", methods, lambda fit: fit.bias()
+    yield "`compare`, two fits", both, inlier.compare
+    yield "`save`", line, lambda fit: fit.save(folder / "fit")
+    yield "`load`", saved, inlier.load
+    yield "`report`", line, lambda fit: fit.report(folder / "report.html")
+    yield "`plot_data`", lambda: data, lambda data: drawn(inlier.plots.plot_data(LINE, data))
+    drawing = dict.fromkeys(("fit", "probabilities", "traces", "corner", "model"), line)
+    for name, make in (
+        drawing | {"relations": both, "levels": pooled, "differences": methods}
+    ).items():
+        plot = getattr(inlier.plots, f"plot_{name}")
+        yield f"`plot_{name}`", make, lambda fit, plot=plot: drawn(plot(fit))
+    yield "groups' `wide`, `table`", cache(groups), lambda fits: (fits.wide("ec50"), fits.table())
+    yield "groups' `plot`", groups, lambda fits: drawn(fits.plot())
+    yield "groups' `report`", groups, lambda fits: fits.report(folder / "groups.html")
+
+
+def readings(data, folder):
+    """(name, what writes a file, `read_table`) for each format."""
+    data = data[["x", "z", "y", "sd", "site", "flux", "noisy"]]
+    astro = Table.from_pandas(data)
     writers = {
         "CSV": lambda path: data.to_csv(path, index=False),
         "CSV with decimal commas": lambda path: data.to_csv(
@@ -93,27 +151,103 @@ def calls(data, folder):
         "MRT": lambda path: astro.write(path, format="ascii.mrt"),
         "IPAC": lambda path: astro.write(path, format="ascii.ipac"),
     }
-    for name, write in writers.items():
-        write(path := folder / f"{len(data)} {name}.{name[:4].lower()}")
-        yield f"`read_table`, {name}", lambda path=path: inlier.read_table(path)
+
+    def written(name):
+        writers[name](path := folder / f"{name}.{name[:4].lower()}")
+        return path
+
+    for name in writers:
+        yield f"`read_table`, {name}", cache(partial(written, name)), inlier.read_table
 
 
-def seconds(function, repeats):
+def commands(data, folder):
+    """(name, what writes its input, what runs it as a process) for each command."""
+
+    def run(arguments, _):
+        command = [sys.executable, "-m", "inlier", *arguments]
+        subprocess.run(command, cwd=folder, capture_output=True, check=True)
+
+    @cache
+    def write():
+        data.to_csv(folder / "data.csv", index=False)
+        inlier.fit(CURVE, data).save(folder / "curve")
+
+    line = "data.csv", LINE, "--yerr", "sd"
+    for name, arguments in {
+        "--help": [],
+        "fit": line,
+        "fit --json": line,
+        "fit --plot fit.png": line,
+        "fit --report fit.html": line,
+        "fit --by plate": ["data.csv", CURVE],
+        "predict": ["curve", "data.csv"],
+        "invert": ["curve", "data.csv"],
+        "compare": line,
+        "demo": [],
+    }.items():
+        yield f"`inlier {name}`", write, partial(run, [*name.split(), *arguments])
+
+
+def calls(data, folder):
+    yield from ((name, lambda: None, lambda _, fit=fit: fit()) for name, fit in fits(data))
+    for cases in uses, readings, commands:
+        yield from cases(data, folder)
+
+
+def cpu_time():
+    """With that of the processes that have ended."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def seconds(prepare, call, clock):
+    """The least of three runs, or of fewer if they are long."""
     times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - began)
-    return f"{min(times):.3f}"
+    while len(times) < 3 and (len(times) < 2 or sum(times) < 2) and sum(times) < 10:
+        prepared, began = prepare(), clock()
+        call(prepared)
+        times.append(clock() - began)
+    return min(times)
 
 
-if __name__ == "__main__":
+def timings(sizes, pattern, folder, clock):
+    for cases in zip(*(calls(table(rows), folder(rows)) for rows in sizes), strict=True):
+        if re.search(pattern, name := cases[0][0]):
+            yield name, *(f"{seconds(*case[1:], clock):.3f}" for case in cases)
+
+
+def shares(sizes, folder, clock):
+    for rows in sizes:
+        data = table(rows)
+        named = {name: case for name, *case in calls(data, folder(rows))}
+        fit, *others = (
+            seconds(*named[name], clock) for name in ("`fit`, `mixture`", "`predict`", "`report`")
+        )
+        yield f"{rows:,}", f"{fit:.3f}", *(f"{each:.3f} ({each / fit:.2f}×)" for each in others)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression for the calls' names")
+    parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--shares", action="store_true")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, as on a busy machine")
+    given = parser.parse_args()
+    clock = cpu_time if given.cpu else time.perf_counter
     matplotlib.use("agg")
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = (calls(table(rows), Path(scratch)) for rows in SIZES)
-        rows = (
-            (name, seconds(on_small, 3), seconds(on_large, 1))
-            for (name, on_small), (_, on_large) in zip(small, large, strict=True)
-        )
-        print_table(["Call", *(f"{size:,} rows, s" for size in SIZES)], rows)
+
+        def folder(rows):
+            return Path(tempfile.mkdtemp(str(rows), dir=scratch))
+
+        if given.shares:
+            rows = shares(given.rows or (60, 1000, 60_000, 10**6), folder, clock)
+            print_table(["Rows", "Fit, s", "`predict`, s", "`report`, s"], rows)
+        else:
+            sizes = given.rows or SIZES
+            header = ["Call", *(f"{size:,} rows, s" for size in sizes)]
+            print_table(header, timings(sizes, given.only, folder, clock))
+
+
+if __name__ == "__main__":
+    main()
