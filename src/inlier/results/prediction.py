@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
-from inlier.arrays import Floats, evenly
-from inlier.data.covariates import Covariates
+from inlier.arrays import Floats
 from inlier.data.expression import Name, names_in
 from inlier.data.measurements import read_sizes, refuse_first
 from inlier.data.names import matches
@@ -18,63 +17,14 @@ from inlier.data.spec import as_pair, as_share
 from inlier.data.table import Table
 from inlier.errors import InputError
 from inlier.inference.outlier_probabilities import outlier_probabilities
-from inlier.inference.posterior import threads_for
-from inlier.model.robust import INTERVAL, quantiles
-from inlier.parallel import thread_map
 from inlier.progress import Progress
+from inlier.results.bands import COLUMNS
+from inlier.results.normal_bands import bands_of_many
 from inlier.results.result import BLOCK_FLOATS, Result, points_frame
 from inlier.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
-
-COLUMNS = ("mean", "lower", "upper", "predictive_lower", "predictive_upper")
-
-
-def bands(
-    result: Result,
-    covariates: Covariates,
-    sd: Floats | None = None,
-    *,
-    solution: int | None = None,
-    most_draws: int | None = None,
-) -> Floats:
-    """(column, row) with `COLUMNS`, at rows whose measurements have errors `sd`.
-
-    They are for one trial or one unit of exposure. Rows that state neither have the median row's.
-    """
-    result = result.joint
-    model, size, positions = result.model, len(covariates), np.arange(result.values.size)
-    if covariates.size is None and (fitted := result.observations.response.size) is not None:
-        covariates = replace(covariates, size=np.full(size, np.sort(fitted)[len(fitted) // 2]))
-    if solution is not None:
-        positions = result.solutions[solution].positions
-    count = min(most_draws or len(positions), len(positions))
-    whole = not model.relation.row_by_row
-    if whole:  # its rows cannot go in blocks, so fewer draws bound the memory
-        count = min(count, max(200, 8 * BLOCK_FLOATS // max(size, 1)))
-    values = result.values.take(positions[evenly(count, len(positions))]).in_lanes()
-    # One a draw. Shuffled quantiles add less noise than random numbers.
-    levels = (np.random.default_rng([result.spec.seed, 2]).permutation(count) + 0.5) / count
-    errors = np.zeros(1) if sd is None else (sd / model.scaling.scale) ** 2
-
-    def block(rows: slice) -> Floats:
-        these = covariates.take(rows)
-        with np.errstate(all="ignore"):
-            relation = model.relation_at(values, these.as_measured())
-            law = model.law(values, these, relation, errors if sd is None else errors[rows])
-            mean, new = law.mean, quantiles(law.sample(levels), INTERVAL)
-            if these.levels:
-                mean = model.relation_at(values, these) * these.sizes[:, None]
-            new = np.rint(new) if model.distribution.discrete else new
-            mean = mean / these.sizes[:, None]
-            ends = quantiles(mean, INTERVAL), new / these.sizes
-            return np.vstack([model.link.average(mean), *ends])
-
-    floats = BLOCK_FLOATS // (1 if result.spec.function else 16)
-    step = max(1, size if whole else floats // count)
-    blocks = [slice(first, first + step) for first in range(0, size, step)]
-    return np.hstack([np.empty((len(COLUMNS), 0)), *thread_map(block, blocks, threads_for(model))])
 
 
 def predict(result: Result, table: Table, yerr: Any = None, **sizes: Any) -> pd.DataFrame:
@@ -87,7 +37,7 @@ def predict(result: Result, table: Table, yerr: Any = None, **sizes: Any) -> pd.
     rows = np.flatnonzero(~np.isnan(x).any(axis=1) & (covariates.sizes > 0))
     sd = _new_error_bars(result, table, x, yerr)
     values = np.full((len(table), len(COLUMNS)), np.nan)
-    values[rows] = bands(result, covariates.take(rows), None if sd is None else sd[rows]).T
+    values[rows] = bands_of_many(result, covariates.take(rows), None if sd is None else sd[rows]).T
     if covariates.size is not None:
         values *= covariates.size[:, None]
         values[:, 3:] = np.rint(values[:, 3:])

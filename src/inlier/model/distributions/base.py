@@ -33,6 +33,9 @@ class Law(Protocol):
     def sample(self, levels: Floats) -> Floats:
         """New responses, from uniform numbers that broadcast to them."""
 
+    def quantiles(self, levels: Floats) -> Floats:
+        """At levels that broadcast to the rows."""
+
     def residuals(self, y: Floats) -> Floats:
         """How far off each response is, in standard deviations."""
 

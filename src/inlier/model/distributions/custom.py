@@ -244,7 +244,7 @@ class _UnknownLaw:
     def sample(self, levels: Floats) -> Floats:
         return np.full(self.mean.shape, np.nan)
 
-    normal_scores = sample
+    normal_scores = quantiles = sample
 
 
 def _maximum(

@@ -308,6 +308,21 @@ class ExponentialFamilyLaw:
         drawn[known] = self.family.draw(mean[known], size[known], dispersion[known], rng)
         return drawn
 
+    def quantiles(self, levels: Floats) -> Floats:
+        """By bisection, between the bounds of Cantelli's inequality."""
+        levels, mean, size, dispersion = np.broadcast_arrays(levels, *self.arguments)
+        fixed, factor = self.family.variance_terms(mean, size)
+        sd, odds = size * np.sqrt(fixed + dispersion * factor), np.sqrt(levels / (1 - levels))
+        low, high = np.maximum(mean * size - sd / odds, 0), mean * size + sd * odds
+        if discrete := self.family.discrete:
+            low, high = np.ceil(low) - 1, np.floor(high)
+        while (live := high - low > np.maximum(discrete, 1e-3 * np.fmin(high, sd) + 1e-100)).any():
+            middle = (low[live] + high[live]) / 2
+            middle = np.floor(middle) if discrete else middle
+            short = self.family.cdf(middle, mean[live], size[live], dispersion[live]) < levels[live]
+            low[live], high[live] = np.where(short, [middle, high[live]], [low[live], middle])
+        return np.asarray(high)
+
     def log_probability(self, above: Floats, up_to: Floats) -> Floats:
         """Of a range, from the tails that lie away from the mean."""
         above, up_to, mean, size, dispersion = np.broadcast_arrays(above, up_to, *self.arguments)

@@ -40,3 +40,6 @@ class Gaussian(LocationScale):
 
     def unit_cdf(self, values: Values, z: Floats) -> Floats:
         return np.asarray(ndtr(z))
+
+    def unit_scores(self, values: Values, z: Floats) -> Floats:
+        return z.clip(-8, 8)  # as far as the other shapes' probabilities reach

@@ -75,6 +75,10 @@ class LocationScale(Distribution):
     @abstractmethod
     def unit_cdf(self, values: Values, z: Floats) -> Floats: ...
 
+    def unit_scores(self, values: Values, z: Floats) -> Floats:
+        """The Normal deviates with the same tail probabilities."""
+        return np.asarray(ndtri(self.unit_cdf(values, z).clip(1e-15, 1 - 1e-15)))
+
     def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
         response = rows.observations.response
         error_bars, side = _error_bars(rows, response), response.side
@@ -132,9 +136,10 @@ class _LocationScaleLaw:
     def sample(self, levels: Floats) -> Floats:
         return self.mean + self.sd * self.distribution.unit_quantile(self.values, levels)
 
+    quantiles = sample
+
     def residuals(self, y: Floats) -> Floats:
         return (y - self.mean) / self.sd
 
     def normal_scores(self, y: Floats) -> Floats:
-        z = self.residuals(y)
-        return np.asarray(ndtri(self.distribution.unit_cdf(self.values, z).clip(1e-15, 1 - 1e-15)))
+        return self.distribution.unit_scores(self.values, self.residuals(y))

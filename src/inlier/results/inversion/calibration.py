@@ -30,6 +30,7 @@ _DRAWS, _FEW_DRAWS, _DRAWS_OF_A_FUNCTION = 2000, 64, 500
 _STEPS, _FINE_STEPS, _MOST_TURNS = 33, 4001, 200
 _BEYOND = np.geomspace(0.02, 100, 14)  # in spans of the standards
 _CERTAIN = 1e-9
+_SETTLED = 0.08  # an sd of a score over the draws, with which a few give it to within 0.01
 
 
 def sought_variable(result: Result, asked: str | None, table: Table | None = None) -> str:
@@ -149,24 +150,36 @@ class Calibration:
         the posterior's draws. Replicates are joined by the sum of their Normal scores, which has
         that same law whatever the kind of noise.
         """
-        values = self.few_values if rough else self.values
-        own, shared = self._variance_parts[rough]
 
         def block(these: Readings, x: Floats) -> Floats:
-            law, y = self.law(these, x, values), these.y[:, None]
-            z = these.means(y - law.mean if self.exact else law.normal_scores(y))
-            z = z / np.sqrt(own / these.counts[:, None] + shared)
-            finite = np.isfinite(z)
-            shares = finite / np.where(finite.mean(axis=1) > 0.5, finite.sum(axis=1), 0)[:, None]
-            z = np.where(finite, z, 0.0)
-            if rough:
-                centre = np.vecdot(shares, z)
-                variance = np.vecdot(shares, (z - centre[:, None]) ** 2)
-                return np.asarray(centre / np.sqrt(variance + (1e-300 if self.exact else 1)))
+            z, shares = self._drawn_scores(these, x, few=True)
+            centre = np.vecdot(shares, z)
+            variance = np.vecdot(shares, (z - centre[:, None]) ** 2)
+            scores = np.asarray(centre / np.sqrt(variance + (1e-300 if self.exact else 1)))
+            if not rough:
+                unsettled = np.flatnonzero(self.exact | ~(variance < _SETTLED**2))
+                scores[unsettled] = _in_blocks(
+                    closely, these, unsettled, x[unsettled], self.values.size
+                )
+            return scores
+
+        def closely(these: Readings, x: Floats) -> Floats:
+            z, shares = self._drawn_scores(these, x, few=False)
             chances = np.vecdot(shares, (1 + np.sign(z)) / 2 if self.exact else ndtr(z))
             return np.asarray(ndtri(chances.clip(_CERTAIN, 1 - _CERTAIN)))
 
-        return _in_blocks(block, readings, unknowns, x, values.size)
+        return _in_blocks(block, readings, unknowns, x, self.few_values.size)
+
+    def _drawn_scores(self, readings: Readings, x: Floats, *, few: bool) -> tuple[Floats, Floats]:
+        """(unknown, draw), and each draw's weight: zero where the relation has no value."""
+        law, y = self.law(readings, x, self.few_values if few else self.values), readings.y[:, None]
+        own, shared = self._variance_parts[few]
+        z = readings.means(y - law.mean if self.exact else law.normal_scores(y))
+        z = z / np.sqrt(own / readings.counts[:, None] + shared)
+        if (finite := np.isfinite(z)).all():
+            return z, np.full(z.shape[1], 1 / z.shape[1])
+        counts = np.where(finite.mean(axis=1) > 0.5, finite.sum(axis=1), 0)
+        return np.where(finite, z, 0.0), finite / counts[:, None]
 
     @cached_property
     def _variance_parts(self) -> list[tuple[Floats, Floats]]:
@@ -193,7 +206,7 @@ def _in_blocks(
     x: Floats,
     draws: int,
 ) -> Floats:
-    ends = (readings.counts[unknowns] * draws).cumsum() // (BLOCK_FLOATS // 4)
+    ends = (readings.counts[unknowns] * draws).cumsum() // (BLOCK_FLOATS // 16)
     blocks = np.split(np.arange(len(x)), np.flatnonzero(np.diff(ends)) + 1)
     with np.errstate(all="ignore"):
         found = [work(readings.of(unknowns[each]), x[each]) for each in blocks if len(each)]

@@ -47,6 +47,12 @@ class Readings:
     def sizes(self) -> Floats:
         return np.ones(len(self.y)) if self.size is None else self.size
 
+    @property
+    def differ_only_in_y(self) -> bool:
+        """Whether each is an unknown of its own, and was measured as all the others were."""
+        columns = self.sd, self.side, self.sizes, *self.others.values()
+        return len(self.counts) == len(self.y) and all((each == each[0]).all() for each in columns)
+
     def take(self, rows: Ints, unknown: Ints | None = None) -> Readings:
         """By default they keep their unknowns, which are numbered anew."""
         if unknown is None:
@@ -63,6 +69,8 @@ class Readings:
 
     def means(self, values: Floats) -> Floats:
         """For each unknown, of values by reading along the first axis."""
+        if len(self.counts) == len(values):
+            return values
         return np.asarray((np.add.reduceat(values, self.starts).T / self.counts).T)
 
 

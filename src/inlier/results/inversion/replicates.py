@@ -7,11 +7,13 @@ from scipy.special import ndtr
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.results.inversion.calibration import Calibration
+from inlier.results.inversion.interpolation import solve_many
 from inlier.results.inversion.intervals import ABOVE, AMBIGUOUS, BELOW, Inversions, solve
 from inlier.results.inversion.readings import Readings
 
 # A replicate is wild if the fitted noise would put it so far from the others' median this seldom.
 _WILD_BY_CHANCE = 0.002
+_MANY_STANDARDS = 1000  # with more, the noise is known too well to need many draws
 
 
 def solve_replicates(
@@ -24,7 +26,7 @@ def solve_replicates(
     agreed = readings.means(1.0 * wild) < 0.5
     found, of_reading = Inversions.missing(len(agreed)), agreed[readings.unknown]
     kept = readings.take(np.flatnonzero(of_reading & ~wild))
-    found.put(np.flatnonzero(agreed), solve(calibration, kept, beyond=beyond))
+    found.put(np.flatnonzero(agreed), solve_many(calibration, kept, beyond=beyond))
     if not agreed.all():
         found.put(
             np.flatnonzero(~agreed), _spanning(calibration, readings.of(np.flatnonzero(~agreed)))
@@ -60,7 +62,10 @@ def _are_wild(calibration: Calibration, readings: Readings) -> Mask:
     # Replicates may lie on different curves, as on two plates.
     at = each, nearest[readings.unknown]
     expected = means[at] + _medians(gaps[at], readings)[readings.unknown]
-    values, model = calibration.values, calibration.result.model
+    model = calibration.result.model
+    values = (
+        calibration.few_values if calibration.result.n > _MANY_STANDARDS else calibration.values
+    )
     with np.errstate(all="ignore"):
         relation = np.broadcast_to(model.link.inside(expected)[:, None], (len(y), values.size))
         law = calibration.law(readings, grid[nearest], values, relation)

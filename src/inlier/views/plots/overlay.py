@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from inlier.arrays import Floats, Ints
 from inlier.data.numerals import read_number
 from inlier.data.observations import Observations
-from inlier.results.prediction import bands
+from inlier.results.bands import bands
 from inlier.results.result import Result
 from inlier.views.plots.canvas import plain, series_style
 from inlier.views.plots.predictors import Predictor

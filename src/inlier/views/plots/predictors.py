@@ -17,7 +17,7 @@ from inlier.data.expression import names_in
 from inlier.data.observations import Observations
 from inlier.data.table import as_table
 from inlier.errors import InputError
-from inlier.results.prediction import bands
+from inlier.results.bands import bands
 from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.views.plots.canvas import plain, with_unit
