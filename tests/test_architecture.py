@@ -13,6 +13,8 @@ import pytest
 
 import inlier
 from inlier.cli.fit import fit as command
+from inlier.fits import FitSolution
+from inlier.groups.results import GroupFits
 from inlier.options import OPTIONS
 from inlier.sklearn import InlierRegressor
 
@@ -111,13 +113,46 @@ def test_results_and_views_name_no_kind_of_part():
     assert {each.rpartition(".")[2] for each in of_parts} == {"base"}
 
 
-def test_a_fit_shows_only_what_is_documented(hogg):
+def public_names():
+    """{name in the reference: object}, of the functions and classes that users reach."""
+    named = {f"inlier.{name}": getattr(inlier, name) for name in inlier.__all__}
+    named |= {f"inlier.plots.{name}": getattr(inlier.plots, name) for name in inlier.plots.__all__}
+    for each in FitSolution, GroupFits, InlierRegressor, inlier.datasets.hogg2010:
+        named[f"{each.__module__}.{each.__name__}"] = each
+    return {name: each for name, each in named.items() if callable(each)}
+
+
+def own_members(kind):
+    """The methods and properties that a class has from this package."""
+    for name, member in inspect.getmembers(kind):
+        member = getattr(member, "fget", member)
+        if name[0] != "_" and str(getattr(member, "__module__", "")).startswith("inlier"):
+            yield member
+
+
+def described(member):
+    """The names that head an entry of a NumPy-style docstring."""
+    entries = re.findall(
+        r"^\**(\w[\w, ]*?)(?: : .*)?\n    \S", inspect.getdoc(member), re.MULTILINE
+    )
+    return {name for entry in entries for name in entry.split(", ")}
+
+
+@pytest.mark.parametrize("name", public_names())
+def test_a_public_name_is_in_the_reference_with_every_argument(name):
     reference = (PACKAGE.parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
-    documented = set(re.findall(r"`(\w+)[`(\[]", reference.partition("## `Fit`")[2]))
+    assert {name, name.rpartition(".")[0]} & set(re.findall(r"auto\w+:: ([\w.]+)", reference))
+    public = public_names()[name]
+    for member in [public, *own_members(public)]:
+        assert member.__doc__, member
+        if inspect.isfunction(member):
+            assert inspect.signature(member).parameters.keys() - {"self"} <= described(member)
+
+
+def test_a_result_has_only_documented_attributes(hogg):
     fit = inlier.fit("y ~ x", hogg, yerr="sigma_y")
-    public = {name for name in dir(fit) if not name.startswith("_")}
-    assert "summary" in public
-    assert public <= documented
+    for result in fit, fit.solutions[0], inlier.fit_groups("y ~ x", hogg.assign(g=1), "g"):
+        assert {name for name in vars(result) if name[0] != "_"} <= described(type(result))
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -125,13 +160,10 @@ def test_an_option_reaches_every_interface(name):
     option = OPTIONS[name]
     for function in inlier.fit, inlier.fit_line, inlier.fit_curve, inlier.fit_groups:
         assert inspect.signature(function).parameters[name].default == option.default
-        assert f"\n{name}\n" in function.__doc__
+        assert name in described(function)
     assert (name in {each.name for each in command.params}) == option.in_command
     if option.in_estimator:
         assert InlierRegressor().get_params()[name] == option.default
-    assert f"`{name}`" in (PACKAGE.parents[1] / "docs/reference/python.md").read_text(
-        encoding="utf-8"
-    )
 
 
 ASSEMBLY = """

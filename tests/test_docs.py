@@ -5,20 +5,14 @@ from pathlib import Path
 
 import matplotlib
 import pytest
-from fit_warnings import (
-    BARS_TOO_SMALL,
-    MINOR_SOLUTION,
-    SOLUTIONS,
-    UNRELIABLE_LOO,
-    may_warn,
-)
+from fit_warnings import BARS_TOO_SMALL, MINOR_SOLUTION, UNRELIABLE_LOO, may_warn
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES.remove(ROOT / "docs/gallery.md")  # which has tests of its own
 # Some examples show poor fits on purpose.
 WARNINGS = {
-    "choosing.md": [SOLUTIONS],
     "comparing.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],
     "sklearn.md": [MINOR_SOLUTION],
     "first-fit.md": [BARS_TOO_SMALL, UNRELIABLE_LOO],

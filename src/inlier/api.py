@@ -19,29 +19,75 @@ from inlier.text import unused_name
 
 @takes_options
 def fit(formula: str, data: Any, **options: Any) -> Fit:
-    """Fit a formula such as `"y ~ x"` to a table, and find its outliers.
+    """Fit a relation to a table, and find the rows that do not follow it.
+
+    The relation is the mean response of the inliers (the good rows) as a function of the
+    predictors. Its parameters are named after the terms of the formula. Rows that lack a needed
+    value are left out, with a warning.
 
     Parameters
     ----------
-    formula
-        A linear formula, a named curve, or arithmetic in columns and parameters.
-    data
-        A pandas, polars, pyarrow or astropy table, a dict of arrays, or the path of a file.
+    formula : str
+        A linear formula such as `"y ~ x + group"`, a named curve such as `"y ~ logistic4(dose)"`,
+        or an expression in columns and parameters such as `"y ~ a * exp(-t / tau)"`.
+    data : table or path
+        A pandas, polars, pyarrow or astropy table, a dict of arrays, a structured array, or the
+        path of a file that `read_table` can read.
+
+    Returns
+    -------
+    Fit
+        The posterior of the relation, and each row's probability of being an outlier.
 
     Raises
     ------
     InputError
-        For data or options that cannot be used. The message names the row or column.
+        If the data or an option cannot be used. The message names the row or column, and counts
+        rows from 1.
+
+    Warns
+    -----
+    FitWarning
+        If the result needs attention. The same messages are in `Fit.warnings`.
+
+    Examples
+    --------
+    >>> fit = inlier.fit("y ~ x", inlier.datasets.hogg2010(), yerr="sigma_y")
+    >>> fit.outliers()
+    ['p2', 'p3', 'p4']
     """
     return warned(run(Spec(formula).with_options(options), as_table(data)))
 
 
 @takes_options
 def fit_line(x: Any, y: Any, *, data: Any = None, **options: Any) -> Fit:
-    """Fit a line or plane to arrays.
+    """Fit a line or plane to arrays, and find the points that do not follow it.
 
-    `x` is `(n,)`, named `x`, or `(n, k)`, named `x1` to `xk`. `xerr` and `rho` may have its shape.
-    `data` is a table of the same rows, whose other columns the options may name.
+    Parameters
+    ----------
+    x : array of shape (n,) or (n, k)
+        The predictors. A single one is named `x`, and several are named `x1` to `xk`. The options
+        `xerr` and `rho` may be arrays of the same shape.
+    y : array of shape (n,)
+        The response.
+    data : table, optional
+        A table of the same rows, whose other columns the options may name.
+
+    Returns
+    -------
+    Fit
+        The posterior of the relation, and each row's probability of being an outlier.
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used. The message names the row or column, and counts
+        rows from 1.
+
+    Warns
+    -----
+    FitWarning
+        If the result needs attention. The same messages are in `Fit.warnings`.
     """
     formula, columns, options = _from_arrays(x, y, options, rows_axis=0)
     return warned(run(Spec(formula).with_options(options), _table(columns, data)))
@@ -57,11 +103,40 @@ def fit_curve(
     data: Any = None,
     **options: Any,
 ) -> Fit:
-    """Fit `f(x, a, b, ...)`, as SciPy's `curve_fit` takes it.
+    """Fit a Python function to arrays, and find the points that do not follow it.
 
-    `x` is `(n,)`, or `(k, n)` for k predictors named `x1` to `xk`. The parameters take their names
-    from `f`. `p0` is a hint, and may be left out. `data` is a table of the same rows,
-    whose other columns the options may name.
+    Parameters
+    ----------
+    f : callable
+        The curve `f(x, a, b, ...)`, as SciPy's `curve_fit` takes it, with up to 50 parameters. They
+        are named after its arguments. It needs no gradient, and is fastest if it broadcasts over
+        arrays of parameters.
+    x : array or table
+        The predictors. A single one has the shape `(n,)` and is named `x`. Several are given as
+        `(k, n)`, `(n, k)`, a DataFrame or a dict, and are named `x1` to `xk`.
+    y : array of shape (n,)
+        The response.
+    p0 : sequence or dict, optional
+        Starting values for the parameters. They are only a hint, because the fit makes its own
+        search.
+    data : table, optional
+        A table of the same rows, whose other columns the options may name.
+
+    Returns
+    -------
+    Fit
+        The posterior of the relation, and each row's probability of being an outlier.
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used. The message names the row or column, and counts
+        rows from 1.
+
+    Warns
+    -----
+    FitWarning
+        If the result needs attention. The same messages are in `Fit.warnings`.
     """
     start, titles = start_values(f, p0), _titles(x, y)
     if hasattr(x, "keys") and np.ndim(x) != 1:  # a frame or a dict

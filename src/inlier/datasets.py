@@ -19,8 +19,14 @@ _HOGG = {
 
 
 def hogg2010() -> pd.DataFrame:
-    """Table 1 of Hogg, Bovy & Lang (2010), "Data analysis recipes: Fitting a model to data".
+    """Return the 20 example points of Hogg, Bovy & Lang (2010).
 
-    Twenty points, p1 to p20, with columns x, y, sigma_y, sigma_x and rho_xy (arXiv:1008.4686).
+    They are table 1 of "Data analysis recipes: Fitting a model to data", arXiv:1008.4686.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows are labelled p1 to p20. The columns are `x`, `y`, their error bars `sigma_x` and
+        `sigma_y`, and the correlation `rho_xy` of the two errors.
     """
     return pd.DataFrame(_HOGG, pd.Index([f"p{i}" for i in range(1, 21)], name="id"), dtype=float)

@@ -7,11 +7,17 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The data, the formula or an option cannot be used. The message names the cause."""
+    """Raised when the data, the formula or an option cannot be used.
+
+    It is a `ValueError`. The message names the row or column at fault, and counts rows from 1.
+    """
 
 
 class FitWarning(UserWarning):
-    """A result that needs the user's attention."""
+    """Warns that a result needs attention, as when the chains did not converge.
+
+    It is a `UserWarning`. The message says what was found and what to do about it.
+    """
 
 
 class MissingExtraError(ImportError):

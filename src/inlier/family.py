@@ -11,17 +11,22 @@ from inlier.errors import InputError
 
 @dataclass(frozen=True)
 class Family:
-    """The law of the good rows, as your own log density. Pass it as `family=`.
+    """Your own distribution for the inliers, given by its log density. Pass it as `family=`.
+
+    It describes all of an inlier's noise, so it cannot be combined with error bars, limits, a form
+    of scatter or `model="student"`.
 
     Parameters
     ----------
-    logpdf
-        `logpdf(y, mu, **parameters)` gives the normalised log density, or log probability, of each
-        response `y` where the relation is `mu`. It is fastest if it broadcasts, as NumPy does.
-    start
-        `{parameter: rough value}`, for each of its own parameters. It may be empty.
-    bounds
-        `{parameter: (low, high)}`, with `None` for an open end.
+    logpdf : callable
+        `logpdf(y, mu, **parameters)` returns the normalised log density, or log probability, of
+        each response `y` where the relation is `mu`. It is fastest if it broadcasts, as NumPy's
+        functions do.
+    start : dict
+        A rough value for each of the distribution's own parameters, as `{parameter: value}`. It may
+        be empty.
+    bounds : dict, optional
+        The range of any parameter, as `{parameter: (low, high)}`, with `None` for an open end.
 
     Examples
     --------
@@ -42,4 +47,5 @@ class Family:
 
     @property
     def name(self) -> str:
+        """The name of `logpdf`, which stands for this family in printed output."""
         return str(getattr(self.logpdf, "__name__", "logpdf")).replace("<lambda>", "logpdf")

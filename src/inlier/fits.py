@@ -51,24 +51,47 @@ class _Deriving:
     _solution: int | None = None
 
     def derive(self, /, **formulas: str) -> pd.DataFrame:
-        """`summary()` of arithmetic on the parameters, as in `derive(half_life="log(2)/rate")`.
+        """Compute functions of the parameters, with their uncertainty.
 
-        A value that the data do not bound has no mean or median, and an infinite end.
+        Each expression is evaluated for every posterior draw, so its interval allows for the errors
+        of the parameters and for their correlation.
+
+        Parameters
+        ----------
+        **formulas : str
+            Each keyword names a value and gives its expression, as in `half_life="log(2)/rate"`. An
+            expression may use the parameters, any that were `fixed`, and the values before it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each value, with the columns of `summary`. A value that the data do not
+            bound has no mean, sd or median, and the open end of its interval is infinite.
         """
         return _told(usual_errors(derived_values)(self._result, formulas, self._solution))
 
     def contrasts(
         self, category: str, *, reference: Any = None, by: str | None = None
     ) -> pd.DataFrame:
-        """`summary()` of the difference between each pair of a category's levels.
+        """Estimate the difference between each pair of a category's levels.
+
+        Each interval is a 95% interval by itself, with no correction for multiple comparisons.
 
         Parameters
         ----------
-        reference
-            A level with which each of the others is compared, in place of all pairs.
-        by
-            Another category, within each level of which they are compared. Without it, a
-            difference is averaged over whatever the category interacts with.
+        category : str
+            The categorical column whose levels to compare.
+        reference : optional
+            A level with which to compare each of the others. The default is to compare all pairs,
+            as the later level minus the earlier.
+        by : str, optional
+            Another category, within each level of which the comparison is made. Without it, each
+            difference is averaged over the terms that interact with the category.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each difference, with the columns of `summary`.
         """
         find = usual_errors(contrast_values)
         found = find(self._result, category, self._solution, reference=reference, by=by)
@@ -84,7 +107,13 @@ def _told(values: list[DerivedValue]) -> pd.DataFrame:
 
 
 class FitSolution(_Deriving):
-    """One of the distinct relations that the data support, with its `probability`."""
+    """One of the distinct relations that the data support: a mode of the posterior.
+
+    Attributes
+    ----------
+    probability : float
+        The share of the posterior that belongs to this solution.
+    """
 
     def __init__(self, result: Result, number: int) -> None:
         self._result, self._solution, self._own = result, number, result.solutions[number]
@@ -98,7 +127,13 @@ class FitSolution(_Deriving):
 
     @usual_errors
     def summary(self) -> pd.DataFrame:
-        """As `Fit.summary`, over this solution's draws."""
+        """Summarise each parameter over the draws of this solution alone.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each parameter, with the columns of `Fit.summary`.
+        """
         return as_frame(self._own.names, self._own.table, unbounded(self._result))
 
 
@@ -107,7 +142,15 @@ def _solution_of(fit: Fit, number: int) -> FitSolution:
 
 
 class Fit(_Deriving):
-    """A posterior for a relation, and for each row's being an outlier. Print it for the answer."""
+    """A fitted relation, with its uncertainty and each row's probability of being an outlier.
+
+    It is returned by `inlier.fit`, `fit_line`, `fit_curve` and `load`. Printing it shows each
+    parameter's median ± half of its central 68% interval, the 95% interval, the flagged rows, the
+    kind of noise and the convergence. Check `converged` and `warnings` before you quote a result.
+
+    Fitted values, residuals and predictions are on the scale of the formula's left side, so they
+    are logarithms for `log10(y) ~ x`. A `link` does not change their scale.
+    """
 
     def __init__(self, result: Result, source: str | None = None) -> None:
         self._result = result
@@ -135,29 +178,48 @@ class Fit(_Deriving):
 
     @property
     def draws(self) -> dict[str, Floats]:
-        """For each parameter, a read-only array (chain, draw) in the data's units."""
+        """The posterior draws, as a dict from each parameter's name to an array.
+
+        Each array has the shape `(chains, draws)`, is in the units of the data, and is read-only.
+        """
         return dict(self._result.draws)
 
     @property
     def p_outlier(self) -> Floats:
-        """For each input row, read-only. NaN for a dropped row, or in a model with no outliers."""
+        """Each input row's probability of being an outlier, as a read-only array.
+
+        It is NaN for a row that was dropped, and for every row under the "student" and "normal"
+        models.
+        """
         return self._result.p_outlier
 
     @property
     @usual_errors
     def solutions(self) -> list[FitSolution]:
-        """The distinct relations that the data support, likeliest first."""
+        """The distinct relations that the data support, most probable first.
+
+        This is a list of `FitSolution`, which usually has one entry.
+        """
         return [FitSolution(self._result, each) for each in range(len(self._result.solutions))]
 
     @property
     @usual_errors
     def log_evidence(self) -> float:
-        """The log marginal likelihood of y, in its own units, given x."""
+        """The log marginal likelihood of the response given the predictors, in the data's units.
+
+        It depends on the width of the priors, and the built-in priors take their scale from the
+        data, so treat it as a guide. It is NaN if a fit has too many levels or correlated rows for
+        it to be estimated.
+        """
         return self._result.log_evidence
 
     @property
     def noise(self) -> pd.DataFrame:
-        """The kinds of noise that were weighed, likeliest first, with the `probability` of each."""
+        """The kinds of noise that the fit weighed, most probable first.
+
+        This is a DataFrame with the column `probability`. A fit that weighed no alternatives has
+        the single row "as stated".
+        """
         import pandas as pd
 
         kinds = dict(self._result.record.noise or [("as stated", 1.0)])
@@ -165,29 +227,47 @@ class Fit(_Deriving):
 
     @property
     def converged(self) -> bool:
-        """Whether the chains met the targets for R-hat and effective sample size."""
+        """Whether the Markov chains met the targets for R-hat and effective sample size."""
         return self._result.converged
 
     @property
     def warnings(self) -> list[str]:
-        """What needs your attention."""
+        """The messages about anything in this result that needs attention, as a list."""
         return list(self._result.warnings)
 
     @property
     def n(self) -> int:
-        """How many rows were fitted."""
+        """The number of rows that were fitted, including outliers but not dropped rows."""
         return self._result.n
 
     def describe(self) -> str:
-        """The likelihood and the priors, as text."""
+        """Describe the likelihood and the priors of this fit, in the units of the data.
+
+        Returns
+        -------
+        str
+        """
         return encodable(model_text(self._result.model))
 
     @usual_errors
     def summary(self, *, standardised: bool = False) -> pd.DataFrame:
-        """Each parameter's mean, sd, median, central 95% interval and diagnostics.
+        """Summarise the posterior of each parameter.
 
-        With `standardised`, in the centred and scaled units that the priors are stated in.
-        If the data do not bound some parameter, a last column `unbounded` marks it.
+        With few rows, scales and slopes have long tails, so prefer the median and the interval to
+        the mean and sd.
+
+        Parameters
+        ----------
+        standardised : bool, default False
+            Whether to use the centred and scaled units in which the built-in priors are defined.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each parameter. The columns are `mean`, `sd`, `median`, the central 95%
+            interval from `lower` to `upper`, and the diagnostics `ess_bulk`, `ess_tail` and `rhat`.
+            If the data do not bound some parameter, a last column `unbounded` marks it. Its mean,
+            its median and the open end of its interval then only reflect the prior.
         """
         result = self._result
         table = result.standardised_summary_table() if standardised else result.summary_table
@@ -195,47 +275,129 @@ class Fit(_Deriving):
 
     @usual_errors
     def points(self, threshold: float = OUTLIER) -> pd.DataFrame:
-        """`p_outlier`, `verdict`, `fitted` and `residual` for each input row, indexed by label."""
+        """Tabulate the verdict, fitted value and residual of each row.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each input row, indexed by its label, with the columns `p_outlier`,
+            `verdict`, `fitted` and `residual`. The verdict is "outlier" from `threshold`,
+            "investigate" from 0.25, and otherwise "inlier". It is "dropped" if the row lacks a
+            needed value. `fitted` is the posterior mean of the most probable solution.
+        """
         return self._result.points(threshold)
 
     @usual_errors
     def levels(self, group: str | None = None) -> pd.DataFrame:
-        """The effects of a pooled group, by level and term: `median`, `lower` and `upper`.
+        """Tabulate the random effects of a pooled group, or a curve's parameters in each level.
 
-        They are departures from the relation's own coefficients. `p_outlier` is the probability
-        that the level as a whole is an outlier. `group` may be left out where there is one.
+        For a term such as `(x | group)`, the values are departures from the relation's own
+        coefficients. For a curve with `per` or `pool`, they are the parameters themselves.
 
-        For a curve with `per` or `pool` they are the parameters' own values. One that is unbounded
-        has no median, and its open ends are infinite.
+        Parameters
+        ----------
+        group : str, optional
+            The grouping column. It may be left out if the fit has only one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each level and term, with its `median` and its 95% interval from `lower` to
+            `upper`. `p_outlier` is the probability that the whole level is outlying. A value that
+            the data do not bound has no median, and its open ends are infinite.
         """
         return named_group(all_levels(self._result), group).frame()
 
     def outliers(self, threshold: float = OUTLIER) -> list[Any]:
-        """The labels of the rows whose `p_outlier` is at least `threshold`."""
+        """List the labels of the rows that are flagged as outliers.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+
+        Returns
+        -------
+        list
+            Values of the `label` column, or else of the table's index. Data without an index are
+            numbered from 0.
+        """
         return labels_at(self._result.observations.labels, self.flagged_rows(threshold))
 
     def flagged_rows(self, threshold: float = OUTLIER) -> Ints:
-        """The positions of `outliers` among the input rows, from 0."""
+        """Find the positions of the rows that are flagged as outliers.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+
+        Returns
+        -------
+        numpy.ndarray
+            Positions among the input rows, counted from 0.
+        """
         return self._result.flagged_rows(threshold)
 
     def expected_false_flags(self, threshold: float = OUTLIER) -> float:
-        """How many of `outliers` the model expects to be inliers after all."""
+        """Estimate how many of the flagged rows are really inliers.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+
+        Returns
+        -------
+        float
+            The sum of 1 − `p_outlier` over the flagged rows.
+        """
         return self._result.expected_false_flags(threshold)
 
     @usual_errors
     def flags(self) -> Mask:
-        """Posterior draws of the outlier flags, (chain, draw, input row); False if dropped."""
+        """Draw which rows are outliers, once for each posterior draw.
+
+        Use this for joint questions, such as the probability that two rows are both outliers.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans of shape `(chains, draws, input rows)`, at most 2 billion in all. A row that
+            was dropped is always False.
+        """
         return self._result.flags()
 
     @usual_errors
     def predict(
         self, new: Any, *, yerr: Any = None, trials: Any = None, exposure: Any = None
     ) -> pd.DataFrame:
-        """The relation's mean and 95% interval at each row of `new`, and that of a new inlier.
+        """Predict the response at new values of the predictors, which are taken as exact.
 
-        The new inlier's interval covers scatter, and its error bar if `new` has the fit's `yerr`
-        column or `yerr` is given here. The same goes for `trials` and `exposure`, without which
-        the numbers are proportions or rates.
+        Parameters
+        ----------
+        new : table or path
+            A table with the predictors' columns. Columns in other units are converted to those of
+            the fit.
+        yerr : str, array or float, optional
+            The error bars of the new measurements, for the predictive interval. The default is the
+            fit's own `yerr` column if `new` has it. Without either, the interval covers only the
+            scatter.
+        trials, exposure : str, array or float, optional
+            Those of the new rows, with the same default. Without either, the predictions are
+            proportions or rates, and the predictive interval is for a row of the median size.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each row of `new`. `mean`, `lower` and `upper` are the relation and its 95%
+            interval. `predictive_lower` and `predictive_upper` are the 95% interval of a new
+            inlier.
         """
         return prediction.predict(
             self._result, as_table(new), yerr, trials=trials, exposure=exposure
@@ -243,7 +405,23 @@ class Fit(_Deriving):
 
     @usual_errors
     def classify(self, new: Any, threshold: float = OUTLIER, **options: Any) -> pd.DataFrame:
-        """`points()` for new measurements, without a refit. `options` replace the per-row ones."""
+        """Judge whether new measurements are outliers, without fitting again.
+
+        Parameters
+        ----------
+        new : table or path
+            A table with the response, the predictors and any columns that the fit's options name.
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+        **options
+            Replacements for options that have a value for each row, such as `yerr`. If the fit took
+            one as an array, pass it again or give `new` a column with the option's name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each row of `new`, with the columns of `points`.
+        """
         table, result = as_table(new), self._result
         spec, table = stacked(self._spec_for(table, options), table)
         observations = observe(spec, table, like=result.observations)
@@ -251,9 +429,20 @@ class Fit(_Deriving):
 
     @usual_errors
     def bias(self, levels: Any = None) -> pd.DataFrame:
-        """Where x and y are two methods: y − x at each level of x, with its 95% interval.
+        """Estimate the bias y − x, where x and y are two methods that measure the same quantity.
 
-        The levels are by default the fit's `decision_levels`, or three that span the data.
+        Parameters
+        ----------
+        levels : float or sequence of float, optional
+            The values of x at which to give the bias. The default is the fit's `decision_levels`,
+            or else three values that span the data.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each level. `median`, `lower` and `upper` give the bias and its 95%
+            interval. `percent`, `percent_lower` and `percent_upper` give them as percentages of the
+            level.
         """
         return method_bias.bias(self._result, levels)
 
@@ -270,29 +459,43 @@ class Fit(_Deriving):
         trials: Any = None,
         exposure: Any = None,
     ) -> pd.DataFrame:
-        """Read x from y: each unknown's `median`, 95% interval (`lower`, `upper`) and `status`.
+        """Read x from y, as unknown samples are read from a standard curve (inverse prediction).
 
-        The interval covers the unknown's own noise and the doubt about the relation. An unknown
-        that is "below", "above" or "ambiguous" has limits, and no median.
+        The interval covers both the noise of the unknown's readings and the uncertainty of the
+        relation.
 
         Parameters
         ----------
-        y
-            Readings as they were measured, before any transform in the formula. A matrix has a
-            row of replicates for each unknown. A table has the response and any other predictors.
-        by
-            A column, a list of columns, or a label for each reading. Readings that agree in it are
-            replicates, of which a wild one is left out.
-        x
-            The predictor to read, where several could be.
-        within
-            The range of x to search. By default it is that of the fitted rows.
-        exact
-            Whether y holds levels of the relation itself, as for the dose that kills a half.
-        dilution
-            A factor on each result.
-        yerr, trials, exposure
-            Those of the readings, if the table lacks the fit's own columns.
+        y : float, array, table or path
+            The readings as they were measured, before any transform in the formula. A matrix has
+            one row of replicates for each unknown. A table has the response and any other
+            predictors.
+        by : str, list of str or array, optional
+            A column, several columns, or a label for each reading. Readings with the same value are
+            replicates of one unknown. A replicate that is far from the others is left out.
+        x : str, optional
+            The predictor to read, if there are several that could be. The default is the only
+            numeric predictor, or the only one that the table lacks.
+        within : (low, high), optional
+            The range of x to search, with `None` for an end that you leave as it is. The default is
+            the range of the fitted rows. Use it to choose a branch or to allow extrapolation.
+        exact : bool, default False
+            Whether `y` holds noiseless levels of the relation itself, as when finding an LD50.
+        dilution : str, array or float, optional
+            A factor by which to multiply each result. Replicates must share it.
+        yerr : str, array or float, optional
+            The readings' error bars. The default is the fit's own column if the table has it, or
+            else the error bars of the standards with a similar response.
+        trials, exposure : str, array or float, optional
+            Those of the readings, if the table lacks the fit's own column.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each unknown, with its `median`, its 95% interval from `lower` to `upper`,
+            and its `status`. The status is "ok", "below", "above", "ambiguous" or "missing", and
+            only "ok" has a median. With replicates, `n` and `left_out` count the readings that were
+            used and rejected.
         """
         from inlier.results.inversion import invert
 
@@ -308,9 +511,23 @@ class Fit(_Deriving):
     def detection_limits(
         self, *, cv: float = 0.1, replicates: int = 1, x: str | None = None
     ) -> pd.DataFrame:
-        """The `value` and `definition` of the limits of detection and of quantification.
+        """Compute the limits of detection and quantification of a standard curve.
 
-        `cv` is the relative sd with which x counts as quantified, from the mean of `replicates`.
+        Parameters
+        ----------
+        cv : float, default 0.1
+            The relative standard deviation within which x counts as quantified.
+        replicates : int, default 1
+            The number of readings that are averaged for an unknown.
+        x : str, optional
+            The predictor to read, if there are several that could be.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows `lod`, `loq` and `upper_loq`, each with its `value` and its `definition` in
+            words. A value is NaN if no x in the range of the standards meets the definition. A fit
+            with categories has these rows for each combination of levels.
         """
         from inlier.results.inversion import detection_limits
 
@@ -318,19 +535,59 @@ class Fit(_Deriving):
 
     @usual_errors
     def recoveries(self, threshold: float = OUTLIER, *, x: str | None = None) -> pd.DataFrame:
-        """Each standard read back as `invert` would, with its `recovery` in percent."""
+        """Read each standard back from the curve, as if it were an unknown.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier. Flagged rows are left
+            out, unless a standard has no others.
+        x : str, optional
+            The predictor to read, if there are several that could be.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each standard, with the columns of `invert`. `recovery` is the estimate as a
+            percentage of the nominal x.
+        """
         from inlier.results.inversion import recoveries
 
         return recoveries(self._result, x, threshold)
 
     def refit(self, data: Any, **options: Any) -> Fit:
-        """The same model and options on other data. `options` replace some of them."""
+        """Fit the same formula, with the same options, to other data.
+
+        Parameters
+        ----------
+        data : table or path
+            The new data.
+        **options
+            Options of `inlier.fit` that replace this fit's own. If this fit took an option as an
+            array, pass it again or give `data` a column with the option's name.
+
+        Returns
+        -------
+        Fit
+        """
         table = as_table(data)
         return warned(run(self._spec_for(table, options), table))
 
     @usual_errors
     def sensitivity(self) -> pd.DataFrame:
-        """How the coefficients and flags move under other outlier models and other priors."""
+        """Fit again under other outlier models and other priors, and tabulate what changes.
+
+        The variants are each other `model` that suits the data, and built-in priors that are four
+        times wider and four times narrower.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for this fit and one for each variant. `shift` is the largest change in a
+            coefficient's median, in units of this fit's σ. `outliers` counts the flagged rows, and
+            `gained` and `lost` list the labels that differ. The other columns are `converged`, and
+            each coefficient's median and sd.
+        """
         from inlier.results.sensitivity import sensitivity
 
         return sensitivity(self._result)
@@ -344,10 +601,29 @@ class Fit(_Deriving):
         yscale: str | None = None,
         fold: bool | float | None = None,
     ) -> Axes:
-        """Draw the relation over the data. `inlier.plots` has the other pictures.
+        """Draw the relation over the data, with each row's probability of being an outlier.
 
-        `xscale` and `yscale` are "linear" or "log". `fold` is True, False, or the period to fold
-        on. By default a curve gets whichever suits its data.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes on which to draw a single panel. By default a new figure gets a panel for each
+            predictor and one for the residuals.
+        threshold : float, default 0.95
+            The probability at or above which a row is marked as an outlier.
+        xscale, yscale : {"linear", "log"}, optional
+            The scales of the axes. By default they are chosen to suit the data.
+        fold : bool or float, optional
+            Whether to fold x on the fitted period, or the period on which to fold. By default a
+            curve is folded if it repeats more than six times.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The first panel. Save the picture with `fit.plot().figure.savefig(path)`.
+
+        See Also
+        --------
+        inlier.plots : The other pictures.
         """
         from inlier.views.plots import plot_fit
 
@@ -364,10 +640,21 @@ class Fit(_Deriving):
         derive: Mapping[str, str] | None = None,
         contrasts: Categories | None = None,
     ) -> None:
-        """Write one self-contained HTML file: the answer, pictures, checks and methods.
+        """Write a self-contained HTML report with the result, pictures, checks and methods.
 
-        `derive` is `{name: expression}`. `contrasts` is a category, a list of them, or
-        `{category: reference level}`. Their values join the answer.
+        The report includes the table from `sensitivity`, which takes further fits.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+        derive : dict, optional
+            Functions of the parameters to include, as `{name: expression}`. See `derive`.
+        contrasts : str, list of str or dict, optional
+            The categories whose contrasts to include. Use `{category: reference level}` to compare
+            each level with one reference.
         """
         from inlier.views.report import report_html
 
@@ -383,19 +670,52 @@ class Fit(_Deriving):
         derive: Mapping[str, str] | None = None,
         contrasts: Categories | None = None,
     ) -> dict[str, Any]:
-        """What `inlier fit --json` prints. `derive` and `contrasts` are as for `report`."""
+        """Return the result as plain Python values, as `inlier fit --json` prints it.
+
+        Parameters
+        ----------
+        threshold : float, default 0.95
+            The probability at or above which a row is flagged as an outlier.
+        derive : dict, optional
+            Functions of the parameters to include, as `{name: expression}`. See `derive`.
+        contrasts : str, list of str or dict, optional
+            The categories whose contrasts to include. Use `{category: reference level}` to compare
+            each level with one reference.
+
+        Returns
+        -------
+        dict
+            Its main keys are `parameters`, `points`, `solutions`, `converged` and `warnings`. NaN
+            is given as `None`, so the dict can be written as strict JSON.
+        """
         return export.to_dict(self._result, threshold, Derivations.asked_for(derive, contrasts))
 
     @usual_errors
     def to_arviz(self) -> Any:
-        """An xarray DataTree for ArviZ, with the pointwise log likelihood."""
+        """Export the fit for ArviZ. This needs the `arviz` extra.
+
+        Returns
+        -------
+        xarray.DataTree
+            It has the groups `posterior`, `observed_data` and `log_likelihood`, with the rows'
+            labels along the dimension `row`. A large fit is thinned, with a warning.
+        """
         from inlier.results.arviz import to_datatree
 
         return to_datatree(self._result)
 
     @usual_errors
     def save(self, path: PathName) -> None:
-        """Write one file that `inlier.load` opens, in this release and in every later one."""
+        """Write the fit to one file, which `inlier.load` opens in this and every later release.
+
+        The file contains the columns that the fit used, so sharing it shares those data. It
+        contains no code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It appears only once it is complete.
+        """
         from inlier.storage.fits import write
 
         with replacing(path, self._source) as partial:
@@ -455,10 +775,28 @@ def load(
     function: Callable[..., Any] | None = None,
     family: Family | Callable[..., Any] | None = None,
 ) -> Fit:
-    """Open a saved fit.
+    """Open a fit that was written by `Fit.save` or `inlier fit --save`.
 
-    Code is never stored. To evaluate its model, a fit from `fit_curve` needs its `function` again,
-    and one with a `Family` needs that `family`, or its `logpdf`.
+    Loading runs no code, because none is stored. A fit that used your own code opens without it,
+    but needs it again to predict, plot or otherwise evaluate its model.
+
+    Parameters
+    ----------
+    path : str or path
+        The saved fit.
+    function : callable, optional
+        The function that was given to `fit_curve`. One that gives a different curve is refused.
+    family : Family or callable, optional
+        The `Family` that the fit used, or its `logpdf`.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    InputError
+        If the file is incomplete, is not a saved fit, or has a newer format than this release.
     """
     from inlier.storage.fits import UserCode, read
 
@@ -475,9 +813,24 @@ def _unpickled(contents: dict[str, Any], code: UserCode, source: str | None) -> 
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
-    """Rank fits of the same rows by how well they predict a row left out, best first.
+    """Rank fits by how well they predict a row that is left out. This needs the `arviz` extra.
 
-    Needs the `arviz` extra. docs/guides/comparing.md explains the columns.
+    The score is leave-one-out cross-validation, estimated by Pareto-smoothed importance sampling
+    (PSIS-LOO).
+
+    Parameters
+    ----------
+    fits : dict
+        The fits, as `{name: fit}`. They must have the same response on the same rows.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each fit, best first. `elpd_loo` is the score, for which higher is better, and
+        `se` is its standard error. `elpd_diff` and `diff_se` give the difference from the best fit.
+        `p_loo` is the effective number of parameters, and `high_pareto_k` counts the rows whose
+        estimate is unreliable. The other columns are `log_evidence`, `outliers`, `converged`, and
+        each coefficient's median and sd.
     """
     from inlier.results.comparison import comparison
 

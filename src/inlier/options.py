@@ -15,11 +15,14 @@ MODELS = ("mixture", "hogg", "student", "normal")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_WRAPPER = textwrap.TextWrapper(96, "    ", "    ", break_on_hyphens=False)
+
 
 @dataclass(frozen=True)
 class Option:
     default: Any
     help: str  # a sentence that suits every interface
+    takes: str  # its type in Python, in words
     python: str = ""  # what only Python's callers need to know
     metavar: str | None = None  # of its value on the command line; None for a switch
     parse: Callable[[str], Any] = str  # that value, or the part of it after `=`
@@ -35,7 +38,16 @@ def _option(default: Any, help: str, **details: Any) -> Any:
 
 
 def _column(help: str, **details: Any) -> Any:
-    return _option(None, help, **{"metavar": "COL", "per_row": True} | details)
+    usual = {"takes": "column name, array or scalar", "metavar": "COL", "per_row": True}
+    return _option(None, help, **usual | details)
+
+
+def _by_parameter(help: str, **details: Any) -> Any:
+    return _option(None, help, takes="dict", keyed=True, **details)
+
+
+def _integer(default: int | None, help: str, **details: Any) -> Any:
+    return _option(default, help, takes="int", metavar="N", parse=int, **details)
 
 
 def _columns_or_false(text: str) -> str | tuple[str, ...] | bool:
@@ -62,145 +74,177 @@ def _interval(text: str) -> tuple[float | None, float | None]:
 class Options:
     model: str = _option(
         "mixture",
-        "How outliers are treated: mixture (the default), hogg, student or normal.",
+        "How outliers are treated. The default, mixture, gives each row a probability of being an "
+        "outlier, as does hogg, the model of Hogg, Bovy & Lang (2010). The student model has "
+        "heavy-tailed noise, and normal allows no outliers.",
+        takes="str",
         metavar="NAME",
     )
     family: Any = _option(
         None,
-        "The law of the good rows: gaussian, poisson, binomial or gamma.",
+        "The distribution of the inliers: gaussian, poisson, binomial or gamma. By default it is "
+        "Gaussian, or skewed if the data call for that, and binomial for a response of two words.",
         python="An `inlier.Family` holds a log density of your own.",
+        takes="str or Family",
         metavar="NAME",
         in_estimator=True,
     )
     link: str | None = _option(
         None,
-        "What the formula gives of the mean: identity, log, logit or probit. By default it is the "
-        "family's usual link, and the identity for a curve.",
+        "The function of the mean that the formula describes: identity, log, logit or probit. The "
+        "default is the family's usual link, or the identity for a curve.",
+        takes="str",
         metavar="NAME",
         in_estimator=True,
     )
-    trials: Any = _column("How many trials each row's successes are out of, for the binomial.")
-    exposure: Any = _column("A factor on each row's mean count, such as a time, for the Poisson.")
+    trials: Any = _column("The number of trials in each row, for the binomial family.")
+    exposure: Any = _column(
+        "A factor on each row's mean count, such as a time or an area, for the Poisson family."
+    )
     yerr: Any = _column(
-        'The response\'s error bars, one standard deviation; or a share of it, as "5%".',
-        python="`(lower, upper)` gives asymmetric ones.",
+        "The error bars of the response, as one standard deviation of the column as it is stored. "
+        'A percentage such as "5%" gives error bars in proportion to the true value.',
+        python="A pair `(lower, upper)` gives asymmetric error bars.",
     )
     xerr: Any = _column(
-        "A predictor's error bars, or a share of it.",
-        python="`(lower, upper)` gives asymmetric ones. With several, `{predictor: ...}`.",
+        "The error bars of a predictor, as one standard deviation or a percentage.",
+        python="A pair `(lower, upper)` gives asymmetric error bars. With several predictors, "
+        "pass `{predictor: error bars}`.",
         metavar="[X=]COL",
         keyed=True,
     )
     rho: Any = _column(
-        "The correlation of those errors with the response's, or of two predictors' errors.",
-        python="With several predictors, `{predictor: ...}` or `{(one, other): ...}`.",
+        "The correlation between the errors of a predictor and those of the response, or between "
+        "the errors of two predictors.",
+        python="With several predictors, pass `{predictor: rho}` or `{(one, other): rho}`.",
         metavar="[X[,X2]=]COL",
         keyed=True,
     )
-    upper_limit: Any = _column("True where the response is an upper limit.")
-    lower_limit: Any = _column("True where the response is a lower limit.")
+    upper_limit: Any = _column("True where the response is censored and is only an upper limit.")
+    lower_limit: Any = _column("True where the response is censored and is only a lower limit.")
     truncated_below: Any = _column(
-        "A row whose response lay below this would not be in the table.", parse=_number_or_column
+        "The lower threshold of a truncated sample: a row whose response fell below it would not "
+        "be in the table.",
+        parse=_number_or_column,
     )
     truncated_above: Any = _column(
-        "A row whose response lay above this would not be in the table.", parse=_number_or_column
+        "The upper threshold of a truncated sample: a row whose response rose above it would not "
+        "be in the table.",
+        parse=_number_or_column,
     )
     scatter: bool | str = _option(
         True,
-        'The form of the scatter beyond the error bars: "relative" to the relation, "rescale" for '
-        'one factor on the error bars, "orthogonal" to a line or plane, or terms for its '
-        'logarithm, such as "~ instrument".',
-        python="`True` fits scatter in y's units, and `False` trusts the error bars alone.",
+        'The form of the intrinsic scatter, which is the noise beyond the error bars. "relative" '
+        'is in proportion to the relation, "rescale" is one factor on the error bars, and '
+        '"orthogonal" is at right angles to a line or plane. A formula such as "~ instrument" '
+        "models its logarithm.",
+        python="The default, `True`, fits scatter in the units of the response. `False` trusts "
+        "the error bars alone.",
+        takes="bool or str",
         metavar="FORM",
         in_estimator=True,
     )
     even_scatter: bool = _option(
-        False, "Fit one scatter even if the noise is uneven.", in_estimator=True
+        False,
+        "Fit one scatter for all rows, even if the noise is uneven (heteroscedastic).",
+        takes="bool",
+        in_estimator=True,
     )
     ycov: Any = _option(
         None,
-        "The covariance matrix of the response, in place of yerr: a text, .npy or FITS file.",
-        python="It may be the matrix itself.",
+        "The covariance matrix of the response, in place of yerr. A file may be text, .npy or "
+        "FITS.",
+        takes="array of shape (n, n) or path",
         metavar="FILE",
     )
     serial: Any = _column(
-        "What the noise is correlated along, such as time, and any groups that it is correlated "
-        "within. False rules out correlated noise, which the default weighs.",
-        python="With groups, `(column, group)`.",
+        "The column along which the noise is serially correlated, such as time, and optionally a "
+        "group within which it is. False assumes independent noise. By default the intervals are "
+        "widened if the residuals are correlated.",
+        python="With a group, pass `(column, group)`.",
+        takes="column name, array, tuple or False",
         metavar="COL[,GROUP]",
         parse=_columns_or_false,
         in_estimator=True,
     )
     priors: str | Mapping[str, Any] | None = _option(
         None,
-        '"gelman" takes the classic fixed priors.',
-        python="`{parameter: frozen SciPy distribution}` sets your own, in the data's units.",
+        'The default priors are weak and heavy-tailed. "gelman" takes Normal priors on data that '
+        "are standardised as by Gelman (2008).",
+        python="To set your own in the units of the data, pass `{parameter: distribution}` with "
+        "frozen SciPy distributions.",
+        takes='"gelman" or dict',
         metavar="gelman",
         in_estimator=True,
     )
     prior_scale: float = _option(
         1.0,
-        "A factor on the width of the built-in priors (1).",
+        "A factor on the width of the built-in priors. The default is 1.",
+        takes="float",
         metavar="FACTOR",
         parse=float,
         in_estimator=True,
     )
-    start: Mapping[str, float] | None = _option(
-        None,
-        "A hint of a curve's parameter. The fit needs none.",
-        python="It is `{parameter: value}`.",
+    start: Mapping[str, float] | None = _by_parameter(
+        "A starting value for a curve's parameter. It is only a hint, and none is needed.",
+        python="Pass `{parameter: value}`.",
         metavar="NAME=NUMBER",
         parse=float,
-        keyed=True,
     )
-    bounds: Mapping[str, tuple[float | None, float | None]] | None = _option(
-        None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = _by_parameter(
         "The range of a curve's parameter. Either end may be left open.",
-        python="It is `{parameter: (low, high)}`, with `None` for an open end.",
+        python="Pass `{parameter: (low, high)}`, with `None` for an open end.",
         metavar="NAME=LOW:HIGH",
         parse=_interval,
-        keyed=True,
     )
-    fixed: Mapping[str, float] | None = _option(
-        None,
+    fixed: Mapping[str, float] | None = _by_parameter(
         "The value at which to hold a curve's parameter.",
-        python="It is `{parameter: value}`.",
+        python="Pass `{parameter: value}`.",
         metavar="NAME=NUMBER",
         parse=float,
-        keyed=True,
     )
-    per: Mapping[str, str] | None = _option(
-        None,
-        "A curve's parameter that has a value of its own in each level of a column.",
-        python="It is `{parameter: column}`.",
+    per: Mapping[str, str] | None = _by_parameter(
+        "Give a curve's parameter a separate value in each level of a column.",
+        python="Pass `{parameter: column}`.",
         metavar="NAME=COL",
-        keyed=True,
     )
-    pool: Mapping[str, str] | None = _option(
-        None,
-        "The same, with the levels' values drawn from one population.",
-        python="It is `{parameter: column}`.",
+    pool: Mapping[str, str] | None = _by_parameter(
+        "Give a curve's parameter a value in each level of a column, drawn from one population "
+        "(a random effect).",
+        python="Pass `{parameter: column}`.",
         metavar="NAME=COL",
-        keyed=True,
     )
     decision_levels: Any = _option(
         None,
-        "Where two methods are compared, the values of x at which to give the bias of y.",
+        "In a comparison of two methods, the values of x at which to report the bias of y.",
+        takes="sequence of float",
         metavar="X1,X2",
         parse=_numbers,
     )
-    label: Any = _column("The column that names the rows.")
-    seed: int = _option(
-        0, "One seed gives one result, whatever the number of threads (0).", metavar="N", parse=int
+    label: Any = _column(
+        "The names of the rows, by which outliers are reported.",
+        python="The default is the table's index.",
+        takes="column name or array",
     )
-    chains: int = _option(4, "Markov chains (4).", metavar="N", parse=int, in_estimator=True)
-    draws: int = _option(
-        1000, "Draws in each chain (1000).", metavar="N", parse=int, in_estimator=True
+    seed: int = _integer(
+        0,
+        "The random seed. The default is 0. On one machine a seed gives one result, whatever the "
+        "number of threads.",
     )
-    threads: int | None = _option(None, "Cores to use (all).", metavar="N", parse=int, saved=False)
+    chains: int = _integer(4, "The number of Markov chains. The default is 4.", in_estimator=True)
+    draws: int = _integer(
+        1000,
+        "The number of draws in each chain. The default is 1000.",
+        in_estimator=True,
+    )
+    threads: int | None = _integer(
+        None, "The number of cores to use. The default is all of them.", saved=False
+    )
     progress: bool | None = _option(
         None,
-        "Whether to show a progress bar. By default a terminal or a notebook gets one.",
+        "Whether to show a progress bar. By default a slow fit shows one in a terminal or a "
+        "notebook.",
+        takes="bool",
         in_command=False,
         saved=False,
     )
@@ -211,7 +255,7 @@ PER_ROW_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.per_r
 
 
 def takes_options(function: Function) -> Function:
-    """Spell out a function's `**options` in its signature and at the end of its docstring."""
+    """Spell out a function's `**options` in its signature and its docstring."""
     return with_options_listed(function, OPTIONS)
 
 
@@ -224,7 +268,8 @@ def with_options_listed(function: Function, options: Mapping[str, Option]) -> Fu
         if name not in signature.parameters
     ]
     function.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{documented(options)}"
+    before, heading, rest = inspect.cleandoc(function.__doc__ or "").partition("\n\nReturns\n")
+    function.__doc__ = f"{before}\n\n{documented(options)}{heading}{rest}"
     return function
 
 
@@ -232,7 +277,7 @@ def documented(options: Mapping[str, Option]) -> str:
     """A section of a docstring."""
     lines = ["Other Parameters", "----------------"]
     for name, option in options.items():
-        per_row = "It is a column's name, an array or a scalar." * option.per_row
-        text = " ".join(filter(None, [option.help, per_row, option.python]))
-        lines += [name, *textwrap.wrap(text, 88, initial_indent="    ", subsequent_indent="    ")]
+        lines.append(f"{name} : {option.takes}, optional")
+        text = f"{option.help} {option.python}"
+        lines += _WRAPPER.wrap(text)
     return "\n".join(lines)
