@@ -17,6 +17,12 @@ def upper_root(matrices: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
+def lower_root(roots: Floats) -> Floats:
+    """The lower triangular L with a positive diagonal and LL' = RR', for each of `roots`."""
+    lower = upper_root(roots.mT).mT
+    return np.ascontiguousarray(lower * np.sign(lower.diagonal(0, -2, -1))[..., None, :])
+
+
 def evenly(count: int, among: int) -> Ints:
     """`count` positions, evenly spread over `range(among)`."""
     return np.arange(count, dtype=np.int64) * among // count

@@ -10,7 +10,6 @@ from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
 from inlier.model.robust import median
 from inlier.progress import Progress
-from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import Ellipsoids, find_modes
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
@@ -24,8 +23,8 @@ def log_evidence_of_x(model: Model, values: Values) -> float:
         return 0.0
     target = PredictorPosterior(model, values.take(slice(_START_DRAWS)))
     evaluate = Evaluator(target, Progress())
-    initial = InitialProposal.about(evaluate, find_modes(evaluate, target.start()))
-    return sample(evaluate, initial, (4, 500), np.random.default_rng(model.spec.seed)).log_evidence
+    modes = find_modes(evaluate, target.start())
+    return sample(evaluate, modes, (4, 500), np.random.default_rng(model.spec.seed)).log_evidence
 
 
 class PredictorPosterior:

@@ -28,7 +28,7 @@ from inlier.model.model import Model
 from inlier.progress import Progress
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import PoorProposalError
-from inlier.sampling.initial_proposal import InitialProposal, with_open_ends
+from inlier.sampling.initial_proposal import with_open_ends
 from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
@@ -108,9 +108,18 @@ class Exploration:
         """With so many draws in each chain."""
         model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
         rng = np.random.Generator(np.random.SFC64(model.spec.seed))
-        shape, has_fallback = (model.spec.chains, draws), self._suits_gradients()
+        initial = self.candidate.initial
+        wide = plateaus(self._posterior, initial)
         try:
-            found = sample(evaluate, self._first_proposal(), shape, rng, may_give_up=has_fallback)
+            found = sample(
+                evaluate,
+                with_open_ends(evaluate, self._modes, open_directions(model)),
+                (model.spec.chains, draws),
+                rng,
+                plateaus=self._straight.straighten(wide) if wide and self._straight else wide,
+                ridges=self._bent or has_ridges(model, initial),
+                may_give_up=self._suits_gradients(),
+            )
         except PoorProposalError:
             target = CoefficientPosterior(model, self.candidate)
             return HiddenExploration(self.candidate, target, evaluate.progress).sample(draws)
@@ -137,16 +146,6 @@ class Exploration:
             bool(apart or has_ridges(model, self.candidate.initial))
         ]
         return size >= least and can_hide_coefficients(model)
-
-    def _first_proposal(self) -> InitialProposal:
-        model, initial = self.model, self.candidate.initial
-        wide = plateaus(self._posterior, initial)
-        return InitialProposal.about(
-            self._evaluate,
-            with_open_ends(self._evaluate, self._modes, open_directions(model)),
-            self._straight.straighten(wide) if wide and self._straight else wide,
-            ridges=self._bent or has_ridges(model, initial),
-        )
 
     def _values_at(self, points: Floats) -> Values:
         coordinates = self._straight.bend(points)[0] if self._straight else points

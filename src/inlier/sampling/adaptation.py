@@ -36,8 +36,8 @@ class Adapter:
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
 
-    def run_pilots(self, draws: int, may_give_up: bool = False) -> float:
-        """Adapt by importance sampling. Returns the effective share of a batch of proposals."""
+    def run_pilots(self, draws: int, may_give_up: bool = False) -> WeightedPoints:
+        """Adapt by importance sampling. Returns a batch from the proposal as it then stands."""
         size = tuning.CHEAP_PILOT if self._cheap else tuning.LEAST_PILOT + 64 * (self._d // 16)
         worth = min(math.sqrt(draws / tuning.FULL_ADAPTATION_DRAWS), 1.0)
         pool: list[tuple[Floats, Floats]] = []
@@ -65,7 +65,7 @@ class Adapter:
             size = min(
                 max(2 * size if pilot else 0, tuning.LATER_PILOT), tuning.LATER_PILOT + 96 * self._d
             )
-        return max(efficiency, 1e-3)
+        return batch
 
     def _scout(self, batch: WeightedPoints) -> None:
         """Add a safeguard fitted to a flattened target, on which walkers soon reach the far ends

@@ -1,4 +1,4 @@
-"""The Markov moves. Both leave the target exactly invariant, whatever the proposal."""
+"""From weighted proposals to chains of draws, and Markov moves that leave the target invariant."""
 
 from __future__ import annotations
 
@@ -9,10 +9,8 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import LogDensity
-from inlier.sampling.tuning import LOCAL_ACCEPTANCE, WARM_UP
-from inlier.simd.jit import kernel
-
-_BATCH_FLOATS = 2**21  # proposals are made this many numbers at a time, to bound memory
+from inlier.sampling.tuning import LOCAL_ACCEPTANCE
+from inlier.sampling.weights import normalised
 
 
 @dataclass(frozen=True)
@@ -25,61 +23,33 @@ class WeightedPoints:
     def __getitem__(self, which: Ints) -> WeightedPoints:
         return WeightedPoints(self.points.take(which, axis=1), self.log_weights[which])
 
+    def joined(self, *others: WeightedPoints) -> WeightedPoints:
+        if not others:
+            return self
+        return WeightedPoints(
+            np.concatenate([each.points for each in (self, *others)], axis=1),
+            np.concatenate([each.log_weights for each in (self, *others)]),
+        )
+
 
 def weigh(evaluate: LogDensity, proposal: StudentMixture, points: Floats) -> WeightedPoints:
     log_weights = evaluate(points) - proposal.log_density(points)
     return WeightedPoints(points, np.fmax(log_weights, -np.inf))
 
 
-def independence_chains(
-    evaluate: LogDensity,
-    proposal: StudentMixture,
-    shape: tuple[int, int],
-    thin: int,
-    rng: np.random.Generator,
-) -> tuple[WeightedPoints, Floats]:
-    """Metropolis–Hastings on independent proposals, keeping every `thin`-th state.
+def held_in_turn(log_weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Which of some independent proposals a chain holds at each of `count` even times.
 
-    Returns the draws, chain after chain, and the log weights of all that was proposed.
+    It holds each for a time in proportion to its weight, and so has the target as its limit
+    (Malefaki & Iliopoulos 2008). A Metropolis chain would waste more of them. Repeats stay side by
+    side, where the ESS counts them.
     """
-    chains, draws = shape
-    d, length = proposal.centres.shape[1], draws + WARM_UP
-    batch = max(1, _BATCH_FLOATS // (d * chains * thin))
-    points, log_weights = np.empty((d, chains, length)), np.empty((chains, length))
-    current = WeightedPoints(np.zeros((d, chains)), np.full(chains, -np.inf))
-    proposed = []
-    for start in range(0, length, batch):
-        steps = min(batch, length - start)
-        pool = weigh(evaluate, proposal, proposal.draw(rng, chains * steps * thin))
-        proposed.append(pool.log_weights)
-        slack = rng.standard_exponential((chains, steps, thin))
-        states = np.empty((chains, steps), dtype=np.int64)
-        accept_in_turn(pool.log_weights, slack, current.log_weights, states)
-        kept = slice(start, start + steps)
-        points[:, :, kept] = pool.points.take(states, axis=1)
-        log_weights[:, kept] = pool.log_weights[states]
-        chain, step = np.nonzero(states < 0)
-        points[:, chain, start + step] = current.points[:, chain]
-        log_weights[chain, start + step] = current.log_weights[chain]
-        current = WeightedPoints(points[:, :, kept.stop - 1], log_weights[:, kept.stop - 1].copy())
-    sampled = WeightedPoints(
-        points[:, :, WARM_UP:].reshape(d, -1), log_weights[:, WARM_UP:].ravel()
-    )
-    return sampled, np.concatenate(proposed)
-
-
-@kernel
-def accept_in_turn(log_weights: Floats, slack: Floats, initial: Floats, states: Ints) -> None:
-    """Fill `states` with positions in `log_weights`; −1 is the state that the chain came with."""
-    chains, steps, thin = slack.shape
-    for chain in range(chains):
-        state, height = -1, initial[chain]
-        for step in range(steps):
-            for turn in range(thin):
-                candidate = (chain * steps + step) * thin + turn
-                if log_weights[candidate] + slack[chain, step, turn] >= height:
-                    state, height = candidate, log_weights[candidate]
-            states[chain, step] = state
+    if log_weights.max() == -np.inf:
+        return np.zeros(count, dtype=np.int64)
+    ends = normalised(log_weights).cumsum()
+    ticks = (ends * (count / ends[-1]) + rng.random()).astype(np.int64)
+    ticks[ends == ends[-1]] = count  # whatever the rounding
+    return np.bincount(ticks)[:count].cumsum()
 
 
 def local_moves(

@@ -17,7 +17,7 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import Adapter
-from inlier.sampling.chains import WeightedPoints, accept_in_turn, local_moves, weigh
+from inlier.sampling.chains import WeightedPoints, local_moves, weigh
 from inlier.sampling.diagnostics import diagnose
 from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.initial_proposal import InitialProposal
@@ -289,10 +289,11 @@ class _Lanes:
         candidates = np.hstack([points, fresh])
         heights = np.concatenate([density, self._densities(fresh, hidden)])
         log_weights = np.fmax(heights - proposal.log_density(candidates), -np.inf)
-        by_try, states = log_weights.reshape(-1, count), np.empty((count, 1), dtype=np.int64)
-        slack = rng.standard_exponential((count, 1, self._tries))
-        accept_in_turn(by_try[1:].T.ravel(), slack, by_try[0], states)
-        tries = np.where(states[:, 0] < 0, 0, states[:, 0] % self._tries + 1)
+        by_try, tries = log_weights.reshape(-1, count), np.zeros(count, dtype=np.int64)
+        held, bars = by_try[0], by_try[1:] + rng.standard_exponential((self._tries, count))
+        for turn, bar in enumerate(bars, 1):  # Metropolis–Hastings on each try in turn
+            taken = bar > held
+            tries[taken], held = turn, np.where(taken, by_try[turn], held)
         chosen = WeightedPoints(candidates, log_weights)[tries * count + np.arange(count)]
         if self._sweeps:
             chosen = local_moves(

@@ -18,7 +18,7 @@ def bridge_log_evidence(proposed: Floats, sampled: Floats) -> float:
     reference = float(sampled.mean())
     from_proposal = np.exp(np.minimum(proposed - reference, 300.0))
     from_target = np.exp(np.minimum(sampled - reference, 300.0))
-    ratio, evidence = len(proposed) / len(sampled), 1.0
+    ratio, evidence = len(proposed) / len(sampled), float(from_proposal.mean()) or 1.0
     for _ in range(100):
         numerator = (from_proposal / (from_proposal + ratio * evidence)).sum() / ratio
         change = float(numerator / (evidence / (from_target + ratio * evidence)).sum())

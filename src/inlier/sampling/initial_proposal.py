@@ -11,7 +11,7 @@ from inlier.arrays import Floats
 from inlier.sampling.modes import Ellipsoids, Modes
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import Evaluator
-from inlier.sampling.tuning import NEGLIGIBLE
+from inlier.sampling.tuning import NEGLIGIBLE, VAGUE
 from inlier.sampling.weights import normalised
 
 _REACHES = np.array([2.2, 3.2, 4.5, 6.5, 9.0, 13.0, 19.0, 28.0])
@@ -56,7 +56,7 @@ def _with_heavy_tails(evaluate: Evaluator, modes: Modes) -> Modes:
     """
     centre, root, loose = modes.centres[0], modes.roots[0], evaluate.target.loose
     sds = np.linalg.norm(root[:loose], axis=1)
-    if not (vague := np.flatnonzero(sds > 0.08)).size:  # bounded coordinates span a few units
+    if not (vague := np.flatnonzero(sds > VAGUE)).size:
         return modes
     along = root[vague] @ root.T / sds[vague, None]
     rays = np.vstack([along, -along])  # one standard deviation, with the others following

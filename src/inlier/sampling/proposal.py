@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inlier.arrays import Floats, upper_root
+from inlier.arrays import Floats, lower_root
 from inlier.sampling.kernels import mixture_density, student_steps, weighted_products
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
@@ -24,10 +24,7 @@ class StudentMixture:
     @staticmethod
     def of(weights: Floats, centres: Floats, roots: Floats, dof: float) -> StudentMixture:
         """From any square roots of the scale matrices."""
-        upper = upper_root(roots.transpose(0, 2, 1))
-        upper *= np.sign(upper.diagonal(axis1=1, axis2=2))[:, :, None]
-        lower = np.ascontiguousarray(upper.transpose(0, 2, 1))
-        return StudentMixture(weights, centres, lower, np.full(len(weights), float(dof)))
+        return StudentMixture(weights, centres, lower_root(roots), np.full(len(weights), float(dof)))
 
     @staticmethod
     def join(*parts: tuple[float, StudentMixture]) -> StudentMixture:

@@ -10,12 +10,18 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import Adapter, PoorProposalError
-from inlier.sampling.chains import independence_chains, local_moves
+from inlier.sampling.chains import WeightedPoints, held_in_turn, local_moves, weigh
 from inlier.sampling.diagnostics import Diagnostics, diagnose
 from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.initial_proposal import InitialProposal
+from inlier.sampling.modes import Ellipsoids, Modes
+from inlier.sampling.proposal import StudentMixture
+from inlier.sampling.skew import Unskewed
 from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import efficiency_of
+from inlier.simd import WIDTH
+
+_BATCH_FLOATS = 2**21  # proposals are made this many numbers at a time, to bound memory
 
 
 @dataclass(frozen=True)
@@ -30,66 +36,100 @@ class Sample:
 
 def sample(
     evaluate: Evaluator,
-    initial: InitialProposal,
+    modes: Modes,
     shape: tuple[int, int],
     rng: np.random.Generator,
     *,
+    plateaus: Ellipsoids | None = None,
+    ridges: bool = False,
     may_give_up: bool = False,
 ) -> Sample:
-    """Draw `shape` = (chains, draws) from the target.
+    """Draw `shape` = (chains, draws) from the target. `InitialProposal` explains the options.
 
     Adaptation ends before the chains start, and a round that fails is used only to adapt again.
     If it `may_give_up`, it raises `PoorProposalError` as soon as the work looks long.
     """
-    adapter = Adapter(evaluate, initial, rng)
     evaluate.progress.begin("Adapting")
-    size, evaluations = shape[0] * (shape[1] + tuning.WARM_UP), 0
-    thin, sweeps = _effort(
-        adapter.run_pilots(size, may_give_up), evaluate.target.cost, size, initial.ridges
-    )
+    target, size, evaluations = Unskewed.about(evaluate, modes), shape[0] * shape[1], 0
+    evaluate, plateaus = Evaluator(target, evaluate.progress), plateaus and target.unskew(plateaus)
+    initial = InitialProposal.about(evaluate, target.unskew_modes(modes), plateaus, ridges=ridges)
+    adapter = Adapter(evaluate, initial, rng)
+    pilot: WeightedPoints | None = adapter.run_pilots(size, may_give_up)
+    assert pilot is not None
+    efficiency = max(efficiency_of(pilot.log_weights), 1e-3)
+    wanted, sweeps = _effort(efficiency, target.cost, size, ridges)
+    thin = min(wanted / efficiency, tuning.MAX_FIRST_THINNING)
 
     for round_number in range(1, tuning.MAX_ROUNDS + 1):
-        evaluations += size * (thin + sweeps)
-        evaluate.progress.begin(f"Sampling, round {round_number}", size * (thin + sweeps))
+        evaluate.progress.begin(f"Sampling, round {round_number}", int(size * (thin + sweeps)))
         proposal = adapter.proposal
-        draws, proposed = independence_chains(evaluate, proposal, shape, thin, rng)
-        before = draws.log_weights
+        draws, proposed = _independent_draws(evaluate, proposal, size, thin, wanted, pilot, rng)
+        before, pilot = draws.log_weights, None
+        evaluations += len(proposed) + size * sweeps
         if sweeps:
             draws = local_moves(evaluate, proposal, draws, sweeps, rng)
-        reported, main = evaluate.target.report(draws.points)
+        points = target.skew(draws.points)[0]
+        reported, main = target.target.report(points)
         reported = reported.reshape(-1, *shape)
-        diagnostics = diagnose(reported, evaluate.target.threads)
-        missed = shortfall(diagnostics, main, shape[0] * shape[1])
-        converged = not missed and _at_rest(before, draws.log_weights)
+        diagnostics = diagnose(reported, target.threads)
+        converged = not shortfall(diagnostics, main, size) and _at_rest(before, draws.log_weights)
         if converged or evaluations > tuning.MAX_EVALUATIONS:
             break
         if may_give_up and round_number == tuning.PATIENT_ROUNDS:
             raise PoorProposalError
         hopeless = efficiency_of(proposed) < tuning.HOPELESS_EFFICIENCY
-        if (
-            hopeless
-            and round_number > 1
-            and evaluations * evaluate.target.cost > tuning.HOPELESS_NS
-        ):
+        if hopeless and round_number > 1 and evaluations * target.cost > tuning.HOPELESS_NS:
             break
         adapter.learn(draws, 1 if round_number == 1 else 2 * round_number)
         thin = min(2 * thin, tuning.MAX_FIRST_THINNING if hopeless else tuning.MAX_THINNING)
         sweeps = max(2, (3 if hopeless else 2) * sweeps)
     evidence = bridge_log_evidence(proposed, draws.log_weights)
-    return Sample(draws.points, reported, diagnostics, converged, evidence, evaluations)
+    return Sample(points, reported, diagnostics, converged, evidence, evaluations)
 
 
-def _effort(efficiency: float, cost: float, size: int, ridges: bool) -> tuple[int, int]:
-    """Independent proposals and local moves for each of `size` draws."""
+def _effort(efficiency: float, cost: float, size: int, ridges: bool) -> tuple[float, int]:
+    """Effective proposals and local moves for each of `size` draws."""
     wanted = tuning.CHEAP_THINNING if cost < tuning.CHEAP_NS else tuning.DEAR_THINNING
     if size < tuning.SHORT_RUN:
         wanted = tuning.SHORT_RUN_THINNING
-    thin, sweeps = min(math.ceil(wanted / efficiency), tuning.MAX_FIRST_THINNING), 0
+    sweeps = 0
     if efficiency <= tuning.LOCAL_MOVE_EFFICIENCY:
         sweeps = min(math.ceil(0.5 / efficiency), tuning.MAX_FIRST_SWEEPS)
     if ridges and efficiency < tuning.GOOD_ENOUGH[0]:
         sweeps = max(sweeps, tuning.RIDGE_SWEEPS)
-    return thin, sweeps
+    return wanted, sweeps
+
+
+def _independent_draws(
+    evaluate: Evaluator,
+    proposal: StudentMixture,
+    size: int,
+    thin: float,
+    wanted: float,
+    pilot: WeightedPoints | None,
+    rng: np.random.Generator,
+) -> tuple[WeightedPoints, Floats]:
+    """The chains, end to end, and the log weights of all that was proposed.
+
+    Each draw takes `thin` proposals, or twice that if they are worth much less than `wanted`.
+    """
+
+    def fresh(count: float) -> WeightedPoints:
+        return weigh(evaluate, proposal, proposal.draw(rng, math.ceil(count / WIDTH) * WIDTH))
+
+    thin, chains, proposed = max(thin, 1.0), [], []
+    step = max(int(_BATCH_FLOATS / (proposal.centres.shape[1] * thin)), 1)
+    for count in (min(step, size - first) for first in range(0, size, step)):
+        batch, pilot = pilot or fresh(count * thin), None
+        if (missing := count * thin - len(batch.log_weights)) > 0:
+            batch = batch.joined(fresh(missing))
+        made = len(batch.log_weights)
+        effective = made * efficiency_of(batch.log_weights)
+        if thin < tuning.MAX_FIRST_THINNING and effective < tuning.SHORTFALL * wanted * count:
+            batch = batch.joined(fresh(made * min(wanted * count / (effective + 1) - 1, 1.0)))
+        chains.append(batch[held_in_turn(batch.log_weights, count, rng)])
+        proposed.append(batch.log_weights)
+    return WeightedPoints.joined(*chains), np.concatenate(proposed)
 
 
 def _at_rest(before: Floats, after: Floats) -> bool:
@@ -99,6 +139,8 @@ def _at_rest(before: Floats, after: Floats) -> bool:
     """
     if not np.isfinite(before).all():
         return False
+    if before is after:
+        return True
     rises = (after - before)[: len(after) // 20 * 20].reshape(20, -1).mean(axis=1)
     return bool(rises.mean() <= max(3 * rises.std() / math.sqrt(19), 0.02))
 

@@ -31,6 +31,7 @@ CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
 
 # The proposal
 
+VAGUE = 0.08  # a loose coordinate spans a few units, and with a smaller sd than this is Gaussian
 # Efficiency is the effective share of a batch of proposals. Adaptation ends at these, after so many
 # pilots; a first pilot below the first is scouted, if ridges are likely.
 GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)
@@ -50,12 +51,12 @@ SCOUTED_SAFEGUARD_SHARE = 0.3
 
 # Chains
 
-WARM_UP = 8  # draws dropped from the start of each chain
 # The effective proposals wanted for each draw: where points are cheap, where they are not, and in
 # a run of under so many draws, which must be all but independent to show an R-hat of 1.01.
-CHEAP_THINNING, DEAR_THINNING = 2.2, 0.72
-SHORT_RUN_THINNING, SHORT_RUN = 2.3, 2000
-MAX_FIRST_THINNING, MAX_THINNING = 16, 64
+CHEAP_THINNING, DEAR_THINNING = 1.3, 0.75
+SHORT_RUN_THINNING, SHORT_RUN = 1.6, 2000
+MAX_FIRST_THINNING, MAX_THINNING = 12, 64  # proposals for each draw
+SHORTFALL = 0.75  # a batch with less than this share of the effective size wanted gets another
 LOCAL_MOVE_EFFICIENCY = 0.2  # below this, each draw also takes local moves
 HOPELESS_EFFICIENCY = 0.02  # below this, only local moves can help
 MAX_FIRST_SWEEPS, RIDGE_SWEEPS = 16, 4
