@@ -89,6 +89,7 @@ class Exploration:
         if self._straight:
             first = self._straight.straighten(first)
         self._evaluate = Evaluator(self._straight or posterior, progress)
+        posterior.choose_precision(self._evaluate, first)
         modes = find_modes(self._evaluate, first, tolerance)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)
@@ -102,13 +103,14 @@ class Exploration:
 
     @property
     def mode(self) -> Values:
-        return self._values_at(self._modes.centres[:1].T)
+        return self._values_at(self._modes.centres[:1].T)._replace(narrow=False)
 
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""
         model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
         rng = np.random.Generator(np.random.SFC64(model.spec.seed))
         initial = self.candidate.initial
+        self._posterior.choose_precision(evaluate, self._modes)
         wide = plateaus(self._posterior, initial)
         try:
             found = sample(
@@ -149,7 +151,7 @@ class Exploration:
 
     def _values_at(self, points: Floats) -> Values:
         coordinates = self._straight.bend(points)[0] if self._straight else points
-        return self.model.layout.values_at(coordinates)[0]
+        return self._posterior.values_at(coordinates)[0]
 
 
 Explored = Exploration | HiddenExploration

@@ -4,26 +4,55 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
 from inlier.arrays import Floats
 from inlier.model.initial_fits import InitialFits, RoughFit
-from inlier.model.layout import Layout
+from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
 from inlier.parallel import available_cores
+from inlier.sampling.modes import Ellipsoids
+from inlier.sampling.target import LogDensity
+from inlier.simd import WIDTH
 
 _NS_FOR_A_PARAMETER = 5.0
 _CROWDED = 0.11  # coefficients for a row; with more, the highest point lies down a funnel
+_WORTH_NARROWING_NS = 400  # for a point; with fewer rows, a second kernel is not worth compiling
+# The most that single precision may change the log density, at points this many sd from each mode.
+_NARROW_TOLERANCE, _REACH = 0.02, 1.5
 
 
 class Posterior:
     def __init__(self, model: Model, typical_error: float) -> None:
         self.model, self._typical_error = model, typical_error
-        self.layout = model.layout  # of the points
+        self.layout, self.narrow = model.layout, False  # of the points, and of the kernels
         self.rows, self.threads = len(model.observations), threads_for(model)
         self.cost = model.likelihood.cost + _NS_FOR_A_PARAMETER * model.layout.size
         self.loose = model.layout.relation.start if model.relation.linear else model.layout.size
 
     def log_density(self, points: Floats) -> Floats:
-        return self.model.log_density(points, self.threads)
+        return self.model.log_density_of(*self.values_at(points), self.threads)
+
+    def values_at(self, points: Floats) -> tuple[Values, Floats]:
+        """The values, and the log prior density of the points."""
+        values, log_prior = self.layout.values_at(points)
+        return values._replace(narrow=self.narrow), log_prior
+
+    def choose_precision(self, log_density: LogDensity, about: Ellipsoids) -> None:
+        """Use single precision, which is twice as fast, if it gives the same density there.
+
+        `log_density` is this posterior's, in any coordinates.
+        """
+        if self.model.likelihood.cost < _WORTH_NARROWING_NS:
+            return
+        each, d = np.arange(WIDTH) % len(about.centres), about.centres.shape[1]
+        steps = _REACH * np.random.default_rng(0).standard_normal((WIDTH, d, 1))
+        points, found = (about.centres[each] + (about.roots[each] @ steps)[:, :, 0]).T, []
+        for self.narrow in False, True:
+            with np.errstate(all="ignore"):
+                found.append(np.fmax(log_density(points), -1e300))
+        errors = np.subtract(*found)[np.maximum(*found) > -1e300]
+        self.narrow = bool(len(errors) and np.abs(errors).max() < _NARROW_TOLERANCE)
 
     def relation_start(self, initial: InitialFits, rough: RoughFit) -> tuple[Floats, Floats]:
         """The values of the relation that the points hold, and a root of their covariance."""

@@ -12,7 +12,7 @@ from inlier.arrays import Floats, Ints
 from inlier.model.coordinates import KNEE, LOGARITHM, LOGIT, PLAIN, RECIPE, SINH, to_values
 from inlier.model.parameters import UNBOUNDED, Parameter
 from inlier.model.priors import Pearson, Prior
-from inlier.simd.lanes import in_lanes, lane_table
+from inlier.simd.lanes import as_lanes, in_lanes, lane_table
 
 
 class Values(NamedTuple):
@@ -22,6 +22,7 @@ class Values(NamedTuple):
     table: Floats
     effects: Floats | None = None  # (level × term, vector) of any pooled groups; it may be padded
     centres: Any = None  # a kernel that already holds the relation at the observed rows
+    narrow: bool = False  # whether kernels may work in single precision, once they have residuals
 
     def of(self, name: str) -> Floats:
         """(vector,), or (size, vector) for a block."""
@@ -35,13 +36,17 @@ class Values(NamedTuple):
     def size(self) -> int:
         return int(self.table.shape[1])
 
+    def lanes(self, *rows: Floats) -> Floats:
+        """A lane table in the precision that these values allow."""
+        return as_lanes(*rows, narrow=self.narrow)
+
     def in_lanes(self) -> Values:
         """With effects that kernels can read as they are, for values that serve many blocks."""
         return self if self.effects is None else self._replace(effects=in_lanes(self.effects))
 
     def take(self, vectors: slice | Ints) -> Values:
         effects = None if self.effects is None else self.effects[:, : self.size][:, vectors]
-        return Values(self.layout, self.table[:, vectors], effects)
+        return Values(self.layout, self.table[:, vectors], effects, narrow=self.narrow)
 
 
 class Layout:

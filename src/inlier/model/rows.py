@@ -8,10 +8,11 @@ from inlier.arrays import Floats, Ints
 from inlier.model.constants import CLEAR_ODDS
 from inlier.simd import WIDTH
 from inlier.simd.jit import kernel
-from inlier.simd.lanes import binary_exponent, if_less, lane_sum, mantissa, splat, store
+from inlier.simd.lanes import binary_exponent, if_less, lane_sum, mantissa, splat, store, widened
 from inlier.simd.special import LOG_2, log
 
 TOTALS, MOMENTS, POINTWISE = range(3)
+_SHORT_SUM = 64  # rows, over which narrow lanes keep their digits
 
 
 @kernel
@@ -36,9 +37,9 @@ def scan_rows(
     """
     for block in range((count + WIDTH - 1) // WIDTH):
         at = block * WIDTH
-        # The densities are multiplied, with the powers of two set aside, so one log serves all.
+        # The densities are multiplied, with the powers of two set aside, so one log serves many.
         exponents, twos, product, clear = splat(0.0), splat(0.0), splat(1.0), splat(0.0)
-        run = 0
+        run, total = 0, splat(0.0)
         for position in range(len(rows)):
             row = rows[position]
             exponent, inlier, outlier = predictors.density(
@@ -52,9 +53,12 @@ def scan_rows(
                 exponents += exponent
                 if len(counted):
                     clear += if_less(CLEAR_ODDS * inlier, outlier, counted[row], 0.0)
-                if position + 1 == ends[run]:
-                    store(out, run, at, exponents + twos * LOG_2 + log(product))
-                    exponents, twos, product, run = splat(0.0), splat(0.0), splat(1.0), run + 1
+                if position + 1 == ends[run] or not (position + 1) & (_SHORT_SUM - 1):
+                    total += widened(exponents + log(product)) + widened(twos) * LOG_2
+                    exponents, twos, product = splat(0.0), splat(0.0), splat(1.0)
+                    if position + 1 == ends[run]:
+                        store(out, run, at, total)
+                        run, total = run + 1, splat(0.0)
                 continue
             responsibility = outlier / factor
             if mode == MOMENTS:

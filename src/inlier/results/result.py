@@ -197,7 +197,7 @@ class Result:
         covariates = covariates.at_known_levels()
         if model.relation.linear and model.link.name in ("identity", "log"):
             means = (each.mean(axis=1, keepdims=True) for each in (values.table, values.effects))
-            values = Values(values.layout, *means)
+            values = Values(values.layout, next(means), next(means))
         else:
             values = values.take(evenly(min(_DRAWS_FOR_A_MEDIAN, values.size), values.size))
         step = max(1, BLOCK_FLOATS // values.size)

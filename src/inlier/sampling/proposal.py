@@ -24,7 +24,9 @@ class StudentMixture:
     @staticmethod
     def of(weights: Floats, centres: Floats, roots: Floats, dof: float) -> StudentMixture:
         """From any square roots of the scale matrices."""
-        return StudentMixture(weights, centres, lower_root(roots), np.full(len(weights), float(dof)))
+        return StudentMixture(
+            weights, centres, lower_root(roots), np.full(len(weights), float(dof))
+        )
 
     @staticmethod
     def join(*parts: tuple[float, StudentMixture]) -> StudentMixture:

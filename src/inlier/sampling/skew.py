@@ -105,7 +105,9 @@ class Unskewed:
         scores = (plain - self.bends * np.sqrt(plain**2 + room * _KNEE**2)) / room
         centres = found.centres + (self.rays @ (scores - skewed)).T
         changes = (1 / self.skew(centres.T)[1] - 1).T[:, :, None]
-        return Ellipsoids(centres, found.roots + self.rays @ (changes * (self.to_scores @ found.roots)))
+        return Ellipsoids(
+            centres, found.roots + self.rays @ (changes * (self.to_scores @ found.roots))
+        )
 
     def unskew_modes(self, modes: Modes) -> Modes:
         """The main one keeps its place, since the map was made to fit it to the profiles."""

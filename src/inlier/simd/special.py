@@ -17,6 +17,7 @@ from inlier.simd.lanes import (
     at_least,
     at_most,
     binary_exponent,
+    by_precision,
     if_less,
     mantissa,
     nearest_integer,
@@ -60,6 +61,8 @@ def _scaled_stirling_error(u: float) -> float:
 _EXP2 = _interpolate(lambda x: 2**x, -0.5, 0.5, 7)
 EXACT = _interpolate(lambda x: 2**x, -0.5, 0.5, 11)  # makes `exp` good to rounding error
 _ATANH = _interpolate(lambda u: 2 * math.atanh(u**0.5) / u**0.5, 0, 1 / 9, 6)
+_NARROW_EXP2 = _interpolate(lambda x: 2**x, -0.5, 0.5, 5)
+_NARROW_ATANH = _interpolate(lambda u: 2 * math.atanh(u**0.5) / u**0.5, 0, 1 / 9, 3)
 _ATAN = _interpolate(lambda u: math.atan(u**0.5) / u**0.5, 0, 1, 14)
 _COSINE = _interpolate(lambda u: math.cos(math.pi * u**0.5), 0, 1, 7)
 _SINE = _interpolate(lambda u: math.sin(math.pi * u**0.5) / u**0.5, 0, 1, 7)
@@ -69,17 +72,19 @@ _STIRLING = _interpolate(_scaled_stirling_error, -1, 1, 10)
 
 @inline
 def exp(x: Lanes, series: tuple[float, ...] = _EXP2) -> Lanes:
-    """e^x, held within 2^±800 so that products with it stay clear of slow subnormals."""
-    binary = at_most(at_least(x * (1 / LOG_2), -800.0), 800.0)
+    """e^x, held within 2^±800 or 2^±80, so that products with it stay clear of slow subnormals."""
+    most = by_precision(x, 800.0, 80.0)
+    binary = at_most(at_least(x * (1 / LOG_2), -most), most)
     whole = nearest_integer(binary)
-    return polynomial(binary - whole, series) * power_of_two(whole)
+    return polynomial(binary - whole, by_precision(x, series, _NARROW_EXP2)) * power_of_two(whole)
 
 
 @inline
 def log(x: Lanes) -> Lanes:
     fraction = mantissa(x)
     ratio = (fraction - 1.0) / (fraction + 1.0)
-    return binary_exponent(x) * LOG_2 + ratio * polynomial(ratio * ratio, _ATANH)
+    series = by_precision(x, _ATANH, _NARROW_ATANH)
+    return binary_exponent(x) * LOG_2 + ratio * polynomial(ratio * ratio, series)
 
 
 @inline

@@ -55,9 +55,9 @@ class HiddenPosterior(Posterior, ABC):
         return 0.0
 
     def values_at(self, points: Floats) -> tuple[Values, Floats]:
-        """The values, and the log prior density of the points."""
         coordinates, log_jacobian = self.bend(points) if self.bend else (points, 0.0)
         values, log_prior = self.model.layout.values_at(coordinates)
+        values = values._replace(narrow=self.narrow)
         return values, log_prior + log_jacobian
 
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:

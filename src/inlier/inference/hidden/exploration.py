@@ -44,6 +44,8 @@ class HiddenExploration:
         kept = (
             np.arange(chains)[:, None] * draws + evenly(target.kept_draws(draws), draws)
         ).ravel()
+        if not model.dependence.correlates_noise:  # whose kernels have only one precision
+            target.choose_precision(evaluate, modes)
         if self._initial is not None:  # an earlier run has changed the form of the hidden values
             self._settled = settle(evaluate, target, modes, self._rng)
         modes = with_missed_modes(evaluate, self._settled.modes, self._rng)

@@ -187,7 +187,7 @@ class GuardedMixture(Contamination):
         return fractions
 
     def _table(self, values: Values) -> Floats:
-        table = lane_table(_SHARES + len(RowKind), values.size)
+        table = lane_table(_SHARES + len(RowKind), values.size, narrow=values.narrow)
         filled = table[:, : values.size]
         filled[_MEAN], filled[_VARIANCE] = values.of("outlier_mean"), values.of("outlier_sd") ** 2
         filled[_FRACTIONS:_SHARES] = self.fractions_by_kind(values)

@@ -24,7 +24,7 @@ from inlier.model.readings import Reading
 from inlier.model.robust import median
 from inlier.model.terms import Density, Residual, Term, common_exponent
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, as_lanes, load, sqrt
+from inlier.simd.lanes import Lanes, load, sqrt
 
 _FRACTION, _MEAN, _VARIANCE = range(3)
 
@@ -68,7 +68,7 @@ class HoggMixture(Contamination):
     def kernel_for(self, observations: Observations) -> Callable[[Values], HoggKernel]:
         def kernel(values: Values) -> HoggKernel:
             background = values.of("outlier_mean"), values.of("outlier_sd") ** 2
-            return HoggKernel(as_lanes(values.of("outlier_fraction"), *background))
+            return HoggKernel(values.lanes(values.of("outlier_fraction"), *background))
 
         return kernel
 

@@ -20,7 +20,7 @@ from inlier.model.priors import InverseGamma, LogNormal
 from inlier.model.readings import Limit, Value
 from inlier.model.terms import Density, Residual
 from inlier.simd.jit import method
-from inlier.simd.lanes import as_lanes, load
+from inlier.simd.lanes import load
 from inlier.simd.special import log
 
 _NU, _INVERSE_NU, _POWER, _LOG_PEAK = range(4)
@@ -58,7 +58,7 @@ class Student(LocationScale):
         nu = np.minimum(values.of("nu"), _AS_GOOD_AS_NORMAL)
         power = (nu + 1) / 2
         log_peak = gammaln(power) - gammaln(nu / 2) - 0.5 * np.log(np.pi * nu)
-        return StudentShape(as_lanes(nu, 1 / nu, power, log_peak))
+        return StudentShape(values.lanes(nu, 1 / nu, power, log_peak))
 
     def unit_quantile(self, values: Values, levels: Floats) -> Floats:
         return np.asarray(stdtrit(values.of("nu"), levels), float)

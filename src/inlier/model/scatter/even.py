@@ -24,7 +24,7 @@ from inlier.model.scatter.base import (
     scatter_parameter,
 )
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, as_lanes, lane_table, load
+from inlier.simd.lanes import Lanes, lane_table, load
 
 
 class EvenKernel(NamedTuple):
@@ -47,7 +47,7 @@ class EvenScatter(Scatter):
     def kernel_for(
         self, covariates: Covariates, relation: Relation
     ) -> Callable[[Values], EvenKernel]:
-        return lambda values: EvenKernel(as_lanes(values.of("scatter") ** 2))
+        return lambda values: EvenKernel(values.lanes(values.of("scatter") ** 2))
 
     def even_variance(self) -> Callable[[Values], Floats]:
         return lambda values: values.of("scatter") ** 2
@@ -71,7 +71,7 @@ class NoScatter(Scatter):
     def kernel_for(
         self, covariates: Covariates, relation: Relation
     ) -> Callable[[Values], EvenKernel]:
-        return lambda values: EvenKernel(lane_table(1, values.size))
+        return lambda values: EvenKernel(lane_table(1, values.size, narrow=values.narrow))
 
     def even_variance(self) -> Callable[[Values], Floats]:
         return lambda values: np.zeros(values.size)

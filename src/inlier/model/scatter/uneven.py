@@ -24,7 +24,7 @@ from inlier.model.scaling import grid_step
 from inlier.model.scatter.base import Scatter, scatter_guess, scatter_parameter
 from inlier.model.schema import floats, ints, tuple_of
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, as_lanes
+from inlier.simd.lanes import Lanes
 
 
 class UnevenKernel(NamedTuple):
@@ -91,7 +91,7 @@ class UnevenScatter(Scatter):
         self, covariates: Covariates, relation: Relation
     ) -> Callable[[Values], UnevenKernel]:
         weights = self.weights(covariates.x, relation)
-        return lambda v: UnevenKernel(LinearKernel(weights, as_lanes(*map(v.of, self.names))))
+        return lambda v: UnevenKernel(LinearKernel(weights, v.lanes(*map(v.of, self.names))))
 
     def weights(self, x: Floats, relation: Relation) -> Floats:
         """(row, parameter), at rows of the design."""
