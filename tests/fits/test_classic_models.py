@@ -12,7 +12,7 @@ from monte_carlo import MOST_ERRORS, assert_mean
 from oracles import exact_posterior
 
 import inlier
-from inlier.sampling import chains
+from inlier.sampling import sampler
 
 DATA = inlier.datasets.hogg2010()
 PUBLISHED = {
@@ -65,12 +65,10 @@ def test_the_check_rejects_error_bars_that_are_5_percent_too_small(model):
         check_against_exact(fits(model, inflation=0.95), exact(model))
 
 
-def test_the_check_rejects_a_sampler_that_accepts_every_proposal(monkeypatch):
-    accept = chains.accept_in_turn
+def test_the_check_rejects_a_sampler_that_ignores_the_weights(monkeypatch):
+    held = sampler.held_in_turn
     monkeypatch.setattr(
-        chains,
-        "accept_in_turn",
-        lambda weights, slack, *rest: accept(weights, 1e9 * slack, *rest),
+        sampler, "held_in_turn", lambda weights, *rest: held(weights.clip(max=-1e3), *rest)
     )
     with pytest.raises(AssertionError):
         check_against_exact(fits("hogg"), exact("hogg"))

@@ -14,12 +14,12 @@ from monte_carlo import (
 from scipy import stats
 
 from inlier.progress import Progress
-from inlier.sampling.chains import local_moves, weigh
-from inlier.sampling.initial_proposal import InitialProposal
+from inlier.sampling.chains import held_in_turn, local_moves, weigh
 from inlier.sampling.modes import Ellipsoids, find_modes
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.refitting import refit
 from inlier.sampling.sampler import sample
+from inlier.sampling.skew import Unskewed
 from inlier.sampling.target import Evaluator
 
 
@@ -58,8 +58,7 @@ def run(target, centres, seed=0, draws=5000):
     evaluate = Evaluator(target, Progress())
     roots = np.tile(np.eye(centres.shape[1]), (len(centres), 1, 1))
     modes = find_modes(evaluate, Ellipsoids(centres, roots))
-    initial = InitialProposal.about(evaluate, modes, ridges=True)
-    return sample(evaluate, initial, (4, draws), np.random.default_rng(seed))
+    return sample(evaluate, modes, (4, draws), np.random.default_rng(seed), ridges=True)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -69,16 +68,7 @@ def test_curved_and_heavy_densities_converge(name):
     assert found.log_evidence == pytest.approx(0, abs=0.05)
 
 
-MISSES_AN_ARM = pytest.mark.xfail(
-    reason="Some seeds miss the far end of an arm, and still report convergence.",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param("banana", marks=MISSES_AN_ARM), "funnel", "heavy tails"]
-)
+@pytest.mark.parametrize("name", TARGETS)
 def test_curved_and_heavy_densities_are_right_over_many_seeds(name):
     target = TARGETS[name]
 
@@ -103,6 +93,46 @@ def test_modes_of_unlike_width_get_their_own_mass():
     assert effective_size(narrow) > LEAST_ESS
     assert narrow.mean() == pytest.approx(0.2, abs=MOST_ERRORS * np.sqrt(0.16 / LEAST_ESS))
     assert found.log_evidence == pytest.approx(0, abs=0.05)
+
+
+@pytest.mark.parametrize("count", [1, 7, 50, 400])
+def test_each_proposal_is_held_for_its_weight(count):
+    rng = np.random.default_rng(count)
+    weights = np.r_[0.0, rng.lognormal(0, 2, 47), 0.0, 0.0]
+    with np.errstate(divide="ignore"):
+        chains = [held_in_turn(np.log(weights), count, rng) for _ in range(2000)]
+    assert all(len(each) == count and (np.diff(each) >= 0).all() for each in chains)
+    stays = np.array([np.bincount(each, minlength=50) for each in chains])
+    expected = count * weights / weights.sum()
+    assert (np.abs(stays - expected) < 1).all()
+    assert not stays[:, weights == 0].any()
+    np.testing.assert_allclose(stays.mean(axis=0), expected, atol=MOST_ERRORS * 0.5 / 2000**0.5)
+
+
+def test_unskewing_keeps_the_integral_and_brings_the_density_nearer_to_its_mode():
+    mix = np.array([[1.0, 0, 0], [0.8, 0.6, 0], [0.5, -2, 0.1]])
+
+    class Skewed(Warped):
+        def log_density(self, points):
+            first, second, third = np.linalg.solve(mix, points)
+            density = stats.gumbel_l.logpdf(first) + stats.gumbel_r.logpdf(second)
+            return density + stats.norm.logpdf(third) - np.log(0.06)
+
+    target = Skewed(None, None, loose=2)
+    evaluate = Evaluator(target, Progress())
+    modes = find_modes(evaluate, Ellipsoids(np.zeros((1, 3)), mix[None]))
+    unskewed = Unskewed.about(evaluate, modes)
+    proposal = StudentMixture.of(np.ones(1), modes.centres, modes.roots, 10.0)
+    points = proposal.draw(np.random.default_rng(0), 200_000)
+    with np.errstate(over="ignore"):
+        before, after = (
+            np.exp(weigh(each.log_density, proposal, points).log_weights)
+            for each in (target, unskewed)
+        )
+    assert after.mean() == pytest.approx(1, abs=MOST_ERRORS * stats.sem(after))
+    assert after.var() < before.var() / 3
+    there = Ellipsoids(unskewed.skew(points[:, :5])[0].T, np.tile(mix, (5, 1, 1)))
+    np.testing.assert_allclose(unskewed.unskew(there).centres, points[:, :5].T, atol=1e-9)
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])

@@ -17,7 +17,7 @@ from inlier.model.part import Guess
 from inlier.sampling.modes import Ellipsoids
 
 _FEW_ROWS = 60  # beyond this, "every row is an outlier" has no mass
-_FEW_FOR_A_POPULATION = 100  # rows; with fewer, the slope trades off against the width of true x
+_CLEAR_SPREAD = 15.0  # the log likelihood ratio at which true x is known to vary
 _PLATEAU_WIDTHS = np.array([0.2, 1.0, 6.0])
 # How far below the best start another may be, and be climbed: so much, and so much for each row.
 # Another relation may gain much from refining; another background for the same one, little.
@@ -83,8 +83,22 @@ def has_ridges(model: Model, initial: InitialFits) -> bool:
     rows.
     """
     sparse = model.contamination.sparse_rows(model.observations)[initial.rows]
-    few = model.observations.x_errors and len(initial.y) < _FEW_FOR_A_POPULATION
-    return bool(few or (sparse & ~initial.best.inliers).any())
+    return bool((sparse & ~initial.best.inliers).any() or _true_x_may_be_constant(initial))
+
+
+def _true_x_may_be_constant(initial: InitialFits) -> bool:
+    """Whether errors could explain all the spread of x in some direction. A slope then trades off
+    against the width of true x."""
+    if not (errors := initial.observations.x_errors):
+        return False
+    rows = initial.rows[initial.best.inliers]
+    x = initial.observations.x[rows] - initial.observations.x[rows].mean(axis=0)
+    own, others = x[:, errors.columns], np.delete(x, errors.columns, axis=1)
+    own -= others @ np.linalg.lstsq(others, own)[0]
+    own /= np.sqrt(np.mean(errors.sd[rows] ** 2, axis=0) * len(rows)) + 1e-100
+    ratio = max(float(np.linalg.svd(own, compute_uv=False)[-1]), 1.0)
+    log_odds = len(rows) / initial.shrinkage**2 * ((ratio * ratio - 1) / 2 - math.log(ratio))
+    return log_odds < _CLEAR_SPREAD
 
 
 def noise_guesses(model: Model, initial: InitialFits, rough: RoughFit) -> list[Guess]:

@@ -79,16 +79,20 @@ class Adapter:
         )
         chances = flattened(batch.log_weights, len(batch.log_weights) / 4)
         points = batch[self._rng.choice(len(chances), size, p=chances)].points
-        scouted, spread = self._fitted, np.zeros(self._d)
+        scouted, ends = self._fitted, []
         for scouting in range(tuning.MAX_SCOUTINGS):
             guide = StudentMixture.join((0.7, scouted), (0.3, self._envelope(scouted)))
             walkers = weigh(tempered, guide, points)
-            points = local_moves(tempered, guide, walkers, 4, self._rng).points
+            walkers = local_moves(tempered, guide, walkers, 4, self._rng)
+            # Those that the guide covers worst count most, which draws its components outwards.
+            points, weights = walkers.points, truncated(tuning.SCOUT_EMPHASIS * walkers.log_weights)
             extra = min(3, size // (8 * self._d) - len(scouted.weights))
-            scouted = refit(scouted, points, np.full(size, 1 / size), max(extra, 0), self._rng)
-            before, spread = spread, np.ptp(np.quantile(points, [0.01, 0.99], axis=1), axis=0)
-            if scouting > 3 and (spread < 1.05 * before).all():
-                break
+            scouted = refit(scouted, points, weights, max(extra, 0), self._rng)
+            ends.append(np.quantile(points, [0.01, 0.99], axis=1))
+            if scouting > 3:
+                gains = (ends[-1] - ends[-3]) * [[-1], [1]]
+                if (gains < tuning.SCOUT_GAIN * np.ptp(ends[-1], axis=0)).all():
+                    break
         self._safeguard = StudentMixture.join((0.2, self._safeguard), (0.8, scouted))
         self._caution = tuning.SCOUTED_SAFEGUARD_SHARE
 

@@ -47,6 +47,8 @@ GROWTH_EFFICIENCY, FIRST_GROWTH_EFFICIENCY = 0.55, 0.1
 SAFEGUARD_SHARES, ENVELOPE_SHARES = (0.1, 0.01), (0.25, 0.12)
 # Scouts walk on the target raised to this power, for at most so many rounds or nanoseconds.
 SCOUT_TEMPERING, MAX_SCOUTINGS, SCOUT_NS = 0.6, 16, 2e7
+SCOUT_GAIN = 0.1  # they stop when two rounds add less than this share to their range, on any side
+SCOUT_EMPHASIS = 0.7  # the power of a scout's importance weight, in a fit to the scouts
 SCOUTED_SAFEGUARD_SHARE = 0.3
 
 # Chains
