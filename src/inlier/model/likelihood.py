@@ -95,7 +95,7 @@ class Likelihood:
         tails = np.mean(response.side != 0) + bool(response.window)
         of_response *= 1 + 2 * tails
         of_response += 100 * tails * parts.distribution.tabulates(response)
-        of_response += 8 if response.flux else 0
+        of_response += 4 if response.flux else 0
         of_relation = relation.cost * (1 + len(chords.offsets) if chords else 1)
         self.cost = float(
             len(observations) * (of_relation + parts.dependence.cost + predictors.cost(of_response))
