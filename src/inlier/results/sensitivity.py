@@ -10,19 +10,22 @@ import numpy as np
 
 from inlier.data.spec import Spec
 from inlier.model.distributions import models_for
+from inlier.model.model import Model
 from inlier.model.robust import ONE_SIGMA, quantiles
+from inlier.parallel import serial_blas
 from inlier.progress import Progress
 from inlier.results.comparison import coefficient_columns, outlier_count
 from inlier.results.outliers import OUTLIER
-from inlier.results.pipeline import run
+from inlier.results.pipeline import choose, conclude, explore, run
 from inlier.results.result import Result, labels_at
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PRIOR_FACTOR = 4
-_MOST_DRAWS = 250  # in each chain of a refit to many rows
 _MANY_ROWS = 5000
+_LEAST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 100, 250, 10**7  # in each chain of a refit to many
+_SAME_PRIORS = 0.05  # the sd of their log ratio, which bounds the shift of any mean in its σ
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,25 @@ def _alternatives(result: Result) -> dict[str, Spec]:
 
 
 def _refit(result: Result, spec: Spec) -> Result:
-    if result.n > _MANY_ROWS:
-        spec = replace(spec, draws=min(spec.draws, _MOST_DRAWS))
-    return run(spec, result.observations, Progress())
+    if result.n <= _MANY_ROWS:
+        return run(spec, result.observations, Progress())
+    draws = np.clip(_ROWS_TIMES_DRAWS // result.n, _LEAST_DRAWS, _MOST_DRAWS)
+    with serial_blas():
+        candidates = choose(replace(spec, draws=min(spec.draws, int(draws))), result.observations)
+        if spec.model == result.spec.model and any(
+            _has_same_posterior(result, Model(spec, result.observations, each.choices))
+            for each in candidates
+        ):
+            return result
+        return conclude(explore(candidates, Progress()))
+
+
+def _has_same_posterior(result: Result, model: Model) -> bool:
+    """Whether the model's priors are in a constant ratio to the fit's, over the fit's draws."""
+    own, layout = result.model.layout, model.layout
+    if (own.rows, own.size) != (layout.rows, layout.size) or model.dependence.populations:
+        return False
+    coordinates = own.coordinates_of(result.values.table)
+    (values, before), (same, after) = (each.values_at(coordinates) for each in (own, layout))
+    # Where every coordinate means what it did, the Jacobians cancel.
+    return np.allclose(values.table, same.table) and bool(np.std(after - before) < _SAME_PRIORS)
