@@ -7,8 +7,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from inlier.arrays import Floats, Ints, Mask, usual_errors
 from inlier.data.observations import observe
 from inlier.data.replicates import stacked
@@ -19,7 +17,6 @@ from inlier.family import Family
 from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
 from inlier.results import export, method_bias, pipeline, prediction
-from inlier.results.checks import unbounded
 from inlier.results.curve_levels import all_levels
 from inlier.results.derived import (
     Categories,
@@ -30,6 +27,7 @@ from inlier.results.derived import (
 )
 from inlier.results.levels import named_group
 from inlier.results.outliers import OUTLIER
+from inlier.results.reported import reported_rows
 from inlier.results.result import Result, labels_at
 from inlier.results.summary import as_frame
 from inlier.text import encodable, printable
@@ -102,8 +100,7 @@ def _told(values: list[DerivedValue]) -> pd.DataFrame:
     """Their frame. Their warnings are raised at the line that called this function's caller."""
     for message in filter(None, (each.warning for each in values)):
         warnings.warn(message, FitWarning, stacklevel=3)
-    table, names = np.array([each.row for each in values]), [each.name for each in values]
-    return as_frame(names, table, [each.name for each in values if each.unbounded])
+    return as_frame({each.name: each.row for each in values})
 
 
 class FitSolution(_Deriving):
@@ -134,7 +131,7 @@ class FitSolution(_Deriving):
         pandas.DataFrame
             One row for each parameter, with the columns of `Fit.summary`.
         """
-        return as_frame(self._own.names, self._own.table, unbounded(self._result))
+        return as_frame(reported_rows(self._result, self._own.table))
 
 
 def _solution_of(fit: Fit, number: int) -> FitSolution:
@@ -271,7 +268,7 @@ class Fit(_Deriving):
         """
         result = self._result
         table = result.standardised_summary_table() if standardised else result.summary_table
-        return as_frame(result.model.names, table, unbounded(result))
+        return as_frame(reported_rows(result, table))
 
     @usual_errors
     def points(self, threshold: float = OUTLIER) -> pd.DataFrame:

@@ -93,7 +93,7 @@ def test_noise_alone_is_said_to_defeat_the_search():
     assert sum(any("The search failed" in each for each in fit.warnings) for fit in fits) >= 5
 
 
-@warns("do not bound 'vmax' from above", "do not bound 'km' from above")
+@warns("do not bound 'vmax', 'km' from above")
 def test_the_limit_on_an_open_ridge_keeps_what_the_data_allow():
     y = U / (20 + U) + noise(0.002)
     fit = inlier.fit("y ~ michaelis_menten(x)", {"x": U, "y": y})

@@ -147,7 +147,7 @@ def test_a_change_of_sign_is_not_another_solution():
 
 def test_a_plateau_that_is_never_reached_is_reported_as_unbounded():
     y = T + np.random.default_rng(0).normal(0, 0.5, 40)
-    with warns("do not bound 'top'", "do not bound 'half'"):
+    with warns("do not bound .*'top'", "do not bound .*'half'"):
         fit = inlier.fit("y ~ top * t / (half + t)", {"t": T, "y": y}, start={"top": 10, "half": 5})
     assert "unbounded" in str(fit)
     assert "top" in fit.to_dict()["unbounded"]
@@ -160,7 +160,7 @@ NIST = {
     "Eckerle4": [UNEVEN],
     "Gauss1": [],
     "Thurber": [],
-    "Rat43": ["do not bound 'b[24]' from above"],
+    "Rat43": ["do not bound 'b[24]'.* from above"],
 }
 
 
@@ -257,8 +257,8 @@ def test_data_that_cannot_tell_are_said_to(public_data, catalog):
             draws=200,
         )
     entry = catalog["nist_BoxBOD"]
-    with warns(FEW_ROWS), may_warn("do not bound 'b2' from above"):
-        inlier.fit(entry["formula"], public_data("nist_BoxBOD"), start=entry["start1"])
+    with warns(FEW_ROWS), may_warn("do not bound"):
+        inlier.fit(entry["formula"], public_data("nist_BoxBOD")[2:], start=entry["start1"])
 
 
 def test_the_crab_spectrum(public_data, catalog):

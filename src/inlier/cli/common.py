@@ -24,10 +24,21 @@ CLOSED_PIPE = 141  # what a shell reports for any program that a closed pipe has
 
 _option = click.option
 _FILE_OPTIONS = [
-    _option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where in doubt."),
+    _option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, if the file leaves it in doubt.",
+    ),
     _option("--header", metavar="N", help="The line that names the columns, or none."),
-    _option("--missing", metavar="TEXT", multiple=True, help="A spelling of a missing value."),
-    _option("--block", metavar="N", type=int, help="Which of the file's tables, from 1."),
+    _option(
+        "--missing",
+        metavar="TEXT",
+        multiple=True,
+        help="Another spelling of a missing value. It may be repeated.",
+    ),
+    _option(
+        "--block", metavar="N", type=int, help="Which table of the file to read, counted from 1."
+    ),
     _option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 ]
 
@@ -43,12 +54,21 @@ def _declared(name: str, option: Option) -> Callable[[Command], Command]:
 # Values that Python spells in ways that a command line cannot, each after its own option.
 _SPELLINGS = {
     "yerr": [
-        _option("--yerr-lower", metavar="COL", help="With --yerr-upper: asymmetric error bars."),
-        _option("--yerr-upper", metavar="COL"),
+        _option(
+            "--yerr-lower", metavar="COL", help="The response's lower error bars, if asymmetric."
+        ),
+        _option("--yerr-upper", metavar="COL", help="The response's upper error bars."),
     ],
     "xerr": [
-        _option("--xerr-lower", metavar="[X=]COL", multiple=True, help="Likewise, for x."),
-        _option("--xerr-upper", metavar="[X=]COL", multiple=True),
+        _option(
+            "--xerr-lower",
+            metavar="[X=]COL",
+            multiple=True,
+            help="A predictor's lower error bars, if asymmetric.",
+        ),
+        _option(
+            "--xerr-upper", metavar="[X=]COL", multiple=True, help="A predictor's upper error bars."
+        ),
     ],
     "scatter": [_option("--no-scatter", is_flag=True, help="Trust the error bars alone.")],
 }

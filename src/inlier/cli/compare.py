@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _BY_PARAMETER = ("start", "bounds", "fixed", "per", "pool")
 
 
-@click.command()
+@click.command(short_help="Rank formulas or models by how well they predict.")
 @click.argument("file")
 @click.argument("formulas", metavar="FORMULA...", nargs=-1, required=True)
 @common.model_options

@@ -14,7 +14,7 @@ from inlier.text import printable
 MODELS = ("normal", "student", "hogg")
 
 
-@click.command()
+@click.command(short_help="Run the case study of Hogg, Bovy & Lang (2010).")
 @click.option(
     "--out",
     metavar="DIR",

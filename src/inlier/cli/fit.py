@@ -35,14 +35,17 @@ _OUTPUTS = (
 )
 
 
-@click.command()
+@click.command(short_help="Fit a formula to a table, and find its outliers.")
 @click.argument("file")
 @click.argument("formula")
 @common.model_options
 @common.file_options
 @common.threshold_option
 @click.option(
-    "--derive", metavar="NAME=EXPRESSION", multiple=True, help="Arithmetic on the parameters."
+    "--derive",
+    metavar="NAME=EXPRESSION",
+    multiple=True,
+    help="A function of the parameters to report. It may be repeated.",
 )
 @click.option(
     "--contrasts",
@@ -53,12 +56,20 @@ _OUTPUTS = (
 @click.option("--describe", is_flag=True, help="Print the likelihood and the priors too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the fit as JSON.")
 @click.option("--points", metavar="FILE", help="Write each row's verdict: .csv or .parquet.")
-@click.option("--levels", metavar="FILE", help="Write the effects of pooled groups' levels.")
-@click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf or .svg.")
+@click.option(
+    "--levels",
+    metavar="FILE",
+    help="Write the effects of pooled groups, or the values of a curve's levels.",
+)
+@click.option("--plot", metavar="FILE", help="Draw the fit: .png, .pdf, .svg, .jpg, .tif or .webp.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML report.")
 @click.option("--save", metavar="FILE", help="Save the fit, for predict, invert or inlier.load.")
 @click.option("--by", metavar="COL", multiple=True, help="Fit each group of rows on its own.")
-@click.option("--parameters", metavar="FILE", help="With --by: write them as .csv or .parquet.")
+@click.option(
+    "--parameters",
+    metavar="FILE",
+    help="With --by: write every group's parameters, as .csv or .parquet.",
+)
 @click.option("--groups", metavar="FILE", help="With --by: write each group's size and warnings.")
 @click.option("--wide", metavar="FILE", help="With --by: write a row of values for each group.")
 @click.option("--table", is_flag=True, help="With --by: print a table to read, even into a pipe.")
@@ -68,6 +79,7 @@ _OUTPUTS = (
 def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) -> None:
     """Fit FORMULA, such as "y ~ x", to the table in FILE (- for standard input).
 
+    An option of the form NAME=VALUE may be repeated.
     The exit status is 2 for bad input, and 3 where the sampler did not converge.
     """
     by = given.pop("by")

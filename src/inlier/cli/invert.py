@@ -22,17 +22,26 @@ _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _MOST_STANDARDS = 1000  # rows; with more, limits and recoveries are worked out only on request
 
 
-@click.command()
+@click.command(short_help="Read unknowns from a saved standard curve.")
 @click.argument("saved")
 @click.argument("file", required=False)
-@click.option("--by", metavar="COL", multiple=True, help="Rows that agree in it are replicates.")
+@click.option(
+    "--by",
+    metavar="COL",
+    multiple=True,
+    help="Rows with the same value in this column are replicates of one unknown.",
+)
 @click.option("--dilution", metavar="COL", help="A factor on each unknown's result.")
 @click.option("--x", metavar="COL", help="The predictor to read, where several could be.")
 @click.option("--within", metavar="LOW:HIGH", help="The range of x, if not that of the standards.")
 @click.option("--exact", is_flag=True, help="The values are levels of the curve, with no noise.")
 @click.option("--yerr", metavar="COL", help="The readings' error bars, if not the fit's column.")
 @click.option(
-    "--cv", metavar="SHARE", default=0.1, type=_SHARE, help="The precision that quantifies (0.1)."
+    "--cv",
+    metavar="SHARE",
+    default=0.1,
+    type=_SHARE,
+    help="The relative precision that defines the limits of quantification (0.1).",
 )
 @click.option("--recoveries", metavar="FILE", help="Write each standard's recovery.")
 @common.file_options

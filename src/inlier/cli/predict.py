@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inlier.fits import Fit
 
 
-@click.command()
+@click.command(short_help="Predict at new rows from a saved fit.")
 @click.argument("saved")
 @click.argument("file")
 @click.option("--yerr", metavar="COL", help="The new rows' error bars, if not the fit's column.")

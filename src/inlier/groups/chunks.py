@@ -19,12 +19,12 @@ from inlier.errors import InputError
 from inlier.groups.independence import by_value, seed_of
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
-from inlier.results.checks import unbounded
 from inlier.results.derived import NOTHING, Derivations, DerivedValue
 from inlier.results.outliers import OUTLIER
 from inlier.results.pipeline import choose, conclude, explore
+from inlier.results.reported import reported_rows
 from inlier.results.result import Result
-from inlier.results.summary import COLUMNS, without_open_ends
+from inlier.results.summary import COLUMNS, is_unbounded
 from inlier.text import printable, unused_name
 
 if TYPE_CHECKING:
@@ -198,16 +198,10 @@ def _derived(result: Result, wanted: Derivations) -> tuple[list[DerivedValue], s
 
 
 def _values(result: Result, derived: list[DerivedValue]) -> Iterator[tuple[Any, ...]]:
-    names, loose = [*result.model.names], unbounded(result)
-    for position, (name, row) in enumerate(zip(names, result.summary_table, strict=True)):
-        role = Role.RELATION if position < len(result.model.relation.names) else Role.NOISE
-        yield (
-            sys.intern(name),
-            *without_open_ends(row, loose.get(name)).tolist(),
-            name in loose,
-            role,
-        )
-    taken = set(names)
+    relation, taken = set(result.model.relation.names), set(result.model.names)
+    for name, row in reported_rows(result).items():
+        role = Role.RELATION if name in relation else Role.NOISE
+        yield sys.intern(name), *row.tolist(), is_unbounded(row), role
     for each in derived:
         taken.add(name := sys.intern(unused_name(each.name, taken)))
         yield name, *each.row.tolist(), bool(each.unbounded), Role.DERIVED

@@ -42,9 +42,11 @@ def summed_up(
             "Do not publish their numbers; more draws may help."
         )
     if len(loose := parameters.loc[parameters["unbounded"], "parameter"].value_counts(sort=False)):
-        counts = ", ".join(f"{quoted(name)} in {n:,}" for name, n in loose.iloc[:8].items())
+        counts = ", ".join(
+            f"{quoted(n)} ({counted(k, 'group')})" for n, k in loose.iloc[:8].items()
+        )
         yield (
-            f"The data do not bound {counts} of {len(names):,} groups. Such a value has no median "
+            f"The data do not bound {counts}. Such a value has no median "
             "in the tables, and only a finite end of its interval is a limit."
         )
     untabulated = ([each for each in own if not each.startswith(_TABULATED)] for own in messages)

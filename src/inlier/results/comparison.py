@@ -10,8 +10,8 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.errors import InputError, import_extra
-from inlier.results.checks import unbounded
 from inlier.results.outliers import OUTLIER
+from inlier.results.reported import reported_rows
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS
 from inlier.results.thinning import thinned
@@ -138,9 +138,10 @@ def outlier_count(result: Result, threshold: float) -> float:
 
 
 def coefficient_columns(result: Result) -> dict[str, float]:
-    loose = unbounded(result)
+    relation = set(result.model.relation.names)
     return {
-        f"{statistic}({name})": np.nan if name in loose else row[COLUMNS.index(statistic)]
-        for name, row in zip(result.model.relation.names, result.summary_table, strict=False)
+        f"{statistic}({name})": row[COLUMNS.index(statistic)]
+        for name, row in reported_rows(result).items()
+        if name in relation
         for statistic in ("median", "sd")
     }

@@ -36,6 +36,7 @@ def _curve_levels(result: Result) -> Iterator[GroupLevels]:
             block.terms,
             estimates.reshape(3, len(block.levels), -1),
             _outlying_chances(result, number, codes),
+            are_effects=False,
         )
 
 

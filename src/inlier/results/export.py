@@ -9,20 +9,20 @@ import numpy as np
 
 from inlier._version import __version__
 from inlier.arrays import Floats
-from inlier.results.checks import unbounded
 from inlier.results.curve_levels import all_levels
 from inlier.results.derived import NOTHING, Derivations, DerivedValue, DerivedValues
 from inlier.results.levels import GroupLevels
 from inlier.results.method_bias import bias, compares_methods
 from inlier.results.outliers import OUTLIER, verdicts
+from inlier.results.reported import reported_rows
 from inlier.results.result import Result, labels_at
-from inlier.results.summary import COLUMNS
+from inlier.results.summary import COLUMNS, is_unbounded
 
 
 def to_dict(
     result: Result, threshold: float = OUTLIER, wanted: Derivations = NOTHING
 ) -> dict[str, Any]:
-    observations, names = result.observations, result.model.names
+    observations, rows_of_summary = result.observations, reported_rows(result)
     overall = wanted.of(result)
     rows = np.arange(len(result.p_outlier))
     points = zip(
@@ -40,13 +40,13 @@ def to_dict(
         "seed": int(result.spec.seed),
         "converged": result.converged,
         "log_evidence": plain(result.log_evidence),
-        "parameters": _parameters(names, result.summary_table),
+        "parameters": _parameters(rows_of_summary),
         **_derived(overall),
         **_bias(result),
         "uneven_scatter": result.model.scatter.exported(result.model.public_name),
         "noise": dict(result.record.noise),
         "widening": plain(result.record.widening),
-        "unbounded": list(unbounded(result)),
+        "unbounded": [name for name, row in rows_of_summary.items() if is_unbounded(row)],
         "threshold": threshold,
         "expected_false_flags": result.expected_false_flags(threshold),
         "points": [
@@ -57,7 +57,7 @@ def to_dict(
         "solutions": [
             {
                 "probability": solution.probability,
-                "parameters": _parameters(names, solution.table),
+                "parameters": _parameters(reported_rows(result, solution.table)),
                 **_derived(wanted.of(result, number) if len(result.solutions) > 1 else overall),
             }
             for number, solution in enumerate(result.solutions)
@@ -86,11 +86,8 @@ def _bias(result: Result) -> dict[str, Any]:
     return {"bias": [{name: plain(value) for name, value in row.items()} for row in rows]}
 
 
-def _parameters(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, Any]]:
-    return {
-        name: dict(zip(COLUMNS, map(plain, row), strict=True))
-        for name, row in zip(names, table.tolist(), strict=True)
-    }
+def _parameters(rows: dict[str, Floats]) -> dict[str, dict[str, Any]]:
+    return {name: dict(zip(COLUMNS, map(plain, row), strict=True)) for name, row in rows.items()}
 
 
 def _levels(levels: GroupLevels) -> list[dict[str, Any]]:

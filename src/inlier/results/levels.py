@@ -36,6 +36,7 @@ class GroupLevels:
     terms: tuple[str, ...]
     estimates: Floats  # (3, level, term): the median and the 95% interval
     p_outlier: Floats  # of each level; NaN if the model has no outliers
+    are_effects: bool = True  # or a curve's own values
 
     @property
     def suspects(self) -> Ints:

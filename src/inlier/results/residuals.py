@@ -15,6 +15,7 @@ from inlier.model.robust import median
 from inlier.results.result import Result
 
 _STEP = 0.1  # of a difference quotient, in a quiet row's standard deviations
+_MOST_CONDITIONED = 2000  # rows, whose correlation matrix is inverted
 _LEAST_LEVEL = 0.01  # of a row's true value, over its measured one
 
 
@@ -57,6 +58,32 @@ def standardised_residuals(result: Result) -> tuple[Floats, Floats]:
     law = typical_law(result)
     z = law.residuals(result.observations.response.y[:, None])
     return z[:, 0], np.broadcast_to(law.sd, z.shape)[:, 0]
+
+
+def conditional_residuals(result: Result) -> Floats | None:
+    """Where noise is correlated: each row's residual given the other good rows, in its own sd."""
+    model, observations = result.model, result.observations
+    if not model.dependence.correlates_noise or result.n > _MOST_CONDITIONED:
+        return None
+    values, (z, sd) = result.typical_values, standardised_residuals(result)
+    if observations.covariance:
+        mean, one = unit_means(result)[:, None], np.ones(result.n)
+        factors = np.sqrt(model.widths(values, observations.covariates, mean, one).error_bar)
+        covariance = observations.covariance.matrix * factors * factors.T
+    else:
+        assert observations.series is not None
+        steps = np.minimum(observations.series.gaps * model.dependence.decay_rate(values), 40)
+        times = steps.cumsum()[observations.series.order.argsort()]
+        variance = model.dependence.shared_variance(values)
+        assert variance is not None
+        covariance = model.scaling.scale**2 * variance * np.exp(-np.abs(times[:, None] - times))
+    correlation, good = covariance / sd / sd[:, None], ~(result.record.p_outlier > 0.5)
+    np.fill_diagonal(correlation, 1.0)
+    precision = np.linalg.inv(correlation[np.ix_(good, good)])
+    across, pulls = correlation[np.ix_(~good, good)], precision @ z[good]
+    z[good] = pulls / np.sqrt(precision.diagonal())
+    z[~good] = (z[~good] - across @ pulls) / np.sqrt(1 - np.vecdot(across @ precision, across))
+    return z
 
 
 def is_indirect(observations: Observations) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -43,13 +43,18 @@ def without_open_ends(row: Floats, unbounded: str | None) -> Floats:
     return np.concatenate([np.full(3, np.nan), ends, row[5:]])
 
 
-def as_frame(names: Sequence[str], table: Floats, unbounded: Collection[str] = ()) -> pd.DataFrame:
+def is_unbounded(row: Floats) -> bool:
+    return bool(np.isinf(row[3:5]).any())
+
+
+def as_frame(rows: Mapping[str, Floats]) -> pd.DataFrame:
     """It has the column `unbounded` only if a row is, and is otherwise all numbers."""
     import pandas as pd
 
-    index = pd.Index(list(names), name="parameter")
-    frame = pd.DataFrame(np.reshape(table, (-1, len(COLUMNS))).copy(), index, list(COLUMNS))
-    return frame.assign(unbounded=index.isin(list(unbounded))) if unbounded else frame
+    table = np.reshape([*rows.values()], (-1, len(COLUMNS)))
+    frame = pd.DataFrame(table, pd.Index(list(rows), name="parameter"), list(COLUMNS))
+    loose = [*map(is_unbounded, table)]
+    return frame.assign(unbounded=loose) if any(loose) else frame
 
 
 @dataclass(frozen=True)

@@ -70,5 +70,7 @@ def limit_lines(limits: pd.DataFrame) -> list[str]:
             + f" ({', '.join(levels)})" * bool(levels)
             for _, *levels, value, _ in rows.itertuples(index=False)
         ]
-        lines += wrap(f"{_TITLES[str(limit)]}: {', '.join(values)}, {rows['definition'].iloc[0]}.")
+        joint = ". It would be" if rows["value"].isna().all() else ","
+        definition = rows["definition"].iloc[0]
+        lines += wrap(f"{_TITLES[str(limit)]}: {', '.join(values)}{joint} {definition}.")
     return lines

@@ -110,6 +110,7 @@ def quoted_estimates(result: Result, solution: int) -> list[Estimate]:
     name, medians = result.model.public_name, {each.name: each.median for each in values}
     own = {each.name: medians[name(each.name)] for each in result.model.noise}
     hidden = set(map(name, result.model.contamination.unquoted(own)))
+    hidden.update(result.model.relation.unreported_names)
     return [each for each in values if each.name not in hidden]
 
 

@@ -22,6 +22,8 @@ def parameter_rows(fits: Mapping[str, Result], threshold: float = OUTLIER) -> Ro
     values = [{each.name: each.text for each in estimates(result)} for result in results]
     relations = [name for result in results for name in result.model.relation.names]
     names = dict.fromkeys([*relations, *(name for each in values for name in each)])
+    for name in (name for result in results for name in result.model.relation.unreported_names):
+        names.pop(name, None)
     rows = [["", *fits], *([name, *(each.get(name, NONE) for each in values)] for name in names)]
     rows.append(["log evidence", *(f"{result.log_evidence:.1f}" for result in results)])
     rows.append(["converged", *("yes" if result.converged else "NO" for result in results)])

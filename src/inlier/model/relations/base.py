@@ -91,6 +91,11 @@ class Relation(Part, ABC):
         return True
 
     @property
+    def unreported_names(self) -> tuple[str, ...]:
+        """Those of `names` that serve only to predict, and stand in no table."""
+        return ()
+
+    @property
     def common_names(self) -> tuple[str, ...]:
         """Those that each stand for several of `names` in the user's priors."""
         return ()

@@ -46,7 +46,7 @@ def concerns_of_residuals(result: Result, candidate: Candidate) -> Iterator[str]
     slope = model.link.natural_slope(unit_means(result))
     residuals = _Residuals(result, rows, z, model.scaling.scale * slope / sd)
 
-    if len(rows) < size + (3 if model.relation.linear else 5) and has_scatter:
+    if len(rows) < size + 3 and has_scatter:
         which = "unflagged rows" if len(rows) < np.sum(response.side == 0) else "rows"
         yield (
             f"With only {len(rows)} {which} for {counted(size, 'coefficient')}, the scatter, "

@@ -26,11 +26,14 @@ def concerns_of_priors(result: Result, initial: InitialFits) -> Iterator[str]:
         yield from result.model.relation.doubts(result.record.p_outlier > 0.5)
     # A plane's slopes are unbounded where it may be vertical, which the answer itself says.
     loose = {} if result.model.relation.symmetric else unbounded(result)
+    for name in result.model.relation.unreported_names:
+        loose.pop(name, None)
     yield from _unbounded_levels(result, loose)
-    for name, sides in loose.items():
+    for sides in dict.fromkeys(loose.values()):
+        names = [name for name in loose if loose[name] == sides]
         yield (
-            f"The data do not bound '{name}' {sides}: that end of its interval, and its mean and "
-            "sd, come from the prior. Quote a limit, or give it a prior of your own."
+            f"The data do not bound {listing(names)} {sides}, so the tables give no median. Quote "
+            "any finite end of the interval as a limit, or give a prior of your own."
         )
     yield from overruled
 
@@ -74,7 +77,24 @@ def open_sides(result: Result) -> dict[str, tuple[bool, bool]]:
         vague = model.relation.vague(result.relation_draws(solution=0))
         ends = [(name, True, True) for name in vague if name in flat] + ends
     sides = {name: (below, above) for name, below, above in ends if below or above}
+    sides |= _limits_among_levels(result, sides)
     return {name: sides[name] for name in model.names if name in sides}
+
+
+def _limits_among_levels(
+    result: Result, sides: dict[str, tuple[bool, bool]]
+) -> dict[str, tuple[bool, bool]]:
+    """An end that shuts out the other levels' usual value is the data's doing, and so a limit."""
+    relation, found = result.model.relation, {}
+    for positions in (own for block in relation.level_blocks for own in block.positions):
+        names = [relation.names[position] for position in positions]
+        loose = np.array([name in sides for name in names])
+        if loose.any() and not loose.all():
+            middle, lower, upper = quantiles(result.flat_draws[positions], (0.5, *INTERVAL))
+            usual = np.median(middle[~loose])
+            for at in (at for at in np.flatnonzero(loose) if all(sides[names[at]])):
+                found[names[at]] = not lower[at] > usual, not upper[at] < usual
+    return found
 
 
 def _is_flat(result: Result) -> bool:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patheffects import AbstractPathEffect, withStroke
 
@@ -83,6 +85,11 @@ def sized(figure: Figure | None, width: float = 1.0, height: float = 1.0) -> Fig
 
 def axes_or_new(ax: Axes | None, width: float = 1.0, height: float = 1.0) -> Axes:
     return ax or sized(None, width, height).add_subplot()
+
+
+def probability_bar(axes: Sequence[Axes], of_being: str = "an outlier") -> None:
+    scale, label = ScalarMappable(Normalize(0, 1), PROBABILITY), f"probability of being {of_being}"
+    axes[0].figure.colorbar(scale, ax=list(axes), label=label, aspect=40, pad=0.02, shrink=0.8)
 
 
 def check_plot_suffix(path: PathName) -> None:

@@ -20,6 +20,7 @@ from inlier.views.plots.points import MOST_LABELS, Points, response_label
 from inlier.views.plots.predictors import Predictor, predictors, row_numbers
 
 _ACROSS = 3
+_MOST_RANKED = 200_000  # rows, which settle a correlation's two decimals
 
 
 def plot_data(formula: str, data: Any, figure: Figure | None = None, **options: Any) -> Figure:
@@ -79,6 +80,7 @@ def _histogram(
 
 def _correlations(x: Floats, y: Floats) -> str:
     """Pearson's, and Spearman's, which one wild row cannot move."""
+    x, y = (each[:: 1 + len(x) // _MOST_RANKED] for each in (x, y))
     if not (np.ptp(x) and np.ptp(y)):
         return ""
     scaled = [(values - values.mean()) / np.ptp(values) for values in (x, y)]

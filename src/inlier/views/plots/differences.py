@@ -12,7 +12,14 @@ from inlier.results.method_bias import first_method, second_method_draws
 from inlier.results.outliers import OUTLIER
 from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
-from inlier.views.plots.canvas import axes_or_new, ink, plain, series_style, with_unit
+from inlier.views.plots.canvas import (
+    axes_or_new,
+    ink,
+    plain,
+    probability_bar,
+    series_style,
+    with_unit,
+)
 from inlier.views.plots.panel import NEW_BAND, inner_legend, points_of, trusted_rows
 from inlier.views.plots.predictors import Predictor
 from inlier.views.plots.scales import AxisScale
@@ -48,7 +55,9 @@ def plot_differences(
     unit, scale = observations.response.unit, AxisScale.of(means, None, suits=percent)
     along = Predictor(with_unit(f"mean of {first} and {second}", unit), means, scale=scale)
     points = points_of(result, along, threshold).without_bars().at_heights(placed(x, y)[1])
-    ax, style = axes_or_new(ax, 1.1, 0.9), series_style(0)
+    is_new, ax, style = ax is None, axes_or_new(ax, 1.1, 0.9), series_style(0)
+    if is_new and result.has_outliers:
+        probability_bar([ax])
 
     low, high = np.quantile(x[trusted], [0, 1])
     grid = (np.geomspace if percent and low > 0 else np.linspace)(low, high, _GRID)

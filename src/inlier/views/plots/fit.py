@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from inlier.outputs import PathName
 from inlier.results.outliers import OUTLIER
-from inlier.results.residuals import standardised_residuals
+from inlier.results.residuals import conditional_residuals, standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import ink, plain, series_style
@@ -97,9 +96,7 @@ def draw_fit(
         fontsize="small",
     )
     if result.has_outliers:
-        scale = ScalarMappable(Normalize(0, 1), canvas.PROBABILITY)
-        label = "probability of being an outlier"
-        figure.colorbar(scale, ax=axes, label=label, aspect=40, pad=0.02, shrink=0.8)
+        canvas.probability_bar(axes)
     return axes[0]
 
 
@@ -109,7 +106,8 @@ def _residuals(ax: Axes, result: Result, predictor: Predictor, threshold: float)
     def height(sigmas: Any) -> Any:
         return np.arcsinh(np.divide(sigmas, _LINEAR_SIGMAS))
 
-    points, sigmas = points_of(result, predictor, threshold), standardised_residuals(result)[0]
+    points, given_others = points_of(result, predictor, threshold), conditional_residuals(result)
+    sigmas = standardised_residuals(result)[0] if given_others is None else given_others
     view = points.view(trusted_rows(result))
     ends = np.clip([sigmas.min(), sigmas.max()], [-_MOST_SIGMAS, 2.5], [-2.5, _MOST_SIGMAS])
     view[1] = height(ends) + np.array([-0.1, 0.1]) * np.ptp(height(ends))
@@ -119,5 +117,5 @@ def _residuals(ax: Axes, result: Result, predictor: Predictor, threshold: float)
     ax.axhspan(*height([-2, 2]), facecolor=to_rgba(series_style(0)["color"], NEW_BAND), lw=0)
     ax.axhline(0, color=ink(), linewidth=0.6, zorder=2.8)
     points.at_heights(height(sigmas)).without_bars().draw(ax, view)
-    ax.set_ylabel(plain("residual / σ"))
+    ax.set_ylabel(plain("residual / σ") + ",\ngiven the others" * (given_others is not None))
     predictor.describe(ax)

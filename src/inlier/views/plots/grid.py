@@ -17,8 +17,8 @@ from inlier.views.plots.framing import Framing
 from inlier.views.plots.panel import Legend, Panel, panel_predictors
 
 CELL = 2.3, 1.9  # inches, for a panel with its title and ticks
-_WITHIN_CELL = 0.22, 0.15, 0.74, 0.64  # the panel's left, bottom, width and height
-_MARGINS = 0.3, 0.3, 0.35  # inches for the figure's own labels: left, bottom and top
+_WITHIN_CELL = 0.19, 0.13, 0.78, 0.68  # the panel's left, bottom, width and height
+_MARGINS = 0.25, 0.25, 0.3  # inches for the figure's own labels: left, bottom and top
 
 
 class Tile(NamedTuple):
@@ -86,7 +86,9 @@ def draw_tile(ax: Axes, tile: Tile, style: GridStyle) -> Legend:
         axis.set_minor_locator(NullLocator())
         if is_plain and axis.get_scale() != "symlog":
             is_log = axis.get_scale() == "log"
-            axis.set_major_locator(LogLocator(numticks=5) if is_log else MaxNLocator(4))
+            axis.set_major_locator(
+                LogLocator(numticks=5) if is_log else MaxNLocator(4, steps=[1, 2, 5, 10])
+            )
         axis.get_offset_text().set_fontsize("x-small")
     ax.tick_params(labelsize="x-small", length=2, pad=1.5)
     return legend

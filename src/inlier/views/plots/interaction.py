@@ -15,7 +15,8 @@ from inlier.data.design import Design
 from inlier.data.expression import names_in
 from inlier.results.result import Result
 from inlier.views.plots.canvas import halo, plain, series_style
-from inlier.views.plots.overlay import MOST_NAMED, ring_points
+from inlier.views.plots.overlay import MOST_NAMED
+from inlier.views.plots.points import Points
 from inlier.views.plots.predictors import (
     Predictor,
     adjusted_response,
@@ -73,8 +74,8 @@ class Interaction:
     def adjusted_response(self) -> Floats:
         return adjusted_response(self.result, self.predictor)
 
-    def draw(self, ax: Axes, at: Floats, solution: int) -> dict[str, Any]:
-        """Gives the legend. The points `at` are ringed in their level's colour."""
+    def draw(self, ax: Axes, points: Points, solution: int) -> dict[str, Any]:
+        """Gives the legend. The points are ringed in their level's colour."""
         observations, predictor, split = (
             self.result.observations,
             self.predictor,
@@ -97,7 +98,7 @@ class Interaction:
             else:
                 band = to_rgba(style["color"], _BAND)
                 ax.fill_between(grid, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
-            ax.plot(grid, mean, zorder=2.8, path_effects=halo() * (len(at) > 1000), **style)
-            ring_points(ax, at, own, style["color"])
+            ax.plot(grid, mean, zorder=2.8, path_effects=halo() * (self.result.n > 1000), **style)
+            points.ring(ax, own, style["color"])
             legend[plain(f"{split}: {level}", 50)] = Line2D([], [], **style)
         return legend

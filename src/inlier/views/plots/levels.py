@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from inlier.arrays import Floats, Ints, evenly
 from inlier.data.covariates import ANY_LEVEL, LevelRows
+from inlier.results.curve_levels import all_levels
 from inlier.results.levels import GroupLevels, named_group
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.views.levels import level_name
 from inlier.views.plots import canvas
 from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain
-from inlier.views.plots.points import Points
+from inlier.views.plots.points import Points, pairs
+from inlier.views.plots.scales import AxisScale
 
 MOST_NAMED = 60  # levels or rows, down the side of a forest plot
 _MOST_LINES, _MOST_DRAWN = 80, 2000  # levels
+_FACTOR = 10  # between a curve's least and greatest values, from which their axis is logarithmic
 _MOST_LABELS, _ROWS_FOR_A_LINE = 8, 40
 
 
@@ -36,40 +37,63 @@ def plot_levels(
     threshold: float = OUTLIER,
 ) -> Figure:
     """Each level's effects with their 95% intervals, in a panel for each term."""
-    levels = named_group(result.levels, group)
+    levels = named_group(all_levels(result), group)
     shown = _chosen(levels, _MOST_DRAWN)
-    shown = shown[levels.estimates[0, shown, 0].argsort()]
+    shown = shown[_places(*levels.estimates[:, shown, 0]).argsort()]
     count, places = len(levels.terms), np.arange(len(shown), dtype=float)
     figure = canvas.sized(figure, 0.6 + 0.45 * count, forest_height(len(shown)))
     axes = figure.subplots(1, count, sharey=True, squeeze=False)[0]
-    named, zeros = len(shown) <= MOST_NAMED, np.zeros((len(shown), 2))
+    named = len(shown) <= MOST_NAMED
     names, p = [level_name(levels, at) for at in shown.tolist()], levels.p_outlier[shown]
     for ax, term, (median, lower, upper) in zip(
         axes, levels.terms, levels.estimates[:, shown].T.swapaxes(1, 2), strict=True
     ):
-        bars = (np.column_stack([each, zeros[:, 0]]) for each in (median - lower, upper - median))
-        at = np.column_stack([median, places])
+        x = _places(median, lower, upper)
+        for row in np.flatnonzero(np.isnan(x) & named):
+            style: Any = {"ha": "center", "va": "center", "color": GREY, "fontsize": "small"}
+            ax.text(0.5, places[row], "unbounded", transform=ax.get_yaxis_transform(), **style)
+        ax.set_xlabel(plain(f"effect on {term}" if levels.are_effects else term))
+        if levels.are_effects:
+            ax.axvline(0, color=ink(), linewidth=0.6)
+        if not len(known := np.flatnonzero(np.isfinite(x))):
+            continue
+        x, zeros = x[known], np.zeros(len(known))
+        below, above = (np.nan_to_num(each[known]) for each in (median - lower, upper - median))
+        arrows = np.isinf(upper[known]) - 1.0 * np.isinf(lower[known])
+        ends = np.r_[x - below, x + above]
+        by_factors = not levels.are_effects and ends.max() > _FACTOR * ends.min() > 0
         points = Points(
-            at, next(bars), next(bars), zeros, zeros[:, 0], p, threshold, response_axis=0
+            pairs(x, places[known]),
+            pairs(below, zeros),
+            pairs(above, zeros),
+            pairs(arrows, zeros),
+            rho=zeros,
+            p=p[known],
+            threshold=threshold,
+            response_axis=0,
+            scales=(AxisScale(bool(by_factors)), AxisScale()),
         )
-        view = points.view(~(p > 0.5))
-        ax.axvline(0, color=ink(), linewidth=0.6)
+        view = points.view(~(p[known] > 0.5))
+        view[1] = np.array([-0.6, len(shown) - 0.4]) + np.array([-0.02, 0.02]) * len(shown)
         points.draw(ax, view)
         rows = points.notable(view)
         if named:
-            rows = rows[(median[rows] < view[0, 0]) | (median[rows] > view[0, 1])]
-        points.label(ax, view, rows, [names[row] for row in rows])
-        ax.set_xlabel(plain(f"effect on {term}"))
+            rows = rows[(x[rows] < view[0, 0]) | (x[rows] > view[0, 1])]
+        points.label(ax, view, rows, [names[row] for row in known[rows]])
     ticks = slice(len(shown) * named)
     axes[0].set_yticks(places[ticks], map(plain, names[ticks]), fontsize="small")
     axes[0].set_ylabel(
         plain(levels.group if named else f"{len(levels.labels):,} levels of {levels.group}")
     )
-    if result.model.robust:
-        label = "probability of being an outlying level"
-        scale = ScalarMappable(Normalize(0, 1), PROBABILITY)
-        figure.colorbar(scale, ax=list(axes), label=label, aspect=40, pad=0.02)
+    if np.isfinite(p).any():
+        canvas.probability_bar(axes, "an outlying level")
     return figure
+
+
+def _places(median: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The median, or else the one finite end, or else NaN."""
+    limit = np.where(np.isfinite(lower), lower, np.where(np.isfinite(upper), upper, np.nan))
+    return np.where(np.isnan(median), limit, median)
 
 
 def forest_height(lines: int) -> float:

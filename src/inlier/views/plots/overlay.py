@@ -18,6 +18,7 @@ from inlier.data.observations import Observations
 from inlier.results.bands import bands
 from inlier.results.result import Result
 from inlier.views.plots.canvas import plain, series_style
+from inlier.views.plots.points import Points
 from inlier.views.plots.predictors import Predictor
 
 MOST_NAMED = 12  # the styles that there are
@@ -38,13 +39,6 @@ def varying_within_levels(observations: Observations, along: list[Predictor]) ->
     cells = len(np.unique(x[:, codes], axis=0))
     varying = [p for p in numeric if len(np.unique(x[:, [*codes, p.column or 0]], axis=0)) > cells]
     return varying or numeric
-
-
-def ring_points(ax: Axes, at: Floats, rows: Ints, colour: Any) -> None:
-    """Some of the points, whose own colour is their probability, in the colour of their level."""
-    size, dense = float(np.clip(13 * len(at) ** -0.25, 0.9, 5.5)), len(at) > 1000
-    ring = {"marker": "o", "ms": 1.9 * size, "mec": "none", "mfc": colour, "rasterized": dense}
-    ax.plot(*at[rows].T, linestyle="", zorder=2.4 if dense else 3.5, **ring)
 
 
 @dataclass(frozen=True)
@@ -85,9 +79,9 @@ class Overlay:
         return observations.response.y - self.result.fitted + self.result.relation_at(x)
 
     def draw(
-        self, ax: Axes, at: Floats | None, solution: int, style: dict[str, Any] | None = None
+        self, ax: Axes, points: Points | None, solution: int, style: dict[str, Any] | None = None
     ) -> dict[str, Any]:
-        """Gives the legend. Points `at` are ringed in their level's colour, unless all curves have
+        """Gives the legend. The points are ringed in their level's colour, unless all curves have
         one `style`."""
         grids = [self._grid(rows) for rows in self._members]
         if style or len(grids) > MOST_NAMED:
@@ -100,8 +94,8 @@ class Overlay:
                 band = to_rgba(own["color"], _BAND)
                 ax.fill_between(places, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
             ax.plot(places, mean, zorder=2.8, **own)
-            if at is not None:
-                ring_points(ax, at, rows, own["color"])
+            if points is not None:
+                points.ring(ax, rows, own["color"])
             legend[self._label(rows[0], legend)] = Line2D([], [], **own)
         return legend
 

@@ -77,6 +77,8 @@ class Panel:
         )
         self.points = points = points.sideways() if self.forest else points
         self.view = points.view(trusted_rows(result))
+        if predictor and not (self.forest or self._adjusted or result.model.relation.is_steep):
+            self._widen_to_the_relation()
         points.draw(ax, self.view)
 
         label = response_label(observations, title=(result.spec.axis_titles or {}).get("y"))
@@ -102,12 +104,22 @@ class Panel:
             ax.set_ylabel("row")
         points.label(ax, self.view, rows, row_names(result, observations.kept[rows]))
 
+    def _widen_to_the_relation(self) -> None:
+        """It may pass beyond the rows, as below their limits, but must not squeeze them."""
+        scale, x, (left, right) = self.points.scales[1], self.predictor.x, self.view[0]
+        line = scale.position(unit_means(self.result)[(x >= left) & (x <= right)])
+        low, high = scale.position(self.view[1])
+        line = line[(line > 2 * low - high) & (line < 2 * high - low)]
+        margin = 0.03 * (high - low)
+        ends = (line - margin).min(initial=low), (line + margin).max(initial=high)
+        self.view[1] = scale.value(np.array(ends))
+
     def draw_solutions(self) -> Legend:
         if self.diagonal:
             ends = self.view[0]
             return {"relation": self.ax.plot(ends, ends, **series_style(0))[0]} | self.key()
         if self.overlay:
-            return self.overlay.draw(self.ax, self.points.at, 0) | self.key()
+            return self.overlay.draw(self.ax, self.points, 0) | self.key()
         legend, solutions = {}, self.result.solutions
         # The others have periods of their own.
         for number, solution in enumerate(solutions[:1] if self.predictor.period else solutions):

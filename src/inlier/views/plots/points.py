@@ -26,6 +26,7 @@ MOST_LABELS = 24
 _MOST_BARS = 1000  # rows; past this, bars and outlines would hide the points
 _REACH = 8  # how many spans of the trusted rows another may lie from them and still set the scale
 _SHADES = 20
+_CROWD, _CELLS, _FILL_A_CELL = 100_000, 200, 16  # points; cells along an axis; points
 _MARKERS = "osD"  # inlier, investigate, outlier
 _ARROW = np.array([(0, 0), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7)])
 _ARROW_STEPS = [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO]
@@ -59,10 +60,10 @@ class Points:
         if window := response.window:
             cuts = np.column_stack([window.low.y, window.high.y]) / response.sizes[:, None]
         return Points(
-            np.column_stack([predictor.x, response.per_unit]),
-            np.column_stack([left, response.lower * measured]),
-            np.column_stack([right, response.upper * measured]),
-            np.column_stack([zeros, -response.side]),
+            pairs(predictor.x, response.per_unit),
+            pairs(left, response.lower * measured),
+            pairs(right, response.upper * measured),
+            pairs(zeros, -response.side),
             rho * measured,
             zeros + np.nan,
             cuts=cuts,
@@ -77,7 +78,7 @@ class Points:
                 move = link.of_mean(y) - link.of_mean(self.at[:, 1])
                 moved = link.inverse(link.of_mean(cuts) + move[:, None])
             cuts = np.where(np.isfinite(cuts) & np.isfinite(moved), moved, [-np.inf, np.inf])
-        return replace(self, at=np.column_stack([self.at[:, 0], y]), cuts=cuts)
+        return replace(self, at=pairs(self.at[:, 0], y), cuts=cuts)
 
     def without_bars(self) -> Points:
         zeros = 0 * self.below
@@ -108,29 +109,53 @@ class Points:
             self.scales, self.at.T, self.below.T, self.above.T, strict=True
         ):
             values = scale.position(at)
-            below, above = (
-                values - scale.position(at - bars[0]),
-                scale.position(at + bars[1]) - values,
-            )
             core = values[trusted] if trusted.any() else values
             span = np.ptp(core) or np.ptp(values) or abs(core[0]) or 1.0
             near = (values >= core.min() - _REACH * span) & (values <= core.max() + _REACH * span)
             if len(values) > _MOST_BARS:  # a long tail must not squeeze the rest
-                low, high = np.quantile(values[near], [0.01, 0.99])
+                low, high = np.quantile(values[near][:: 1 + len(values) // _CROWD], [0.01, 0.99])
                 near &= np.abs(values - (low + high) / 2) <= 1.25 * (high - low)
                 low, high = values[near].min(), values[near].max()
                 low, high = min(low, core.min()), max(high, core.max())
             else:
-                low = (values - np.minimum(below, span / 2))[near].min()
-                high = (values + np.minimum(above, span / 2))[near].max()
+                low = np.maximum(scale.position(at - bars[0]), values - span / 2)[near].min()
+                high = np.minimum(scale.position(at + bars[1]), values + span / 2)[near].max()
             margin = 0.06 * (high - low or span)
             ends.append(scale.value([low - margin, high + margin]))
         return np.array(ends)
 
+    @property
+    def _size(self) -> float:
+        return float(np.clip(13 * len(self.at) ** -0.25, 0.9, 5.5))
+
+    def ring(self, ax: Axes, rows: Ints, colour: Any) -> None:
+        """Outline some points in the colour of their level. Their own is their probability."""
+        dense, verdicts = len(self.at) > _MOST_BARS, self.verdicts[rows]
+        style = {"ms": 1.6 * self._size, "mec": "none", "mfc": colour, "rasterized": dense}
+        for verdict in np.unique(verdicts).tolist():
+            at = self.at[rows[verdicts == verdict]]
+            _marks(ax, at, marker=_MARKERS[verdict], zorder=2.4 if dense else 3.5, **style)
+
     def draw(self, ax: Axes, view: Floats) -> None:
-        at, dense = self._within(view), len(self.at) > _MOST_BARS
+        self._uncrowded(view)._draw(ax, view, self._size)
+
+    def _uncrowded(self, view: Floats) -> Points:
+        """Without most of the points that would be hidden under others of their kind."""
+        if len(self.at) <= _CROWD:
+            return self
+        cells = self.verdicts
+        for scale, at, ends in zip(self.scales, self.at.T, view, strict=True):
+            low, high = scale.position(ends)
+            places = ((scale.position(at) - low) * (_CELLS / (high - low)) + 1).clip(0, _CELLS + 1)
+            cells = cells * (_CELLS + 2) + places.astype(np.int64)
+        chances = np.random.default_rng(0).random(len(cells))
+        rows = np.flatnonzero(chances * np.bincount(cells)[cells] < _FILL_A_CELL)
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **{name: each[rows] for name, each in arrays.items()})  # type: ignore[arg-type]
+
+    def _draw(self, ax: Axes, view: Floats, size: float) -> None:
+        at, dense = self._within(view, self.at), len(self.at) > _MOST_BARS
         outside = (at != self.at).any(axis=1)
-        size = float(np.clip(13 * len(at) ** -0.25, 0.9, 5.5))
         if self.cuts is not None:
             draw_cuts(ax, self.at[:, 1 - self.response_axis], self.cuts, self.response_axis)
         if not dense:
@@ -170,19 +195,20 @@ class Points:
     def notable(self, view: Floats) -> Ints:
         """The rows to label, most pressing first. Where there is a crowd, names would not help."""
         slack = np.ptp(view, axis=1) * (len(self.at) > _MOST_BARS)  # a tail is not a typo
-        outside = (np.abs(self._within(view) - self.at) > slack).any(axis=1)
+        low, high = view.min(axis=1) - slack, view.max(axis=1) + slack
+        outside = ((self.at < low) | (self.at > high)).any(axis=1)
         ranks = 3 * outside + self.verdicts
         least = next(rank for rank in range(1, 7) if (ranks >= rank).sum() <= MOST_LABELS)
         rows = np.flatnonzero(ranks >= least)
         return np.asarray(rows[np.argsort(-ranks[rows], kind="stable")])
 
     def label(self, ax: Axes, view: Floats, rows: Ints, names: list[str]) -> None:
-        at = self._within(view)
+        at, others = self._within(view, self.at[rows]), self.at[:: 1 + len(self.at) // _MOST_BARS]
         texts = [
-            name + "".join(f" ({value:.4g})" for value in self.at[row][self.at[row] != at[row]])
-            for row, name in zip(rows, names, strict=True)
+            name + "".join(f" ({value:.4g})" for value in true[true != shown])
+            for name, true, shown in zip(names, self.at[rows], at, strict=True)
         ]
-        add_labels(ax, texts, at[rows], at[:: 1 + len(at) // _MOST_BARS])
+        add_labels(ax, texts, at, self._within(view, others))
 
     def legend(self) -> list[Line2D]:
         """A key to any truncation, and to the verdicts that occur."""
@@ -198,7 +224,7 @@ class Points:
             if (self.verdicts == kind).any()
         ]
 
-    def _within(self, view: Floats) -> Floats:
+    def _within(self, view: Floats, at: Floats) -> Floats:
         """The points, with those that are off the scale brought to just inside its edge."""
         low, high = view.min(axis=1), view.max(axis=1)
         least, most = np.transpose(
@@ -207,7 +233,7 @@ class Points:
                 for scale, ends in zip(self.scales, np.sort(view), strict=True)
             ]
         )
-        return np.where(self.at < low, least, np.where(self.at > high, most, self.at))
+        return np.where(at < low, least, np.where(at > high, most, at))
 
     def _bars(self, shown: Mask) -> Iterator[Floats]:
         """Error bars, or for correlated errors the ellipse that has them as its shadows."""
@@ -230,6 +256,11 @@ def response_label(observations: Observations, prefix: str = "", title: str | No
     if response.size is not None:
         return plain(f"{prefix}{response.name} / {response.size_name}")
     return with_unit(prefix + (title or response.name), response.unit)
+
+
+def pairs(x: Floats, y: Floats) -> Floats:
+    """(row, axis). Arithmetic on many rows is several times faster if each axis is contiguous."""
+    return np.array([x, y], dtype=float).T
 
 
 def _marks(ax: Axes, at: Floats, **style: Any) -> None:

@@ -17,6 +17,7 @@ from inlier.data.expression import names_in
 from inlier.data.observations import Observations
 from inlier.data.table import as_table
 from inlier.errors import InputError
+from inlier.model.robust import median_filter
 from inlier.results.bands import bands
 from inlier.results.residuals import measurement_variance
 from inlier.results.result import BLOCK_FLOATS, Result
@@ -154,7 +155,7 @@ def relation_along(
 ) -> tuple[Floats, Floats]:
     """Places along a predictor of the data `shown`, and the rows of `bands` at them."""
     observations = result.observations
-    x, pick = observations.covariates, predictor.x.argsort()[:: 1 + result.n // 2000]
+    x, pick = observations.covariates, _rows_along(predictor)
     grid, draws = predictor.x[pick], min(_FEW_DRAWS, max(BLOCK_FLOATS // result.n, 1))
     if result.model.relation.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
@@ -167,7 +168,18 @@ def relation_along(
             draws = _DRAWS if result.model.relation.thread_safe else _FEW_DRAWS
             draws = min(draws, max(int(_BAND_FLOATS / len(grid)), 40))
     sd = np.full(len(x), _typical_error(result))
-    return grid, bands(result, x, sd, solution=solution, most_draws=draws)[:, pick]
+    found = bands(result, x, sd, solution=solution, most_draws=draws)[:, pick]
+    if result.model.distribution.natural != "identity" and not predictor.levels:
+        # Each place draws its own new responses, which would leave the edges ragged.
+        found[3:] = [median_filter(end, 9, "edge") for end in found[3:]]
+    return grid, found
+
+
+def _rows_along(predictor: Predictor, most: int = 2000) -> Ints:
+    """In order, from the first to the last."""
+    x = predictor.x
+    rows = np.unique(np.r_[x.argmin(), 0 : len(x) : 1 + len(x) // most, x.argmax()])
+    return np.asarray(rows[x[rows].argsort()])
 
 
 def _grid(
@@ -180,7 +192,7 @@ def _grid(
         return (codes[:, None] + ends).ravel(), predictor.levels, codes.repeat(3)
     if predictor.variable is None:
         return np.array(view), view, slice(None)
-    order, stored = predictor.x.argsort(), stored_values(shown, predictor.variable)
+    order, stored = _rows_along(predictor, 20_000), stored_values(shown, predictor.variable)
     scale, period = predictor.scale, predictor.period
     low, high = max(view[0], predictor.x.min()), min(view[1], predictor.x.max())
 

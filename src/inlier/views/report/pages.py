@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from inlier._version import __version__
+from inlier.results.curve_levels import all_levels
 from inlier.results.derived import NOTHING, Derivations
 from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER, checked_threshold
@@ -84,6 +85,7 @@ def _whole(
     checks, (sensitivity, moving) = predictive_check(result), tables.sensitivity(result, threshold)
     return _answer(result, threshold, wanted) | {
         "rows": tables.RowTable.of(result, threshold),
+        "all_levels": all_levels(result),
         "bias": bias_rows(result),
         "diagnostics": tables.diagnostics(result, derived),
         "checks": tables.checks(checks),

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 
+from inlier.results.curve_levels import all_levels
 from inlier.results.method_bias import compares_methods
 from inlier.results.result import Result
 from inlier.views import plots
@@ -35,7 +36,7 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     if result.has_outliers:
         figure = figures["probabilities"] = sized(blank(), 1.1, 0.7)
         plots.plot_probabilities(result, figure.add_subplot(), threshold=threshold)
-    for levels in result.levels:
+    for levels in all_levels(result):
         figures[f"levels of {levels.group}"] = plots.plot_levels(
             result, levels.group, blank(), threshold=threshold
         )

@@ -10,7 +10,9 @@ from inlier.arrays import Ints
 from inlier.data.observations import Observations
 from inlier.model.links import LINKS
 from inlier.results.derived import DerivedValue
+from inlier.results.outliers import verdicts
 from inlier.results.predictive_check import Check
+from inlier.results.reported import reported_rows
 from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.results.sensitivity import variants
@@ -21,6 +23,7 @@ from inlier.views.rows import NONE, few_names, flags, row_names
 from inlier.views.side_by_side import Rows
 
 MOST_ROWS = 1000
+_LARGE_SHIFT = 1.0  # in the fit's σ
 _MOST_COEFFICIENTS = 4  # columns of the sensitivity table
 _MOST_PREDICTORS = 12  # columns of the table of rows
 
@@ -28,7 +31,7 @@ Cell = tuple[str, float | None]  # its text, and any number to sort it by
 
 
 def diagnostics(result: Result, derived: list[DerivedValue]) -> Rows:
-    named = [*zip(result.model.names, result.summary_table, strict=True)]
+    named = [*reported_rows(result).items()]
     named += [(each.name, each.row) for each in derived if np.isfinite(each.row[-1])]
     return [["parameter", "R-hat", "bulk ESS", "tail ESS"]] + [
         [name, f"{rhat:.3f}", f"{bulk:.0f}", f"{tail:.0f}"]
@@ -85,16 +88,17 @@ class RowTable:
 
     @staticmethod
     def of(result: Result, threshold: float) -> RowTable:
-        observations, points = result.observations, result.points(threshold)
+        observations = result.observations
         response, spread = observations.response, observations.for_every_input_row
         z, sd = map(spread, standardised_residuals(result))
         # From the natural scale to the response's.
         slope = LINKS[result.model.link.natural].slope(result.model.link.inside(unit_means(result)))
         sd *= spread(response.sizes / slope)
         y, side, p = spread(response.y), spread(response.side), result.p_outlier
-        fitted, residual = (points[name].to_numpy() for name in ("fitted", "residual"))
-        verdicts = points["verdict"].to_numpy()
-        shown = np.sort(np.lexsort((-np.abs(z), -np.nan_to_num(p)))[:MOST_ROWS])
+        fitted, residual = spread(result.fitted), spread(response.y - result.fitted)
+        suspicion, cut = np.nan_to_num(p), max(len(p) - MOST_ROWS, 0)
+        likely = np.flatnonzero(suspicion >= np.partition(suspicion, cut)[cut])
+        shown = np.sort(likely[np.lexsort((-np.abs(z[likely]), -suspicion[likely]))[:MOST_ROWS]])
 
         rows, discrete = [], result.model.distribution.discrete
         signs = {1: "≤ ", -1: "≥ "} if discrete else {1: "< ", -1: "> "}
@@ -103,6 +107,7 @@ class RowTable:
             for name in observations.variables[:_MOST_PREDICTORS]
         }
         names = row_names(result, shown)
+        judged = verdicts(p[shown], np.flatnonzero(np.isfinite(fitted[shown])), threshold).tolist()
         for place, (row, name) in enumerate(zip(shown.tolist(), names, strict=True)):
             digits = Precision.of(y[row], sd[row])
             shown_y = f"{y[row]:.0f}" if discrete else digits(y[row])
@@ -115,8 +120,8 @@ class RowTable:
             ]
             cells = [(text, float(n)) if np.isfinite(n) else (NONE, None) for text, n in numbers]
             given = [column[place] for column in predictors.values()]
-            named = [(str(row + 1), row + 1), (name, None), *given, *cells, (verdicts[row], None)]
-            rows.append((verdicts[row], named))
+            named = [(str(row + 1), row + 1), (name, None), *given, *cells, (judged[place], None)]
+            rows.append((judged[place], named))
         heading = [response.name, "fitted", "residual", "in σ", "p(outlier)", "verdict"]
         return RowTable(["row", "label", *predictors, *heading], rows, len(p))
 
@@ -131,6 +136,3 @@ def _predictor_cells(observations: Observations, name: str, rows: Ints) -> list[
     distinct = len({*map(str, values)})
     digits = next(d for d in (6, 9, 12, 17) if len({f"{v:.{d}g}" for v in values}) > distinct / 2)
     return [(f"{v:.{digits}g}", v) if np.isfinite(v) else (NONE, None) for v in values]
-
-
-_LARGE_SHIFT = 1.0  # in the fit's σ

@@ -59,6 +59,11 @@ class LevelledRelation(CurveRelation):
         return self.found
 
     @property
+    def unreported_names(self) -> tuple[str, ...]:
+        expansion = self._asked.expansion
+        return tuple(self.names[expansion.new(j)] for j in expansion.pooled)
+
+    @property
     def common_names(self) -> tuple[str, ...]:
         return self._asked.one.names
 
