@@ -147,7 +147,7 @@ def test_a_change_of_sign_is_not_another_solution():
 
 def test_a_plateau_that_is_never_reached_is_reported_as_unbounded():
     y = T + np.random.default_rng(0).normal(0, 0.5, 40)
-    with warns("do not bound .*'top'", "do not bound .*'half'"):
+    with warns("do not bound 'top', 'half' from above"):
         fit = inlier.fit("y ~ top * t / (half + t)", {"t": T, "y": y}, start={"top": 10, "half": 5})
     assert "unbounded" in str(fit)
     assert "top" in fit.to_dict()["unbounded"]

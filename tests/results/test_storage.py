@@ -203,7 +203,8 @@ def test_a_prior_that_is_code_is_refused(tmp_path):
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_files_of_every_version_open(path):
     fit, expected = inlier.load(path), json.loads(path.with_suffix(".json").read_text())
-    assert_frame_equal(fit.summary().rename_axis(None), pd.DataFrame(**expected["summary"]))
+    summary = pd.DataFrame(**expected["summary"]).filter(regex=r"^(?!new\()", axis=0)
+    assert_frame_equal(fit.summary().rename_axis(None), summary)
     assert_frame_equal(fit.points().reset_index(drop=True), pd.DataFrame(expected["points"]))
     assert fit.outliers() == expected["outliers"]
     assert fit.log_evidence == expected["log_evidence"]

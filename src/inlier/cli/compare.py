@@ -84,9 +84,9 @@ def compare(
 # Here alone, --model may be repeated.
 _MODELS = click.Option(
     ["--model"],
-    metavar="M",
+    metavar="NAME",
     multiple=True,
-    help="mixture, hogg, student or normal; repeat it for several.",
+    help="A model to fit: mixture, hogg, student or normal. It may be repeated.",
 )
 compare.params = [_MODELS if each.name == "model" else each for each in compare.params]
 

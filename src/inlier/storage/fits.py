@@ -1,4 +1,4 @@
-"""Saved fits. docs/guides/saving.md has the format, and every version of it must stay readable."""
+"""Saved fits. docs/reference/saved-fits.md has the format; every version must stay readable."""
 
 from __future__ import annotations
 
