@@ -95,6 +95,11 @@ def test_a_file_may_start_with_a_symbol(read, encoding):
     assert list(read("±,y\n1,2\n".encode(encoding))) == ["±", "y"]
 
 
+def test_cells_that_look_alike_are_one_level(read):
+    frame = read("site,y\nLa Fée,1\nLa\xa0Fée,2\nLa Fe\u0301e,3\n")
+    assert frame["site"].tolist() == ["La Fée"] * 3
+
+
 def test_units_row_of_dashes(read):
     assert_clean(read(CLEAN.replace("\n", "\n,-,-\n", 1)))
 

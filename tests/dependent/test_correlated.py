@@ -1,5 +1,7 @@
 """A known covariance and serial noise, as users meet them."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,14 @@ def _layouts():
     yield "frame", frame.to_csv
     yield "names", lambda path: named.to_csv(path, sep=";", decimal=",", encoding="utf-8-sig")
     yield "header", lambda path: named.to_csv(path, index=False, sep="\t")
+    yield "quoted", lambda path: named.to_csv(path, quoting=csv.QUOTE_ALL, decimal=",")
+    yield "numbered", lambda path: frame.to_csv(path, index=False)
+    yield (
+        "typeset",
+        lambda path: path.write_text(
+            "Covariance of y\n\n" + named.to_csv().replace("-", "−"), encoding="utf-8"
+        ),
+    )
     yield "x.npy", lambda path: np.save(path, COVARIANCE)
     yield "x.fits", fits.PrimaryHDU(COVARIANCE).writeto
     yield "x.gz", lambda path: np.savetxt(path, COVARIANCE)
@@ -40,6 +50,26 @@ def _layouts():
 def test_a_matrix_is_read_as_it_was_saved(name, write, tmp_path):
     write(tmp_path / name)
     np.testing.assert_allclose(read_matrix(tmp_path / name), COVARIANCE, rtol=1e-12, atol=1e-18)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("4,000\t1,500\n1,500\t9,000", "'4,000' could have a decimal comma"),
+        ("4,1\n1,about 9", "On line 2, 'about 9' is not a number"),
+        ("4 1 0\n1 9\n0 0 1", "Line 2 has 2 entries"),
+    ],
+)
+def test_a_matrix_that_is_in_doubt_is_refused(text, message, tmp_path):
+    (tmp_path / "matrix").write_text(text)
+    with pytest.raises(inlier.InputError, match=message):
+        read_matrix(tmp_path / "matrix")
+
+
+def test_a_matrix_keeps_its_shape_where_entries_are_missing(tmp_path):
+    (tmp_path / "matrix").write_text("4,1,#N/A\n1,9,\nNA,,1\n")
+    expected = [[4, 1, np.nan], [1, 9, np.nan], [np.nan, np.nan, 1]]
+    np.testing.assert_array_equal(read_matrix(tmp_path / "matrix"), expected)
 
 
 def changed(row, column, value, *, both=True):

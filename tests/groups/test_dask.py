@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 import inlier
 from inlier import InputError
 from inlier.cli import main
+from inlier.data.files import parquet
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
@@ -101,6 +102,29 @@ def test_the_command_runs_on_a_scheduler(client, tmp_path):
     assert result.exit_code == 0, result.output
     assert tasks.data
     assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), fit(survey()).parameters)
+
+
+@pytest.mark.parametrize("layout", [{"row_group_size": 50}, {"partition_cols": ["star"]}])
+def test_the_workers_read_parquet(layout, client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = survey().assign(unused=1, kind=pd.Categorical(["b", "a"] * 60))
+    data.to_parquet("in", **layout)
+
+    def run(name, *more):
+        arguments = ["fit", "in", "y ~ x + kind", "--yerr=e", "--by=star", f"--points={name}.csv"]
+        result = CliRunner().invoke(main, [*arguments, f"--plot={name}.png", *more])
+        assert result.exit_code == 0, result.output
+        return result.stdout, (tmp_path / f"{name}.csv").read_text()
+
+    here, frame = run("here"), parquet._frame
+
+    def only_names(table, schemas):
+        assert len(table) == 0
+        return frame(table, schemas)
+
+    monkeypatch.setattr(parquet, "_frame", only_names)  # in this process alone
+    assert run("there", "--scheduler", client.scheduler.address) == here
+    assert "1,1,s000," in here[1]
 
 
 @pytest.mark.parametrize("partitioned", [False, True])

@@ -22,8 +22,10 @@ BAD_INPUT = 2
 NOT_CONVERGED = 3
 CLOSED_PIPE = 141  # what a shell reports for any program that a closed pipe has stopped
 
+FILE_OPTIONS = ("decimal", "header", "missing", "block", "sheet")
+
 _option = click.option
-_FILE_OPTIONS = [
+_FILE_DECORATORS = [
     _option(
         "--decimal",
         type=click.Choice([".", ","]),
@@ -91,7 +93,7 @@ def _with(options: list[Callable[[Command], Command]]) -> Callable[[Command], Co
 
 def file_options(command: Command) -> Command:
     """Adds the options that `read_data` takes out of the command's keywords."""
-    return _with(_FILE_OPTIONS)(command)
+    return _with(_FILE_DECORATORS)(command)
 
 
 def model_options(command: Command) -> Command:
@@ -116,8 +118,8 @@ def read_data(file: str, given: dict[str, Any]) -> Table:
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FitWarning)
-        layout = {name: given.pop(name) for name in ("sheet", "decimal", "missing", "block")}
-        source = read_source(file, header=_header(given.pop("header")), **layout)
+        layout = {name: given.pop(name) for name in FILE_OPTIONS}
+        source = read_source(file, **layout | {"header": _header(layout["header"])})
     echo_warnings(str(each.message) for each in caught if each.category is FitWarning)
     return Table(replace(source, index=range(1, len(source.index) + 1)))
 

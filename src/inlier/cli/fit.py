@@ -90,6 +90,7 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
     view = groups.View(as_json, given.pop("table"), given.pop("sort"))
     wanted = _wanted(given.pop("derive"), given.pop("contrasts"))
     outputs = {name: path for name in _OUTPUTS if (path := given.pop(name))}
+    may_resume = "checkpoint" in outputs
     if by and (checkpoint := groups.default_checkpoint(outputs)):
         outputs.setdefault("checkpoint", checkpoint)
     source = common.source_of(file)
@@ -102,7 +103,11 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
         from inlier.views.plots import check_plot_suffix
 
         check_plot_suffix(Path(outputs["plot"]))
-    table = common.read_data(file, given)
+    table = None if may_resume else groups.for_workers(scheduler, file, formula, given)
+    if table is None:
+        table = common.read_data(file, given)
+    else:
+        outputs.pop("checkpoint", None)
     options = common.fit_options(given)
 
     if by:

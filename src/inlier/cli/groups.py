@@ -20,7 +20,6 @@ from inlier.text import printable, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from inlier.data.table import Table
     from inlier.groups.checkpoint import Checkpoint
     from inlier.groups.results import GroupFits
 
@@ -42,9 +41,30 @@ def default_checkpoint(outputs: Mapping[str, str]) -> str | None:
     return next((f"{path}.checkpoint" for path in paths if not is_stream(path)), None)
 
 
+def for_workers(scheduler: str | None, file: str, formula: str, given: dict[str, Any]) -> Any:
+    """Parquet as a Dask DataFrame that the workers read, unless the job needs the whole table."""
+    if scheduler is None or given["ycov"] or any(given[name] for name in common.FILE_OPTIONS):
+        return None
+    from inlier.data.files import parquet
+    from inlier.data.replicates import Replicates
+
+    if not parquet.holds_parquet(path := os.path.expanduser(file)):
+        return None
+    import_extra("dask.dataframe", "dask", "--scheduler")
+    try:
+        frame = parquet.read_lazily(path)
+    except InputError as error:
+        raise InputError(f"Cannot read {quoted(file, 200)}. {error}") from None
+    if Replicates.named_in(formula, list(frame.columns)):
+        return None
+    for name in common.FILE_OPTIONS:
+        del given[name]
+    return frame
+
+
 def fit_by(
     formula: str,
-    table: Table,
+    table: Any,
     by: Sequence[str],
     options: dict[str, Any],
     outputs: Mapping[str, str],
@@ -69,7 +89,10 @@ def fit_by(
 
 
 def _deliver(fits: GroupFits, outputs: Mapping[str, str], view: View) -> None:
-    tables = {"parameters": fits.parameters, "groups": fits.groups, "points": numbered(fits.points)}
+    tables = {"parameters": fits.parameters, "groups": fits.groups}
+    if view.as_json or "points" in outputs:
+        on_workers = hasattr(fits.points, "compute")
+        tables["points"] = numbered(fits.points.compute() if on_workers else fits.points)
     writers: dict[str, Callable[[str], None]] = {
         **{name: partial(write_frame, table) for name, table in tables.items()},
         "wide": lambda path: write_frame(fits.wide(view.sort), path),
@@ -141,7 +164,7 @@ def _client(address: str | None) -> Iterator[Any]:
         return
     distributed = import_extra("distributed", "dask", "--scheduler")
     try:
-        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
         message = f"Cannot reach a Dask scheduler at {quoted(address)}: {printable(error)}"
         raise InputError(message) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import gzip
 import io
 import os
@@ -124,7 +125,7 @@ def read_matrix(path: str | os.PathLike[str]) -> Floats:
         if astronomy.is_fits(content):
             return matrices.from_fits(content)
         return matrices.from_text(_decode(content))
-    except (ValueError, TypeError, OSError, EOFError) as error:
+    except (ValueError, TypeError, OSError, EOFError, csv.Error) as error:
         raise InputError(printable(f"Cannot read a matrix from '{path}'. {error}")) from None
 
 

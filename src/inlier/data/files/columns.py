@@ -6,6 +6,7 @@ A column that cannot be converted as a whole stays text, and is refused only if 
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -183,7 +184,16 @@ def _convert(
         if cast is None:  # the slow way, cell by cell
             texts, symbol = _respelled(texts, usual, certain)
             cast = _numbers(texts, look_whole)
-    return texts.as_text() if cast is None else cast, symbol
+    return _spelled_alike(texts).as_text() if cast is None else cast, symbol
+
+
+def _spelled_alike(texts: TextColumn) -> TextColumn:
+    """Cells that look the same must be one level, however their accents and spaces are encoded."""
+    if not texts.matches(r"[^\x00-\x7f]").any():
+        return texts
+    distinct, codes = texts.distinct()
+    plain = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in distinct]
+    return texts if plain == distinct else ShortColumn(ShortColumn(plain).at(codes))
 
 
 def _plain_numbers(texts: TextColumn, usual: str | None, look_whole: bool) -> NDArray[Any] | None:

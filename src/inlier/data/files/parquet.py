@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from inlier.data.files.header import units_in_names
 from inlier.data.files.reading import check_shape, unreadable
 from inlier.errors import InputError
 from inlier.text import quoted
@@ -27,23 +31,63 @@ def read_file(content: bytes) -> pd.DataFrame:
 
 
 def read_folder(folder: str) -> pd.DataFrame:
-    """The parts in the order of their numbers. A folder named ``site=A`` gives a column."""
-    import pyarrow.dataset as ds
+    with unreadable("Parquet"):
+        dataset, schemas = _dataset(folder)
+        check_shape(dataset.count_rows(), len(dataset.schema))
+        return _frame(dataset.to_table(), schemas)
+
+
+def holds_parquet(path: str) -> bool:
+    """Whether it is a folder, which could be nothing else, or an ordinary file of Parquet."""
+    return os.path.isdir(path) or (os.path.isfile(path) and _is_parquet(path))
+
+
+def read_lazily(path: str) -> Any:
+    """A Dask DataFrame with a partition for each row group, and rows numbered from 1."""
+    import dask.dataframe as dd
+    from dask.dataframe.utils import clear_known_categories
 
     with unreadable("Parquet"):
-        found = ds.dataset(folder, pa.schema([]), format="parquet").files  # skips _SUCCESS
-        parts = sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
-        others = [part for part in parts if not _is_parquet(part)]
-        if others or not parts:
-            held = f"holds {quoted(Path(others[0]).name)}" if others else "is empty"
-            raise InputError(f"A folder must hold only Parquet parts, and this one {held}.")
-        options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": folder}
-        dataset = ds.dataset(parts, **options)
-        schemas = [part.physical_schema for part in dataset.get_fragments()]
-        schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
-        dataset = ds.dataset(parts, schema, **options)
-        check_shape(dataset.count_rows(), len(schema))
-        return _frame(dataset.to_table(), schemas)
+        dataset, schemas = _dataset(os.path.abspath(path))
+        pieces = [each for part in dataset.get_fragments() for each in part.split_by_row_group()]
+        starts = [*accumulate((each.row_groups[0].num_rows for each in pieces), initial=1)]
+        blank = clear_known_categories(_frame(dataset.schema.empty_table(), schemas))
+    if not pieces:
+        raise InputError("It has no rows of data.")
+    blank.attrs["units"] = units_in_names(list(map(str, blank))) | blank.attrs["units"]
+    read = partial(_read_piece, schema=dataset.schema)
+    return dd.from_map(read, pieces, starts[:-1], meta=blank, enforce_metadata=False)
+
+
+def _read_piece(piece: Any, start: int, schema: Any, columns: Any = None) -> pd.DataFrame:
+    """Dask asks for only the `columns` that are used."""
+    stored = [n for n in schema.names if columns is None or {n, n.rpartition(".")[0]} & {*columns}]
+    try:
+        frame = _frame(piece.to_table(schema, stored), [])
+    except OSError as error:
+        raise InputError(
+            f"A worker cannot read {quoted(piece.path, 200)}: {quoted(error, 200)}. Every worker "
+            "must find the file at that path. Otherwise give it on standard input, as -."
+        ) from None
+    frame.index = pd.RangeIndex(start, start + piece.row_groups[0].num_rows)
+    return frame if columns is None else frame[list(columns)]
+
+
+def _dataset(path: str) -> tuple[Any, list[Any]]:
+    """The parts in the order of their numbers, and their schemas. ``site=A/`` gives a column."""
+    import pyarrow.dataset as ds
+
+    found = ds.dataset(path, pa.schema([]), format="parquet").files  # skips _SUCCESS
+    parts = sorted(found, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part))
+    others = [part for part in parts if not _is_parquet(part)]
+    if others or not parts:
+        held = f"holds {quoted(Path(others[0]).name)}" if others else "is empty"
+        raise InputError(f"A folder must hold only Parquet parts, and this one {held}.")
+    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": path}
+    dataset = ds.dataset(parts, **options)
+    schemas = [part.physical_schema for part in dataset.get_fragments()]
+    schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+    return ds.dataset(parts, schema, **options), schemas
 
 
 def _is_parquet(path: str) -> bool:
