@@ -17,6 +17,7 @@ from oracles import least_squares
 
 import inlier
 from inlier.fits import result_of
+from inlier.inference.solutions import with_strays_apart
 
 KNOWN_OUTLIERS = [
     # data, formula, yerr, rows that must be flagged, rows that may be
@@ -208,3 +209,11 @@ def test_fifty_predictors_converge():
     assert summary["rhat"].max() <= 1.01
     assert summary["ess_bulk"].min() >= 1000
     assert fit.outliers() == list(range(30))
+
+
+def test_draws_on_a_far_plateau_are_a_second_solution():
+    rng = np.random.default_rng(0)
+    points, one = rng.normal(size=(3, 4000)), np.zeros(4000, dtype=int)
+    assert not with_strays_apart(rng.standard_cauchy((3, 4000)), one).any()
+    points[:, 1000:1160] *= 1e5
+    assert np.flatnonzero(with_strays_apart(points, one)).tolist() == list(range(1000, 1160))

@@ -38,12 +38,13 @@ def responses(kind, x, rng):
         "skewed downwards": lambda: 1 + x - rng.gamma(1.5, 1, len(x)),
         "yes or no": lambda: 1.0 * (rng.random(len(x)) < 0.02 + 0.06 * x),
         "scores": lambda: 1.0 + rng.binomial(5, 0.05 + 0.1 * x),
+        "counts": lambda: 1.0 * rng.poisson(0.5 + x),
         "heaps": lambda: (rng.random(len(x)) < 0.4) * rng.normal(20 + 5 * x, 5),
     }[kind]()
 
 
 @pytest.mark.parametrize(
-    "kind", ["skewed upwards", "skewed downwards", "yes or no", "scores", "heaps"]
+    "kind", ["skewed upwards", "skewed downwards", "yes or no", "scores", "counts", "heaps"]
 )
 def test_clean_rows_keep_their_mean_and_gross_errors_are_flagged(kind):
     rng = np.random.default_rng(0)
@@ -114,6 +115,45 @@ def test_correlated_noise_is_covered(kind):
     assert 0.92 < covered < 0.985
     assert found > 0.8
     assert coverage(serial=False)[0] < 0.8
+
+
+def test_errors_that_replicates_share_are_not_taken_for_uneven_noise():
+    sample, uneven = np.arange(96) % 12, {"shared": [], "growing": []}
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, shared, own = sample / 4, rng.normal(size=12)[sample], rng.normal(size=96)
+        for name, y in {"shared": shared + own / 2, "growing": (0.3 + x) * own}.items():
+            with any_warning():
+                uneven[name].append(probability(inlier.fit_line(x, y, draws=250), "uneven"))
+    assert np.mean(uneven["shared"]) < 0.1
+    assert np.mean(uneven["growing"]) > 0.9
+
+
+def test_gross_errors_do_not_hide_a_long_tail():
+    found = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        y = rng.lognormal(0, 0.8, 100)
+        y[:10] += 1.3 * rng.uniform(8, 30, 10) * np.resize([-1, 1], 10)
+        with any_warning():
+            fit = inlier.fit("y ~ 1", {"y": y}, draws=250)
+        found.append([probability(fit, "skewed upwards"), np.mean(fit.p_outlier[10:] > 0.95)])
+    skewed, flagged = np.mean(found, axis=0)
+    assert skewed > 0.9
+    assert flagged < 0.005
+
+
+def test_small_counts_are_pointed_to_their_own_family():
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    assert 'family="poisson"' in str(inlier.fit_line(x, rng.poisson(0.2 + 2 * x)))
+    assert "poisson" not in str(inlier.fit_line(x, rng.binomial(5, 0.3 + 0.3 * x)))
+
+
+def test_a_series_of_dilutions_is_one_scale():
+    y = np.tile(5000 / 2.0 ** np.arange(9), 20)
+    with any_warning():
+        assert inlier.fit_line(np.random.default_rng(0).normal(size=180), y).outliers() == []
 
 
 def test_a_far_cluster_does_not_settle_a_weak_slope():

@@ -6,6 +6,7 @@ import pytest
 from astropy import units
 from fit_warnings import (
     CURVED,
+    HEAVY_TAILS,
     MANY_OUTLIERS,
     SOLUTIONS,
     UNEVEN,
@@ -26,7 +27,7 @@ def test_one_scatter_for_noise_that_grows_with_the_signal(options):
         rng = np.random.default_rng(seed)
         x = 10 ** rng.uniform(0, 3, 60)
         y = 2 * x * (1 + 0.1 * rng.normal(size=60))
-        with warns(UNEVEN), may_warn(SOLUTIONS):
+        with warns(UNEVEN), may_warn(SOLUTIONS, HEAVY_TAILS):
             inlier.fit_line(x, y, draws=300, **options)
     assert inlier.fit_line(x, y, yerr=0.2 * x, **options).warnings == []
 
@@ -52,6 +53,33 @@ def test_ordinary_data_seldom_get_a_warning():
 
 X = np.linspace(0, 10, 60)
 Y = 2 * X + np.random.default_rng(0).normal(size=60)
+
+
+def test_student_says_when_wild_rows_have_sharpened_its_peak():
+    with warns(HEAVY_TAILS):
+        inlier.fit_line(X, np.where(np.arange(60) % 8, Y, 1e30), model="student")
+    assert inlier.fit_line(X, Y + 8 * (np.arange(60) % 20 == 5), model="student").warnings == []
+
+
+def test_hogg_says_when_it_takes_limits_for_outliers():
+    x, y = np.random.default_rng(0).normal(size=(2, 600))
+    stand_in = np.arange(600) < 100
+    limit = (y > 0.7) & ~stand_in
+    y = np.where(stand_in, 9999, y.clip(max=0.7))
+    with warns("limits are taken for outliers too"), may_warn("Many rows"):
+        inlier.fit_line(x, y, lower_limit=limit, model="hogg")
+    with may_warn("Many rows"):
+        fit = inlier.fit_line(x, y, lower_limit=limit)
+    assert np.median(fit.draws["Intercept"]) == pytest.approx(0, abs=0.15)
+
+
+def test_a_far_cluster_that_outvotes_another_far_row():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(-1, 1, 60), 12, rng.normal(16, 0.02, 30)]
+    y = rng.normal(size=91) + 30 * (x > 14)
+    with warns(r"hangs on row 62, .* overrule row 61\b"):
+        inlier.fit("y ~ x + x^2", {"x": x, "y": y})
+    assert inlier.fit("y ~ x + x^2", {"x": x, "y": y - 30 * (x > 14)}).warnings == []
 
 
 def test_a_bound_or_a_prior_that_overrules_the_data():

@@ -19,7 +19,7 @@ from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
 from inlier.inference.selection import corrected_predictors, is_selected
-from inlier.inference.solutions import label_solutions
+from inlier.inference.solutions import label_solutions, with_strays_apart
 from inlier.inference.starts import NoStartError, has_ridges, open_directions, plateaus, starts
 from inlier.inference.straightening import Straightened, is_bent
 from inlier.model.constants import EVIDENCE_TOLERANCE
@@ -125,7 +125,10 @@ class Exploration:
         except PoorProposalError:
             target = CoefficientPosterior(model, self.candidate)
             return HiddenExploration(self.candidate, target, evaluate.progress).sample(draws)
-        values = self._values_at(found.points)
+        values, points = self._values_at(found.points), found.points[rows]
+        solution = label_solutions(points, self._modes.centres[:, rows], self._modes.roots[:, rows])
+        if model.relation.linear:
+            solution = with_strays_apart(points, solution)
         return Record(
             draws=found.reported,
             unreported=model.unreported(values),
@@ -133,9 +136,7 @@ class Exploration:
             converged=found.converged,
             joint_log_evidence=found.log_evidence,
             p_outlier=outlier_probabilities(model, model.likelihood, values, evaluate.progress),
-            solution=label_solutions(
-                found.points[rows], self._modes.centres[:, rows], self._modes.roots[:, rows]
-            ),
+            solution=solution,
             evaluations=found.evaluations,
         )
 

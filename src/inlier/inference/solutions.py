@@ -9,6 +9,8 @@ from inlier.model.robust import median
 
 _LEAST_SHARE = 0.02  # a lighter mode counts as the tail of its neighbour
 _LEAST_DRAWS = 12
+_STRAY = 50.0  # median absolute deviations
+_GLANCE = 250  # so many draws are enough to hold some strays
 _APART = 3.0  # standard deviations
 _VALLEY = 0.25  # modes are distinct if the density between them falls below this share of both
 
@@ -51,6 +53,27 @@ def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
     ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
     ranked: Ints = ranks[labels]
     return ranked
+
+
+def with_strays_apart(points: Floats, labels: Ints) -> Ints:
+    """Draws that lie far from a lone solution, with few between, are a second one.
+
+    They come from a wide plateau, which has no mode for the search to find.
+    """
+    if labels.any():
+        return labels
+
+    def distances(some: Floats) -> Floats:
+        offsets = np.abs(some - median(some.T)[:, None])
+        return np.asarray((offsets / (median(offsets.T)[:, None] + 1e-300)).max(axis=0))
+
+    if distances(points[:, :: 1 + len(labels) // _GLANCE]).max() < _STRAY:
+        return labels
+    found = distances(points)
+    strays = found > _STRAY
+    share, between = float(strays.mean()), float(np.mean((found > _STRAY / 3) & ~strays))
+    is_second = max(_LEAST_SHARE, 2 * between) <= share < 0.5
+    return strays.astype(np.int64) if is_second else labels
 
 
 def _valley_between(first: Floats, second: Floats) -> bool:

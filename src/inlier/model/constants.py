@@ -115,14 +115,16 @@ SERIAL_LENGTH_POWER = -1.5
 # so that clean data pay little: at 24 rows, all together widen an interval by about a tenth.
 UNEVEN_PRIOR = 0.15
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
-CORRELATION_PRIOR = 0.15  # shared among all the ways in which rows may be correlated
-# That prior is scaled by the share of the variance that error bars leave, taken as at least this.
+# A few rows cannot show that they are correlated, so coverage there rests on these. The first is
+# shared among the predictors.
+SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.22, 0.3, 0.08
+# Those are scaled by the share of the variance that error bars leave, taken as at least this.
 LEAST_UNSTATED = 0.25
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
 # approximation gives it this one. Widening covers the little that the others would add.
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
 # Correlation that is less probable than this would widen nearly every clean fit a little.
-WIDENED_PROBABILITY = 0.1
+WIDENED_PROBABILITY = 0.15
 # Rival kinds' modes are climbed to within this log density, however dear that is.
 EVIDENCE_TOLERANCE = 0.5
 # Each value of an uneven scatter is log-normal about the quick estimate, with this log sd.
@@ -146,6 +148,9 @@ DRIFT_ROWS, DRIFT_STEP, MISFIT_DISTANCE = 5, 1 / 3, 4.5
 HEAP_ROWS, HEAP_SHARE = 5, 0.08
 # The response's own scale ends at a gap of so many standard deviations of the rows before it.
 SCALE_GAP = 3.0
+# It must also be wider than a multiple of their range. That runs between the second pair of numbers
+# as the share of the rows beyond the gap runs between the first.
+SCALE_SPANS = (0.0, 0.175), (0.25, 2.0)
 # With heaps, the scatter is at least this share of that about least squares on the rows of that
 # scale. A narrower law would collapse onto a heap, and call the other rows outliers. That takes
 # half of the rows, so the floor falls away where the heaps hold fewer.
@@ -154,8 +159,15 @@ HEAP_FLOOR = 0.8
 # where there are so many rows for each.
 MAX_SCORES, ROWS_FOR_A_SCORE = (12, 25), 20
 # The variance of correlated noise, over that of the independent noise beside it, has one of these
-# values. Along a predictor it stays alike over between one row and this share of the rows.
-CORRELATED_VARIANCES, LONGEST_CORRELATION = (0.04, 0.2, 1.0, 5.0, 50.0), 0.125
+# values. Along a predictor it stays alike over between one row and this share of the rows, or so
+# many rows if that is more.
+CORRELATED_VARIANCES = 0.04, 0.2, 1.0, 5.0, 50.0
+LONGEST_CORRELATION, LEAST_LONGEST_ROWS = 0.125, 10
+# The prior grows as this power of variance times length. Weak correlation matters only in long
+# tables, which can show it, and in short ones it would use up the prior to no purpose.
+SERIAL_PRIOR_POWER = 0.4
+# The variance of an error that replicates share is log-uniform between these.
+REPLICATE_VARIANCES = 0.1, 50.0
 # That of an error which a far cluster shares is log-uniform between these, as it may be gross.
 FAR_SHARED_VARIANCES = 0.2, 1e5
 # Where the good rows' mean is taken by least squares, no row has more than this many times the

@@ -12,7 +12,7 @@ import numpy as np
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
-from inlier.model.constants import BACKGROUND_RATIO
+from inlier.model.constants import BACKGROUND_RATIO, ROWS_BEYOND_A_LIMIT
 from inlier.model.scaling import Scaling
 
 
@@ -109,3 +109,16 @@ class InitialFits:
     def outliers(self, rough: RoughFit) -> Floats:
         """y of the rows searched that miss a fit."""
         return self.y[self.rows[~rough.inliers]]
+
+    def passed_sides(self) -> Floats:
+        """The sides whose every limit some measured outliers lie beyond, so it censors none."""
+        side, rows = self.observations.response.side, self.rows
+        outliers = self.y[rows[~self.best.inliers & (side[rows] == 0)]]
+        limits = {each: each * self.y[side == each] for each in (1.0, -1.0)}
+        return np.array(
+            [
+                each
+                for each, values in limits.items()
+                if len(values) and np.sum(each * outliers < values.min()) >= ROWS_BEYOND_A_LIMIT
+            ]
+        )

@@ -58,6 +58,13 @@ def predictor_columns(design: Design) -> list[list[int]]:
     return list(uses.values())
 
 
+def replicates(x: Floats) -> tuple[Ints, Ints]:
+    """Each row's set of rows with the same predictors, and the size of each set."""
+    key = (x / np.abs(x).max(axis=0).clip(1e-300)) @ np.sqrt(np.arange(2, 2 + x.shape[1]))
+    _, groups, counts = np.unique(key, return_inverse=True, return_counts=True)
+    return groups, counts
+
+
 def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     """The smallest majority of the rows that no other row is close enough to join.
 

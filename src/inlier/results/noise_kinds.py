@@ -15,6 +15,7 @@ from inlier.results.widening.correlation import INDEPENDENT
 Kinds = tuple[tuple[str, float], ...]
 
 PLAIN = "even, symmetric and independent"
+_AS_STATED = "symmetric and independent"  # with a form of scatter
 _JOINT = "; "
 _WORTH_TELLING = 1.1  # a widening
 # The option that states each kind outright, by how its label begins.
@@ -32,10 +33,11 @@ def noise_table(
 ) -> Kinds:
     """Each combination of kinds, the likeliest first. `correlations` are given the candidate."""
     odds: dict[str, float] = defaultdict(float)
+    plain = _AS_STATED if isinstance(candidates[0].initial.spec.scatter, str) else PLAIN
     for position, weight in enumerate(np.exp(log_odds - log_odds.max()).tolist()):
         kinds = candidates[position].kinds
         for label, share in correlations.get(position) or ((INDEPENDENT, 1.0),):
-            odds[_JOINT.join(kinds + (label,) * (label != INDEPENDENT)) or PLAIN] += weight * share
+            odds[_JOINT.join(kinds + (label,) * (label != INDEPENDENT)) or plain] += weight * share
         for label, against in candidates[position].ruled_out:
             odds[_JOINT.join((*kinds, label))] += weight * float(np.exp(against))
     total = sum(odds.values())
@@ -57,11 +59,10 @@ def remarks(result: Result) -> list[str]:
 
 
 def _options(label: str, result: Result) -> list[str]:
-    if label == PLAIN:
-        even = ["even_scatter=True"] * (not isinstance(result.spec.scatter, str))
-        return ['family="gaussian"', *even, "serial=False"]
+    if label in (PLAIN, _AS_STATED):
+        return ['family="gaussian"', *["even_scatter=True"] * (label == PLAIN), "serial=False"]
     y, kinds = result.observations.response.y, label.split(_JOINT)
-    grows = any(each.startswith(("uneven along", "skewed up", "heaps")) for each in kinds)
+    grows = any(each.startswith(("uneven along", "skewed up", "counts")) for each in kinds)
     if grows and y.min() >= 0 and not (y % 1).any():
         return ['family="poisson"', 'link="identity"']
     options = []

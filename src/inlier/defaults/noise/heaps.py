@@ -1,4 +1,4 @@
-"""Yes or no, scores, and heaps of one value such as zero. None of these is an outlier."""
+"""Yes or no, scores, small counts, and heaps of one value, none of which is an outlier."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from inlier.model.constants import (
     MAX_SCORES,
     ROWS_FOR_A_SCORE,
     SCALE_GAP,
+    SCALE_SPANS,
 )
 from inlier.model.initial_fits import InitialFits
 from inlier.model.scaling import distinct_values
 
-_REPEATS = 3
+_LEAST_EVENTS = 3
+_LEAST_DISPERSION = 0.8  # variance over mean; scores have less than counts do
 
 
 class Heaps(NamedTuple):
@@ -41,15 +43,17 @@ def find_heaps(
     y, rows = response.y, response.side == 0
     count = np.count_nonzero(rows)
     least = max(np.clip(count / 2, HEAP_ROWS - 1, HEAP_ROWS), HEAP_SHARE * count)
-    if distinct_values(y[rows])[1].max() < least:
+    counts = distinct_values(y[rows])[1]
+    if counts.max() < least:
         return None
-    gross = beyond_a_gap(search(), HEAP_GAP_DISTANCE) if search else np.zeros_like(rows)
+    # Where every value is a common one, as in a series of dilutions, none is an accident.
+    gross = np.zeros_like(rows)
+    if search and counts.min() < least:
+        gross = beyond_a_gap(search(), HEAP_GAP_DISTANCE)
     values, counts, which = distinct_values(y[rows & ~gross])
     kept = _own_scale(values, counts)
     common = counts[kept] >= least
-    if not common.any() or len(common) < 2 or _is_stand_in(values[kept], common):
-        return None
-    if _are_lone_strays(values[kept], counts[kept]):
+    if not common.any() or len(common) < 2 or _stands_alone(values[kept], counts[kept], common):
         return None
     hold_all = len(common) <= np.clip(len(which) / ROWS_FOR_A_SCORE, *MAX_SCORES)
     positions = np.arange(len(values))[kept]
@@ -58,22 +62,30 @@ def find_heaps(
         for each in (positions, positions[common | hold_all])
     )
     on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
-    label = "yes or no" if len(common) == 2 else "scores" if hold_all else "heaps of one value"
-    return Heaps(heaps, on_scale, label, bool(hold_all))
+    return Heaps(heaps, on_scale, _label(y[rows & on_scale], bool(hold_all)), bool(hold_all))
 
 
-def _is_stand_in(values: Floats, common: Mask) -> bool:
-    """A floor or a ceiling adjoins the other values. Only zero may stand apart from them."""
+def _label(y: Floats, hold_all: bool) -> str:
+    counts = distinct_values(y)[1]
+    if len(counts) == 2:
+        return "yes or no"
+    if y.min() == 0 and not (y % 1).any() and y.var() > _LEAST_DISPERSION * y.mean():
+        return "counts"
+    return "scores" if hold_all and np.count_nonzero(counts > 1) > 1 else "heaps of one value"
+
+
+def _stands_alone(values: Floats, counts: Ints, common: Mask) -> bool:
+    """Whether a lone heap is a stand-in, or a constant beside strays, and so is part of no scale.
+
+    A floor or a ceiling adjoins the other values. Events need not: they leave zero, go a whole
+    step, or keep to a few values.
+    """
     heap, others = values[common], values[~common]
-    if len(heap) > 1 or heap[0] == 0 or len(others) < HEAP_ROWS:
+    if len(heap) > 1 or heap[0] == 0 or not others.any():
         return False
-    return bool(np.abs(others - heap).min() > np.ptp(others) / 2)
-
-
-def _are_lone_strays(values: Floats, counts: Ints) -> bool:
-    """Beside one value, a row or two make a scale only as events: off zero, or a whole step on."""
-    heap, few = values[counts.argmax()], counts.sum() - counts.max() < _REPEATS
-    return bool(few and heap != 0 and values[0] != 0 and (np.diff(values) != 1).any())
+    if counts[~common].sum() < _LEAST_EVENTS:
+        return bool((np.diff(values) != 1).any())
+    return bool(len(others) >= HEAP_ROWS and np.abs(others - heap).min() > np.ptp(others) / 2)
 
 
 def _own_scale(values: Floats, counts: Ints) -> slice:
@@ -99,14 +111,13 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
         means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
         spread = np.sqrt(np.fmax(squares - means**2, 0.0))
     gaps, span = np.diff(values), values - values[0]
+    # One heap has no width, so the rows beside it must show the scale, which repeats do best.
+    beyond, support = rows[-1] - rows, (counts**2).cumsum() - np.maximum.accumulate(counts) ** 2
     # The more rows lie beyond a gap, the wider it must be to disown them.
-    spans = np.minimum(0.25 + 10 * (1 - rows / rows[-1]), 2.0)
+    spans = np.interp(beyond / rows[-1], *SCALE_SPANS)
+    spans += np.expm1(((1 + beyond) / support.clip(1e-9)).clip(max=50))
     wide = gaps > np.maximum(SCALE_GAP * spread, spans * span)[:-1]
     wide &= gaps > 1.02 * np.minimum.accumulate(gaps)  # or it is the next step of the scale
-    # One heap has no width, so the rows beside it must show the scale: by repeats, or by majority.
-    others = np.where(np.arange(len(counts)) == counts.argmax(), 0, counts)
-    repeats = np.maximum.accumulate(others) >= _REPEATS
-    wide &= (repeats | (others.cumsum() >= np.minimum(2 * (rows[-1] - rows), rows / 2)))[:-1]
     wide[:middle] = False
     wide &= 2 * rows[:-1] >= rows[-1]  # the scale holds most of the rows
     return int(wide.argmax()) + 1 if wide.any() else len(values)

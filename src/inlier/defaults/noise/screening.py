@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from inlier.arrays import Floats, Ints
 from inlier.model.constants import CAUCHY_WIDTH
 from inlier.model.initial_fits import InitialFits
+from inlier.model.leverage import replicates
 from inlier.model.predictors import carried_variance
 from inlier.model.relations import Relation
 from inlier.model.robust import even_sample
 
+WILD = 4.0  # standard deviations
 _MOST_ROWS = 1200
 _MOST_REFITTED = 12  # coefficients; with more, the residuals are taken as they are
 _OUTLIER_SHARE = 0.07
+_LEAST_REPLICATES = 3
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,18 @@ class RoughResiduals:
             tangent = axes[:, lengths > 1e-5 * lengths[0]]
         residuals = (initial.y - fitted)[rows].clip(-1e30, 1e30)
         return RoughResiduals(rows, residuals, errors[rows], tangent)
+
+    def standardised(self, initial: InitialFits) -> Floats:
+        return self.residuals / np.sqrt(self.errors + initial.scatter_at(self.rows) ** 2)
+
+    def within_replicates(self, initial: InitialFits) -> RoughResiduals | None:
+        """About the median at each x, if most rows have replicates that the relation may miss."""
+        groups, counts = replicates(initial.observations.x[self.rows])
+        if not len(initial.best.fit) < len(counts) <= len(groups) / _LEAST_REPLICATES:
+            return None
+        centres = ndimage.median(self.residuals, groups, np.arange(len(counts)))
+        centres = np.where(counts >= _LEAST_REPLICATES, centres, 0.0)
+        return replace(self, residuals=self.residuals - centres[groups])
 
 
 def with_outliers(density: Floats, z: Floats) -> Floats:

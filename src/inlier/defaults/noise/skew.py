@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from inlier.arrays import Floats, Mask
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
@@ -51,9 +51,8 @@ class SkewedNoise:
 
 def screen_skew(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> SkewedNoise:
     """The likelier side. The `gross` rows give no evidence for it."""
-    scatter = initial.scatter_at(sample.rows)
     least_sd = max(1.05 * initial.scatter_floor / initial.best.scatter, 1e-6)
-    every = sample.residuals / np.sqrt(sample.errors + scatter**2)
+    every = sample.standardised(initial)
     z = np.sort(every[~gross[sample.rows]])
     # The tails may hold outliers, and the shoulders ties, so each may point the wrong way.
     leans = (z[k] + z[-1 - k] - 2 * z[len(z) // 2] for k in (len(z) // 25, len(z) // 7))
@@ -62,9 +61,11 @@ def screen_skew(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> Sk
     if not gross.any():
         return found
     # The law's evidence will count what it gains by taking in the gross errors, which is not due.
-    of_all = _on_side(np.sort(every), found.distribution.side, least_sd)
-    undue = max(of_all.log_odds - found.log_odds, 0.0)
-    return replace(of_all, log_prior_odds=found.log_prior_odds - undue, log_odds=found.log_odds)
+    side = found.distribution.side
+    reachable = every[~gross[sample.rows] | (side * every > 0)]
+    undue = max(_on_side(np.sort(reachable), side, least_sd).log_odds - found.log_odds, 0.0)
+    # That is a rough figure, and must not overturn what the other rows show by themselves.
+    return replace(found, log_prior_odds=found.log_prior_odds - undue * expit(-found.log_odds))
 
 
 def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:

@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, logit
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
 from inlier.defaults.noise.gaps import beyond_a_gap
-from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
+from inlier.defaults.noise.screening import WILD, RoughResiduals, normal_density, with_outliers
 from inlier.model.choices import Choices
 from inlier.model.constants import (
     LEAST_SCATTER_RATIO,
     MAX_SCATTER_LEVELS,
     MIN_LEVEL_ROWS,
+    SAMPLED_PROBABILITY,
     UNEVEN_PRIOR,
 )
 from inlier.model.contamination.base import Contamination
@@ -30,7 +31,7 @@ from inlier.model.scatter import UnevenScatter
 
 _MOST_DRIVERS = 8  # predictors, and as many categories
 _STEPS = 5
-_WILD, _MOST_IN_A_STRETCH = 4.0, 0.28  # in standard deviations; a share of the rows
+_MOST_IN_A_STRETCH = 0.28  # a share of the rows
 _RUN_LENGTH = 12.0  # a stretch of outliers has few good rows in it, unlike a noisy one
 _LEVEL_PENALTY = 0.5  # in log evidence, for a scatter that is estimated from the same rows
 # Shapes to try, as the scatter at a driver's least, median and greatest value.
@@ -78,6 +79,11 @@ def screen_uneven(
     best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
     driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
     prior = float(log_priors[best] + total - log_odds[best])
+    if total > logit(SAMPLED_PROBABILITY) and (within := sample.within_replicates(initial)):
+        # Errors that replicates share make some sets look noisy, but not the spread within them.
+        scores = _scores(within, profiles, initial)
+        undue = max(total - float(np.logaddexp.reduce(log_priors + scores[1:] - scores[0])), 0.0)
+        prior, total = prior - undue, total - undue
     if not len(driver.form.knots):  # the levels' priors replace the quick estimate's penalty
         prior += _LEVEL_PENALTY * (len(ratios) - 1)
     elif len(np.unique(driver.along)) > 2:  # or it is a category, and a stretch a whole level
@@ -204,11 +210,11 @@ def _by_level(observations: Observations, category: str) -> UnevenScatter:
 
 def _missed(initial: InitialFits, sample: RoughResiduals) -> Iterator[Mask]:
     """The wild rows on each side, and on both. Many on both sides are noise, wherever they lie."""
-    z = sample.residuals / np.sqrt(sample.errors + initial.best.scatter**2)
-    yield z > _WILD
-    yield z < -_WILD
-    if np.mean(np.abs(z) > _WILD) < _MOST_IN_A_STRETCH:
-        yield np.abs(z) > _WILD
+    z = sample.standardised(initial)
+    yield z > WILD
+    yield z < -WILD
+    if np.mean(np.abs(z) > WILD) < _MOST_IN_A_STRETCH:
+        yield np.abs(z) > WILD
 
 
 def _gain_of_a_stretch(along: Floats, missed: Mask) -> float:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.misfit import with_drifting_rows
-from inlier.defaults.noise.screening import RoughResiduals
+from inlier.defaults.noise.screening import WILD, RoughResiduals
 from inlier.defaults.noise.skew import screen_skew
 from inlier.defaults.noise.uneven import screen_uneven
 from inlier.model.choices import Choices
-from inlier.model.constants import SCREENED_PROBABILITY
+from inlier.model.constants import SAMPLED_PROBABILITY, SCREENED_PROBABILITY
 from inlier.model.dependence.base import RoughLevels
 from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import InitialFits
@@ -27,7 +27,6 @@ from inlier.text import unused_name
 
 MISFIT = "a smooth misfit"
 _LEAST_SPARE_ROWS = 4
-_WORTH_FITTING = math.log(SCREENED_PROBABILITY / (1 - SCREENED_PROBABILITY))
 
 
 class OpenQuestions(NamedTuple):
@@ -89,25 +88,28 @@ def candidates(
         yield replace(with_law(plain, plain.choices.distribution, held), kinds=(MISFIT,))
         return
     sample = RoughResiduals.of(initial, relation)
-    spreads = [(plain, sample)]
+    spreads, gross = [(plain, sample)], beyond_a_gap(initial)
+    # Where it decides whether some rows are outliers, even an unlikely kind is worth fitting.
+    in_doubt = (np.abs(sample.standardised(initial)) > WILD) & ~gross[sample.rows]
+    worth_fitting = logit(SAMPLED_PROBABILITY if in_doubt.any() else SCREENED_PROBABILITY)
     if questions.spread and (noise := screen_uneven(initial, plain.choices, sample)):
         label = _label(noise.scatter)
-        if noise.log_odds < _WORTH_FITTING:
+        if noise.log_odds < worth_fitting:
             spreads = [(replace(plain, ruled_out=((label, noise.log_odds),)), sample)]
         else:
             rival = with_scatter(noise.scatter)
             rival = replace(rival, kinds=(*plain.kinds, label), log_prior=noise.log_prior_odds)
             spreads.append((rival, RoughResiduals.of(rival.initial, relation)))
-    gross = np.zeros(len(initial.y), dtype=bool)
     for base, residuals in spreads:
         if not questions.shape:
             yield base
             continue
-        if not gross.any():  # uneven scatter can blur a gap that the plain fit shows
+        # Uneven scatter can blur a gap that the plain fit shows, or show one of its own.
+        if base.initial is not initial and not gross.any():
             gross = beyond_a_gap(base.initial)
         skew = screen_skew(residuals, base.initial, gross)
         label = "skewed upwards" if skew.distribution.side > 0 else "skewed downwards"
-        if skew.log_odds < _WORTH_FITTING:
+        if skew.log_odds < worth_fitting:
             yield replace(base, ruled_out=(*base.ruled_out, (label, skew.log_odds)))
             continue
         yield base

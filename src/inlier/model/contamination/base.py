@@ -60,6 +60,10 @@ class Contamination(Part, ABC):
         """Those that it never doubts, since nothing can contradict them."""
         return np.zeros(len(observations), dtype=bool)
 
+    def far_rows(self, observations: Observations) -> Mask:
+        """Those of high leverage, which have an outlier fraction of their own."""
+        return np.zeros(len(observations), dtype=bool)
+
     def far_cluster(self, observations: Observations) -> Mask:
         """The rows that stand apart in x, and so may all be off together."""
         return np.zeros(len(observations), dtype=bool)

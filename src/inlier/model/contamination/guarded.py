@@ -26,7 +26,6 @@ from inlier.model.contamination.row_kinds import (
     ALL_ORDINARY,
     RowKind,
     RowSorter,
-    passed_sides,
     pivotal_rows,
 )
 from inlier.model.initial_fits import InitialFits, RoughFit
@@ -126,15 +125,18 @@ class GuardedMixture(Contamination):
     def pivotal_rows(self, observations: Observations) -> Mask:
         return np.asarray(self.kinds(observations) == RowKind.PIVOTAL)
 
+    def far_rows(self, observations: Observations) -> Mask:
+        return np.asarray(self.kinds(observations) == RowKind.FAR)
+
     def far_cluster(self, observations: Observations) -> Mask:
-        far = np.asarray(self.kinds(observations) == RowKind.FAR)
+        far = self.far_rows(observations)
         return far & self.sorter.ellipsoid.stands_apart(observations.x) if far.any() else far
 
     def counted(self, observations: Observations) -> Floats:
         return np.asarray(self.kinds(observations) != RowKind.FAR, dtype=float)
 
     def suited_to(self, initial: InitialFits) -> Self:
-        sides, stretches, part = passed_sides(initial), initial.stretches, self
+        sides, stretches, part = initial.passed_sides(), initial.stretches, self
         if len(sides) or len(stretches):
             sorter = replace(self.sorter, stretches=stretches, passed_sides=sides)
             part = replace(self, sorter=sorter, sorted_rows=None)
@@ -154,17 +156,19 @@ class GuardedMixture(Contamination):
         return replace(part, parameters=parameters)
 
     def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
-        if not (self.kinds(observations) == RowKind.FAR).any():
+        if not self.far_rows(observations).any():
             return ()
         apart = self.far_cluster(observations).any()
         usual = constants.APART_FRACTION if apart else constants.TAIL_FRACTION
         return (Parameter(FAR_FRACTION, Lomax(usual), knee=usual),)
 
     def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
-        is_far = self.kinds(initial.observations) == RowKind.FAR
+        is_far = self.far_rows(initial.observations)
         far_rows, far, missed = int(is_far.sum()), is_far[initial.rows], ~rough.inliers
         rows = len(is_far) - far_rows
-        share, far_share = (int(missed[each].sum()) / max(each.sum(), 1) for each in (~far, far))
+        share, far_share = (
+            int(missed[each].sum()) / max(int(each.sum()), 1) for each in (~far, far)
+        )
         own = {
             FAR_FRACTION: fraction_guess(far_share, far_rows, 1.0),
             "background_share": (0.5, 0.15),
@@ -225,7 +229,7 @@ class GuardedMixture(Contamination):
 
     def guard_sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
-        if far := np.count_nonzero(self.kinds(observations) == RowKind.FAR):
+        if far := np.count_nonzero(self.far_rows(observations)):
             yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
         if heaps := ", ".join(f"{value:g}" for value in self.sorter.heaps):
             yield f"A row whose response is {heaps} is never an outlier."

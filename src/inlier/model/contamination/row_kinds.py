@@ -9,8 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
-from inlier.model.constants import MIN_LEVEL_ROWS, ROWS_BEYOND_A_LIMIT
-from inlier.model.initial_fits import InitialFits
+from inlier.model.constants import MIN_LEVEL_ROWS
 from inlier.model.leverage import EVERYWHERE, LeverageEllipsoid
 from inlier.model.schema import floats, from_data, ints, matrix, saved_as, tuple_of
 
@@ -77,20 +76,6 @@ class RowSorter:
 
 
 ALL_ORDINARY = RowSorter(EVERYWHERE, np.empty(0, dtype=np.int64), (), np.empty((0, 0)))
-
-
-def passed_sides(initial: InitialFits) -> Floats:
-    """The sides whose every limit some measured outliers lie beyond, so that they censor none."""
-    side, rows = initial.observations.response.side, initial.rows
-    outliers = initial.y[rows[~initial.best.inliers & (side[rows] == 0)]]
-    limits = {each: each * initial.y[side == each] for each in (1.0, -1.0)}
-    return np.array(
-        [
-            each
-            for each, values in limits.items()
-            if len(values) and np.sum(each * outliers < values.min()) >= ROWS_BEYOND_A_LIMIT
-        ]
-    )
 
 
 def in_stretches(stretches: Floats, x: Floats, y: Floats) -> Mask:

@@ -1,6 +1,7 @@
 """Plain words for when a fit should not be taken at face value."""
 
 from inlier.defaults.noise.weighing import Candidate
+from inlier.results.checks.classic import concerns_of_classic_models
 from inlier.results.checks.draws import concerns_of_draws
 from inlier.results.checks.flags import concerns_of_flags
 from inlier.results.checks.measurements import concerns_of_measurements
@@ -15,6 +16,7 @@ def concerns(result: Result, candidate: Candidate) -> list[str]:
     return [
         *result.observations.notes,
         *concerns_of_draws(result, candidate.initial),
+        *concerns_of_classic_models(result, candidate.initial),
         *concerns_of_measurements(result),
         *concerns_of_priors(result, candidate.initial),
         *concerns_of_flags(result, candidate.initial),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.defaults.noise.weighing import Candidate
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, ranks
@@ -24,6 +24,8 @@ from inlier.results.result import Result
 from inlier.text import counted
 
 _FALSE_ALARM = 1e-3
+_DECISIVE = 0.95  # a leverage
+_OUTVOTED = 4  # far rows for each flagged one
 _BEND_BEYOND_WIDENING = 0.15  # of the residuals' variance; wider intervals allow for a lesser one
 _BEND_FROM_X_ERRORS = 0.3  # in a row's sd, where the errors in x are as large as x's spread
 
@@ -80,7 +82,7 @@ def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
     ridge = 1e-14 * information.trace() or 1.0  # without the flagged rows, it may lack rank
     influence = weighted @ np.linalg.inv(information + ridge * np.eye(len(information)))
     # With few rows to spare, every one has a high leverage.
-    alone = (np.vecdot(influence, weighted) > 0.95) & (len(rows) > 2 * len(relation.names))
+    alone = (np.vecdot(influence, weighted) > _DECISIVE) & (len(rows) > 2 * len(relation.names))
     alone |= result.model.contamination.pivotal_rows(observations)[rows]
     if alone.any() and len(rows) > len(relation.names):
         pull = np.abs(relation.standardised(relation.values_of_fits(influence[alone].T)))
@@ -92,15 +94,26 @@ def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
             "is an outlier."
         )
         return
-    # Far rows that agree with each other can outweigh a few ordinary ones that do not follow them.
-    if (np.delete(result.record.p_outlier, suspects) >= OUTLIER).any():
-        return  # that fit was the captured one
-    kept = np.isin(rows, suspects) & (result.record.p_outlier[rows] < INVESTIGATE)
-    if kept.any() and np.linalg.eigvals(influence[kept].T @ weighted[kept]).real.max() > 0.95:
-        yield (
-            f"The relation hangs on {observations.name_rows(rows[kept])}, far out among the "
-            "predictors. The other rows alone give another relation. Check those by other means."
-        )
+
+    def decide(some: Mask) -> bool:
+        """Whether these rows together set some combination of the coefficients."""
+        joint = influence[some].T @ weighted[some]
+        return bool(some.any() and np.linalg.eigvals(joint).real.max() > _DECISIVE)
+
+    # Far rows that agree with each other can outweigh a few others that do not follow them.
+    p_outlier, far = result.record.p_outlier, result.model.contamination.far_rows(observations)
+    trusted, outvoted = p_outlier[rows] < INVESTIGATE, np.flatnonzero(far & (p_outlier >= OUTLIER))
+    captured = (np.delete(p_outlier, suspects) >= OUTLIER).any()  # the search's fit, and not this
+    if not captured and decide(kept := trusted & np.isin(rows, suspects)):
+        dissent = "The other rows alone give another relation"
+    elif 0 < len(outvoted) < far.sum() / _OUTVOTED and decide(kept := trusted & far[rows]):
+        dissent = f"Only by their number do they overrule {observations.name_rows(outvoted)}"
+    else:
+        return
+    yield (
+        f"The relation hangs on {observations.name_rows(rows[kept])}, far out among the "
+        f"predictors. {dissent}. Check those by other means."
+    )
 
 
 def _curve(residuals: _Residuals, least_share: float) -> Iterator[str]:

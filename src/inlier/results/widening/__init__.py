@@ -15,14 +15,14 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.record import Record
-from inlier.model.constants import MAX_WEIGHT_RATIO, WIDENED_PROBABILITY
+from inlier.model.constants import WIDENED_PROBABILITY
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION
 from inlier.model.robust import INTERVAL, quantiles
 from inlier.options import OPTIONS
 from inlier.results.result import Result
 from inlier.results.widening.correlation import weigh_correlations
-from inlier.results.widening.linearised import Linearised
+from inlier.results.widening.linearised import Centring, Linearised
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
@@ -39,7 +39,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
     if not any(questions := candidate.questions) or tied:
         return record
     with np.errstate(all="ignore"):
-        problem = Linearised.of(result, _weight_ratio(result, candidate))
+        problem = Linearised.of(result, _centring(result, candidate))
     if problem is None or problem.spare_rows < _LEAST_SPARE_ROWS:
         return record
     rng, count = np.random.default_rng([spec.seed, 4]), result.values.size
@@ -52,7 +52,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
         chosen = correlations.draw(rng, count)
         some = np.flatnonzero(chosen >= 0)
         used, which = np.unique(chosen[some], return_inverse=True)
-        roots = _root_of_excess(correlations.score_variances(used), problem)
+        roots = _root_of_excess(correlations.variances[used], problem)
         for position, root in enumerate(roots):
             these = some[which == position]
             excess[:, these] += root @ rng.standard_normal((size, len(these)))
@@ -99,12 +99,12 @@ def _moved(result: Result, candidate: Candidate, problem: Linearised, excess: Fl
     return moved
 
 
-def _weight_ratio(result: Result, candidate: Candidate) -> float | None:
+def _centring(result: Result, candidate: Candidate) -> Centring:
     """The formula means the mean of the good rows, which least squares finds whatever their law."""
     if candidate.initial.floor_cause == "heaps":
         # A floor bends the mean where the noise is least, so uneven weights would tilt the fit.
-        return 1.0 if candidate.questions.spread else MAX_WEIGHT_RATIO
-    return None if result.model.distribution.symmetric else MAX_WEIGHT_RATIO
+        return Centring.ORDINARY if candidate.questions.spread else Centring.WEIGHTED
+    return Centring.POSTERIOR if result.model.distribution.symmetric else Centring.WEIGHTED
 
 
 def _jackknife(problem: Linearised) -> Floats:

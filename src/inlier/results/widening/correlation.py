@@ -15,22 +15,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.model.constants import (
     CORRELATED_VARIANCES,
-    CORRELATION_PRIOR,
+    FAR_SHARED_PRIOR,
     FAR_SHARED_VARIANCES,
+    LEAST_LONGEST_ROWS,
     LEAST_UNSTATED,
     LONGEST_CORRELATION,
+    REPLICATE_VARIANCES,
+    REPLICATES_PRIOR,
+    SERIAL_PRIOR,
+    SERIAL_PRIOR_POWER,
 )
-from inlier.model.leverage import predictor_columns
+from inlier.model.leverage import predictor_columns, replicates
 from inlier.results.result import Result
 from inlier.results.widening.linearised import Linearised
 
 INDEPENDENT = "independent"
 _VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
-_SHARED_VARIANCES = np.geomspace(_VARIANCES[0], _VARIANCES[-1], 4 * len(_VARIANCES))
+_SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 4 * len(_VARIANCES))
 _FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
 _MOST_PREDICTORS = 8
 _MOST_BANDS, _LENGTHS = 48, 5
@@ -44,6 +49,7 @@ class Patterns(NamedTuple):
     projections: Floats  # (pattern, column)
     starts: Ints  # of the bands
     added: Floats  # (hypothesis, band), over the independent variance
+    shares: Floats  # of these patterns' prior probability, for each hypothesis
 
 
 @dataclass(frozen=True)
@@ -58,9 +64,6 @@ class Correlations:
         chosen = self.probabilities.cumsum().searchsorted(levels)
         return np.where(chosen < len(self.probabilities), chosen, -1)
 
-    def score_variances(self, hypotheses: Ints) -> Floats:
-        return self.variances[hypotheses]
-
 
 def weigh_correlations(problem: Linearised, result: Result) -> Correlations | None:
     # A long tail must not pass for a pattern, nor hide one.
@@ -69,12 +72,8 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return None
     residuals = (problem.residuals / spread).clip(-4, 4)
     residuals -= problem.basis @ (problem.basis.T @ residuals)
-    columns = np.column_stack([problem.basis, residuals])
-    found = [
-        *_along_predictors(result, problem.rows, columns),
-        *_in_groups(result, problem.rows, columns),
-    ]
-    if not found:
+    rivals = _rivals(result, problem.rows, np.column_stack([problem.basis, residuals]))
+    if not rivals:
         return None
     size, total = problem.basis.shape[1], float(residuals @ residuals)
     whole = np.diag(np.r_[np.ones(size), total])
@@ -86,23 +85,38 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return variance, -problem.spare_rows / 2 * (np.log(variance) + left / variance)
 
     without = independent_part(np.ones(1))[1]
-    for _, projections, starts, added in found:
+    for (_, projections, starts, added, shares), prior in rivals:
+        chance = prior * max(1 - stated, LEAST_UNSTATED)
         products = _band_products(projections, starts)
         gram = whole - (added / (1 + added) @ products).reshape(-1, size + 1, size + 1)
         roots = np.linalg.cholesky(gram + 1e-10 * whole).diagonal(axis1=1, axis2=2)
         left, fit = independent_part(roots[:, -1] ** 2 / total)
         volume = np.log1p(added) @ np.diff(starts, append=len(projections)) / 2
         volume += np.log(roots[:, :-1]).sum(axis=1)
-        log_odds.append(fit - without - volume - math.log(len(added)))
+        log_odds.append(fit - without - volume + np.log(shares * chance / (1 - chance)))
         extra = (added @ products).reshape(gram.shape)[:, :-1, :-1]
         variances.append((np.eye(size) + extra) * (left * spread**2)[:, None, None])
-    chance = CORRELATION_PRIOR * max(1 - stated, LEAST_UNSTATED)
-    prior = math.log(chance / (1 - chance) / len(found))
-    logs = np.r_[np.concatenate(log_odds) + prior, 0.0]
+    logs = np.r_[np.concatenate(log_odds), 0.0]
     probabilities = np.exp(logs - np.logaddexp.reduce(logs))
     by_kind = np.add.reduceat(probabilities, np.cumsum([0, *map(len, log_odds)]))
-    kinds = zip([*(each.label for each in found), INDEPENDENT], by_kind.tolist(), strict=True)
+    kinds = zip([*(each.label for each, _ in rivals), INDEPENDENT], by_kind.tolist(), strict=True)
     return Correlations(tuple(kinds), probabilities[:-1], np.concatenate(variances))
+
+
+def _rivals(result: Result, rows: Ints, columns: Floats) -> list[tuple[Patterns, float]]:
+    """Each with its prior probability."""
+    far = result.model.contamination.far_cluster(result.observations)[rows]
+    serial = list(_along_predictors(result, rows, far, columns))
+    rivals = [(each, SERIAL_PRIOR / len(serial)) for each in serial]
+    groups, counts = replicates(result.observations.x[rows])
+    if columns.shape[1] - 1 + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
+        shared = _shared("shared among replicates", columns, groups, counts, _SHARED_VARIANCES)
+        rivals.append((shared, REPLICATES_PRIOR))
+    if (count := int(far.sum())) > 1:
+        one_group = np.zeros(count, int), np.array([count])
+        shared = _shared("shared by the far rows", columns[far], *one_group, _FAR_VARIANCES)
+        rivals.append((shared, FAR_SHARED_PRIOR))
+    return rivals
 
 
 def _band_products(projections: Floats, starts: Ints) -> Floats:
@@ -113,7 +127,7 @@ def _band_products(projections: Floats, starts: Ints) -> Floats:
     return np.array([(band.T @ band).ravel() for band in np.split(projections, starts[1:])])
 
 
-def _along_predictors(result: Result, rows: Ints, columns: Floats) -> Iterator[Patterns]:
+def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) -> Iterator[Patterns]:
     """Serial noise, or a form that is a little wrong. Cosines are its patterns, in rank order."""
     design, x = result.observations.design, result.observations.x
     drivers = {
@@ -124,6 +138,8 @@ def _along_predictors(result: Result, rows: Ints, columns: Floats) -> Iterator[P
     # Rows that tie go in an order that owes nothing to the table's own, which may be y's.
     shuffle = _shuffle(len(rows))
     for name, along in drivers.items():
+        if far.any() and not far.all():  # a trend within a far cluster must not hide its offset
+            along = along.clip(along[~far].min(), along[~far].max())
         order = shuffle[along[shuffle].argsort(kind="stable")]
         if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
             projections = dct(columns[order], norm="ortho", axis=0)
@@ -136,34 +152,23 @@ def _shuffle(count: int) -> Ints:
 
 
 @lru_cache(maxsize=64)
-def _spectra(count: int) -> tuple[Ints, Floats]:
-    """Bands of frequency, and the variance in each of first-order autoregressions."""
+def _spectra(count: int) -> tuple[Ints, Floats, Floats]:
+    """Bands of frequency, the variance in each of first-order autoregressions, and their shares."""
     starts = np.unique(np.r_[0, np.geomspace(1, count, _MOST_BANDS)[:-1].astype(np.int64)])
     sizes = np.diff(starts, append=count)
     frequencies = np.pi * (starts + (sizes - 1) / 2) / count
-    rho = np.exp(-1 / np.geomspace(1, max(LONGEST_CORRELATION * count, 5), _LENGTHS))[:, None]
+    lengths = np.geomspace(1, max(LONGEST_CORRELATION * count, LEAST_LONGEST_ROWS), _LENGTHS)
+    rho = np.exp(-1 / lengths)[:, None]
     spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
-    return starts, (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
-
-
-def _in_groups(result: Result, rows: Ints, columns: Floats) -> Iterator[Patterns]:
-    """An error that the replicates at one x share, or that a far cluster does."""
-    observations, size = result.observations, columns.shape[1] - 1
-    x = observations.x[rows]
-    key = (x / np.abs(x).max(axis=0).clip(1e-300)) @ np.sqrt(np.arange(2, 2 + x.shape[1]))
-    _, groups, counts = np.unique(key, return_inverse=True, return_counts=True)
-    if size + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
-        yield _shared("shared among replicates", columns, groups, counts, _SHARED_VARIANCES)
-    far = result.model.contamination.far_cluster(observations)[rows]
-    if (count := int(far.sum())) > 1:
-        one_group = np.zeros(count, int), np.array([count])
-        yield _shared("shared by the far rows", columns[far], *one_group, _FAR_VARIANCES)
+    shares = np.outer(_VARIANCES, lengths).ravel() ** SERIAL_PRIOR_POWER
+    added = (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
+    return starts, added, shares / shares.sum()
 
 
 def _shared(label: str, columns: Floats, groups: Ints, counts: Ints, variances: Floats) -> Patterns:
     order = counts.argsort(kind="stable")
     sums = np.column_stack([np.bincount(groups, column) for column in columns.T])
     sizes, starts = np.unique(counts[order], return_index=True)
-    return Patterns(
-        label, (sums / np.sqrt(counts)[:, None])[order], starts, variances[:, None] * sizes
-    )
+    projections = sums / np.sqrt(counts)[:, None]
+    shares = np.full_like(variances, 1 / len(variances))
+    return Patterns(label, projections[order], starts, variances[:, None] * sizes, shares)

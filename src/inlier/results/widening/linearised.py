@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask, evenly
+from inlier.model.constants import MAX_WEIGHT_RATIO
 from inlier.model.layout import Layout
 from inlier.model.relations.base import LinearPart, back_substituted
 from inlier.model.robust import median
+from inlier.results.outliers import OUTLIER
 from inlier.results.residuals import (
     is_indirect,
     measurement_variance,
@@ -28,6 +31,14 @@ _GAUSS_NEWTON_STEPS = 4
 _DRAWS_TO_TEST, _ROWS_TO_TEST = 64, 100
 
 
+class Centring(Enum):
+    """Where the estimate comes from."""
+
+    POSTERIOR = auto()
+    WEIGHTED = auto()  # least squares, with a bound on the weights
+    ORDINARY = auto()  # least squares, with all rows alike
+
+
 @dataclass(frozen=True)
 class Linearised:
     rows: Ints  # that are probably good
@@ -42,16 +53,17 @@ class Linearised:
     sds: Floats  # of the rows
 
     @staticmethod
-    def of(result: Result, weight_ratio: float | None) -> Linearised | None:
-        """With a `weight_ratio` it is centred on least squares, where the rows allow that.
-
-        No row then weighs more than so many times the median; a ratio of one weighs all alike.
-        """
+    def of(result: Result, centring: Centring) -> Linearised | None:
+        """Limits and errors in x rule least squares out, and leave it centred on the posterior."""
         observations, relation = result.observations, result.model.relation
-        rows = np.flatnonzero(result.record.p_outlier < _PROBABLE_OUTLIER)
+        indirect = is_indirect(observations)
+        recentred = centring is not Centring.POSTERIOR and not indirect
+        # Beside heaps a symmetric law is too short in the tails, and doubts many good rows.
+        lenient = recentred and result.model.distribution.symmetric
+        rows = np.flatnonzero(result.record.p_outlier < (OUTLIER if lenient else _PROBABLE_OUTLIER))
         z, sd = standardised_residuals(result)
         stated = np.fmin(measurement_variance(result) * (result.model.scaling.scale / sd) ** 2, 1.0)
-        if indirect := is_indirect(observations):
+        if indirect:
             scored, width = score_residuals(result, rows, sd)
             telling = np.isfinite(width) & (
                 _LEAST_SHARPNESS * width < np.maximum(sd[rows], median(sd))
@@ -61,9 +73,10 @@ class Linearised:
             z, sd = z[rows], sd[rows]
         if len(rows) <= len(relation.names):
             return None
-        recentred = bool(weight_ratio) and not indirect
-        if weight_ratio and recentred:
-            sd = sd.clip(median(sd) / weight_ratio**0.5, None if weight_ratio > 1 else median(sd))
+        if recentred and centring is Centring.ORDINARY:
+            sd = np.full_like(sd, median(sd))
+        elif recentred:
+            sd = sd.clip(median(sd) / MAX_WEIGHT_RATIO**0.5)
 
         layout = Layout((), relation.parameters)
         draws = layout.coordinates_of(result.values.relation)
