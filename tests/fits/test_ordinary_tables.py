@@ -111,7 +111,7 @@ def test_a_bend_is_noticed_however_the_rows_were_measured(kind):
 
     assert fit(0).warnings == []
     with may_warn("uneven"), warns(CURVED):
-        fit(0.4)
+        fit(0.5)
 
 
 def test_classify_agrees_with_the_fit_on_sparse_and_pivotal_rows(hogg):

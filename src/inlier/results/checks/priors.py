@@ -127,7 +127,9 @@ def _of_flat_levels(result: Result) -> Iterator[str]:
 
 def _overruled(result: Result, initial: InitialFits) -> Iterator[str]:
     relation, observations, rough = result.model.relation, result.observations, initial.best
-    levels = quantiles(result.relation_draws(solution=0), (0.5, *ONE_SIGMA)).T.tolist()
+    # As they were sampled, since widening spreads the draws away from a bound.
+    draws = relation.to_data(result.sampled_values.relation[:, result.record.solution == 0])
+    levels = quantiles(draws, (0.5, *ONE_SIGMA)).T.tolist()
     described = dict(zip(relation.names, levels, strict=True))
     # The search ignores a linear relation's priors, so it shows what the data alone would say.
     fits = rough.fit[:, None] + np.c_[0 * rough.fit, rough.root]
