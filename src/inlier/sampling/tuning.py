@@ -70,15 +70,20 @@ LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
 MAX_SETTLINGS, SETTLING_JITTER = 12, 0.7
 # Further modes are sought so many times, among so many proposals, below this efficiency.
 MODE_HUNTS, HUNTING_DRAWS, HUNTING_EFFICIENCY = 2, 512, 0.2
-# Every lane needs a warm-up, so there are only as many as make a step's fixed costs small: enough
-# to fill this time, up to this number, and with at least so many draws each.
-LANES_NS, MAX_LANES, LEAST_LANE_DRAWS = 2e5, 128, 24
+# Python's part of a step takes as long as a lane would if its density cost this much. There are at
+# most so many lanes, with at least so many draws each.
+STEP_NS, MAX_LANES, LEAST_LANE_DRAWS = 4e5, 128, 24
 LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
 STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
+GROWTH_ACCEPTANCE = 0.6  # below this, a stage adds components
 # Warm-up lasts so many steps, and until the mean of a chain keeps at most this share of the offset
 # that it began with, judged by the longest autocorrelation time.
 LEAST_WARM_UP, MAX_MEMORY = 16, 0.004
+# That time is also measured on so many flags, whose variance between the chains is at least this.
+WATCHED_FLAGS, LEAST_DOUBT = 6, 0.08
+STRETCHES = 4  # of a run, which are made again one by one while the chains may remember their start
+LONGEST_WAIT = 3  # runs; chains that need more warm-up than this work harder instead
 # A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
 FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 2.0, 8
 LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.28, 2  # below this, it also makes so many local moves

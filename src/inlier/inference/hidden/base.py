@@ -18,7 +18,8 @@ from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.model.robust import median
 from inlier.parallel import thread_map
-from inlier.sampling.conditional import ConditionalSample, Walkers
+from inlier.sampling.conditional import ConditionalSample
+from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd import WIDTH
 
@@ -32,6 +33,7 @@ _POWER_DOUBT = 4.0  # the precision of the power's prior
 class HiddenPosterior(Posterior, ABC):
     """A `ConditionalTarget`. Hidden values are lane tables, with a column for each chain."""
 
+    flags = slice(0)  # of the hidden values
     straightens = True  # whether its points hold a whole curve, whose ridges can be straightened
 
     def __init__(self, model: Model, candidate: Candidate) -> None:

@@ -26,7 +26,8 @@ from inlier.inference.posterior import Posterior
 from inlier.inference.starts import starts
 from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
-from inlier.sampling.conditional import ConditionalSample, Walkers
+from inlier.sampling.conditional import ConditionalSample
+from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, as_lanes, load

@@ -30,7 +30,8 @@ from inlier.model.priors import Normal
 from inlier.model.robust import median
 from inlier.model.working_model import PooledDesign
 from inlier.parallel import tiles
-from inlier.sampling.conditional import ConditionalSample, Walkers
+from inlier.sampling.conditional import ConditionalSample
+from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table

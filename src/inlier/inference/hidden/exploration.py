@@ -13,7 +13,6 @@ from inlier.inference.solutions import label_solutions
 from inlier.inference.straightening import Straightened, is_bent
 from inlier.progress import Progress
 from inlier.sampling.conditional import sample_conditional, settle, with_missed_modes
-from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import find_modes
 from inlier.sampling.target import Evaluator
 
@@ -35,7 +34,7 @@ class HiddenExploration:
         self._rng = np.random.Generator(np.random.SFC64(self.model.spec.seed))
         self._settled = settle(evaluate, target, find_modes(evaluate, first), self._rng)
         self.log_odds = self._settled.log_mass + candidate.log_prior
-        self._initial: InitialProposal | None = None
+        self._has_run = False
 
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""
@@ -46,12 +45,12 @@ class HiddenExploration:
         ).ravel()
         if not model.dependence.correlates_noise:  # whose kernels have only one precision
             target.choose_precision(evaluate, modes)
-        if self._initial is not None:  # an earlier run has changed the form of the hidden values
+        if self._has_run:  # an earlier run has changed the form of the hidden values
             self._settled = settle(evaluate, target, modes, self._rng)
         modes = with_missed_modes(evaluate, self._settled.modes, self._rng)
-        self._initial = InitialProposal.about(evaluate, modes)
+        self._has_run = True
         found = sample_conditional(
-            evaluate, target, self._initial, self._settled.walkers, (chains, draws), kept, self._rng
+            evaluate, target, modes, self._settled.walkers, (chains, draws), kept, self._rng
         )
         with np.errstate(all="ignore"):
             values, joint = target.values_of(found, kept)

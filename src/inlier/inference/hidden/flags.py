@@ -9,7 +9,7 @@ from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.correlated import CorrelatedRows
 from inlier.model.model import Model
-from inlier.sampling.conditional import Walkers
+from inlier.sampling.hidden_target import Walkers
 
 _FAR = 4.0  # standard deviations, beyond which a row starts as an outlier
 _LEAST_CHANCE = 1e-3
@@ -19,6 +19,7 @@ class FlagPosterior(HiddenPosterior):
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate)
         self._rows = rows = CorrelatedRows.of(model)
+        self.flags = slice(rows.size)
         self.cost += rows.cost - model.likelihood.cost
         initial, self._judged = self.initial, model.contamination.has_outliers
         self._means = np.nan_to_num(initial.fitted)

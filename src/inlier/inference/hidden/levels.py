@@ -38,7 +38,8 @@ from inlier.model.model import Model
 from inlier.model.robust import median
 from inlier.model.working_model import GroupSlots, PooledDesign, WorkingModel
 from inlier.parallel import thread_map, tiles
-from inlier.sampling.conditional import ConditionalSample, Walkers
+from inlier.sampling.conditional import ConditionalSample
+from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd.lanes import as_lanes, lane_table
 
@@ -51,7 +52,7 @@ _FAR = 5.0  # standard deviations from its population, beyond which no ordinary 
 # Those shares fall from the second number to the first as a level has more rows for each effect.
 _SECOND_SHARES = 0.02, 0.4
 _HALVINGS = 2  # random splits of the rows, which with all and none make the second views
-_FEW_LEVELS = 100
+_FEW_LEVELS, _CROWD = 100, 30
 _FRACTION_STEPS = 1.5, 0.4  # of a random walk in that share's coordinate
 _NOTHING = np.empty((0, 0))
 
@@ -80,7 +81,7 @@ class PooledPosterior(HiddenPosterior):
         self._arrange(model.dependence.populations, rough.apart)
         self._exchanges = exchanges_in(self._design)
         self._crowds = tuple(
-            at for at, each in enumerate(self._groups) if each.may_stray.sum() > _FEW_LEVELS
+            at for at, each in enumerate(self._groups) if each.may_stray.sum() > _CROWD
         )
         self._step = difference_step(rough.weights)
         fit = model.relation.values_of_fits(rough.fit)
@@ -90,7 +91,7 @@ class PooledPosterior(HiddenPosterior):
     def _arrange(self, populations: Sequence[LevelPopulation], strays: list[Mask]) -> None:
         """The groups of `_design`, in which the levels `strays` seem to be outlying."""
         model, self._size, self._groups = self.model, self._design.slots[-1].effects.stop, []
-        self._noise = NoiseLevel(model, self.initial)
+        self._noise, self.flags = NoiseLevel(model, self.initial), slice(self._size, None)
         self.cost += _NS_FOR_AN_EFFECT * self._size
         described = zip(populations, self._design.slots, strays, strict=True)
         for population, slots, apart in described:

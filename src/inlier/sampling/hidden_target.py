@@ -1,0 +1,59 @@
+"""What the sampler asks of a model that has hidden values, such as effects or flags."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.sampling.target import Target
+
+
+class Walkers(NamedTuple):
+    """The state of each chain. Their number is a multiple of `WIDTH`."""
+
+    points: Floats  # (d, chain)
+    hidden: Floats  # (value, chain)
+    log_density: Floats
+    tally: Floats | None = None  # what the last move added up over the chains, to be averaged
+
+
+class ConditionalTarget(Target, Protocol):
+    """As a plain `Target`, it is the density given the hidden values that it holds."""
+
+    @property
+    def kept_size(self) -> int:
+        """How many of the hidden values, from the first, a draw keeps."""
+
+    @property
+    def flags(self) -> slice:
+        """Which of the hidden values are choices, of zero or one."""
+
+    def hold(self, hidden: Floats) -> None:
+        """One chain's."""
+
+    def held(self, chains: int) -> Floats:
+        """The hidden values that it holds, for each of so many chains."""
+
+    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
+        """The joint density. Points belong to the chains in turn, from `first`, round and round."""
+
+    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
+        """After a Markov move of the hidden values alone. It may change `hidden` in place."""
+
+    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
+        """Hidden values with some choice reversed in each chain, by a symmetric proposal, if any
+        choices are worth trying together with new coordinates."""
+
+    def recentred(self, walkers: Walkers) -> Floats:
+        """Adapt to these chains, and give their hidden values in its new form."""
+
+    def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
+        """Hidden values from a simple law that is near their posterior."""
+
+    def log_guess(self, hidden: Floats) -> Floats:
+        """That law's density."""
+
+    def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
+        """`report`, with the hidden values of the draws that keep them."""
