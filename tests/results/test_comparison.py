@@ -37,7 +37,7 @@ def test_loo_of_a_normal_line_is_the_closed_form(n):
 def test_normal_is_last_by_far_on_hoggs_data():
     options = {"yerr": "sigma_y", "scatter": False, "priors": "gelman"}
     fits = {m: inlier.fit("y ~ x", HOGG, model=m, **options) for m in ("normal", "student", "hogg")}
-    with pytest.warns(inlier.FitWarning, match=r"'normal' is unreliable.*\(p3\)"):
+    with pytest.warns(inlier.FitWarning, match=r"'normal' is unreliable.*\(p4\)"):
         frame = inlier.compare(fits)
     assert list(frame.index) == ["hogg", "student", "normal"]
     assert frame.loc["normal", "elpd_diff"] < -100
