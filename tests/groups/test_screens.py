@@ -15,7 +15,9 @@ from pandas.testing import assert_frame_equal
 
 import inlier
 from inlier.cli import main
+from inlier.groups import workers
 from inlier.groups.wide import order_of
+from inlier.views.plots import blank_figure
 from inlier.views.screen import Screen, value_text
 
 EC50 = {"a": 1.0, "b": np.inf, "<i>c": 0.03, "d": np.inf, "e": 0.2, "f": np.inf}
@@ -137,6 +139,20 @@ def test_derived_values_and_contrasts_of_each_group():
         assert fits.derive(k="arm[q]").group.tolist() == ["s000", "s002"]
     with pytest.raises(inlier.InputError, match="no parameter 'slope'"):
         fits.derive(k="slope")
+
+
+@pytest.mark.parametrize("options", [{}, {"function": lambda x, a, b: a + b * x}])
+def test_workers_refit_the_groups_of_a_grid_alike(options, monkeypatch):
+    data = pd.concat([survey(11), survey(12)[-1:]], ignore_index=True)
+
+    def lines(threads):
+        with pytest.warns(inlier.FitWarning, match="1 of 12 groups could not be fitted"):
+            fits = inlier.fit_groups("y ~ x", data, "star", yerr="e", threads=threads, **options)
+        monkeypatch.setattr(workers, "WORTH_WORKERS", 0)
+        axes = fits.plot(sort="-b" if options else "-x", figure=blank_figure()).axes
+        return [(ax.get_title(), [line.get_ydata().tolist() for line in ax.lines]) for ax in axes]
+
+    assert lines(1) == lines(2)
 
 
 def test_the_command(tmp_path, monkeypatch):

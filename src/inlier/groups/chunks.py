@@ -92,6 +92,12 @@ class Chunk:
         rows, sizes = grouping.rows_of(groups)
         return Chunk(groups, grouping.texts(groups), sizes, extract.take(rows))
 
+    def take(self, places: Ints) -> Chunk:
+        """Of some groups that stand together in it."""
+        start, sizes = self.sizes[: places[0]].sum(), self.sizes[places]
+        rows, keys = np.arange(start, start + sizes.sum()), [self.keys[each] for each in places]
+        return Chunk(self.groups[places], keys, sizes, self.extract.take(rows))
+
 
 def cut(groups: Ints, grouping: Grouping, workers: int) -> list[Ints]:
     """Share the groups among chunks of about equal cost."""

@@ -20,6 +20,7 @@ from inlier.fits import Fit, result_of
 from inlier.groups.chunks import Chunk, Job, Role, results_of
 from inlier.groups.keys import key_texts
 from inlier.groups.wide import order_of, screen_of, sorted_name, wide_frame
+from inlier.groups.workers import refitted
 from inlier.outputs import PathName, replacing
 from inlier.progress import Progress
 from inlier.results.derived import Derivations
@@ -374,11 +375,12 @@ class GroupFits:
     def _results(self, positions: Ints) -> Iterator[Result | None]:
         origin = self._origin
         is_new = ~np.isin(positions, [*origin.drawn])
-        fresh: Iterator[Result | None] = iter(())
+        fresh: Iterator[Fit | None] = iter(())
         if is_new.any():
-            fresh = results_of(self._job, origin.rows.chunk(positions[is_new], origin.keys))
+            fresh = refitted(self._job, origin.rows.chunk(positions[is_new], origin.keys))
         for position, new in zip(positions.tolist(), is_new, strict=True):
-            result = next(fresh) if new else result_of(origin.drawn[position])
+            fit = next(fresh) if new else origin.drawn[position]
+            result = result_of(fit) if fit else None
             if (
                 result
                 and max(result.n, result.values.size) <= _SMALL

@@ -12,16 +12,20 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from inlier.arrays import Ints
 from inlier.data.sources import is_a
 from inlier.errors import InputError
-from inlier.groups.chunks import Chunk, Job, Outcome, fit_chunk
+from inlier.fits import Fit
+from inlier.groups.chunks import Chunk, Job, Outcome, fit_chunk, results_of
 from inlier.parallel import available_cores
 
+Done = TypeVar("Done")
+
+_FITS_AT_ONCE, _MANY_ROWS = 8, 4000  # whole fits that are sent back together, unless they are large
 WORTH_WORKERS = 3.0  # seconds that they must save; each has to import the libraries first
 _FEWEST_IN_FLIGHT = 32  # so that a cluster that grows with demand sees some
 
@@ -54,24 +58,52 @@ def fit_pieces(
     if executor is not None:
         yield from _on_executor(for_workers(job), map(chunk_of, pieces), executor, workers)
         return
+    yield from _here_or_in_processes(
+        fit_chunk, job, pieces, chunk_of, workers, "generator_unordered"
+    )
+
+
+def refitted(job: Job, chunk: Chunk) -> Iterator[Fit | None]:
+    """Each group's whole fit, in order. Of many, workers fit the next while the caller draws."""
+    count, workers = len(chunk.groups), count_workers(None, job.spec.threads)
+    step = 1 if chunk.sizes.max() > _MANY_ROWS else _FITS_AT_ONCE
+    pieces = np.split(np.arange(count), np.arange(step, count, step))
+    for fits in _here_or_in_processes(_whole_fits, job, pieces, chunk.take, workers, "generator"):
+        yield from fits
+
+
+def _whole_fits(job: Job, chunk: Chunk) -> list[Fit | None]:
+    return [Fit(result) if result else None for result in results_of(job, chunk)]
+
+
+def _here_or_in_processes(
+    work: Callable[[Job, Chunk], Done],
+    job: Job,
+    pieces: Sequence[Ints],
+    chunk_of: Callable[[Ints], Chunk],
+    workers: int,
+    return_as: str,
+) -> Iterator[Done]:
     # Two short trials come first. The first tells little: it loads the kernels, or compiles them.
     trials = [part for first in pieces[:1] for part in np.split(first, [1, 9]) if len(part)]
     pieces = [*trials, *pieces[1:]]
     groups = sum(map(len, pieces))
     for done, piece in enumerate(pieces, 1):
         started = time.perf_counter()
-        yield fit_chunk(job, chunk_of(piece))
+        found = work(job, chunk_of(piece))
         left, groups = len(pieces) - done, groups - len(piece)
         seconds = (time.perf_counter() - started) * groups / len(piece)
+        yield found
         if done > 1 and left and seconds * (1 - 1 / min(workers, left)) > WORTH_WORKERS:
-            chunks = map(chunk_of, pieces[done:])
-            yield from _in_processes(for_workers(job), chunks, min(workers, left))
+            job = for_workers(job)
+            tasks: Iterator[Any] = ((work, (job, chunk_of(each)), {}) for each in pieces[done:])
+            yield from _in_processes(tasks, min(workers, left), return_as)
             return
 
 
-def _in_processes(job: Job, chunks: Iterator[Chunk], workers: int) -> Iterator[Outcome]:
+def _in_processes(tasks: Iterator[Any], workers: int, return_as: str) -> Any:
     """Unlike multiprocessing, loky needs no `__main__` guard."""
-    from joblib.parallel import LokyBackend, Parallel, delayed
+    from joblib.parallel import LokyBackend, Parallel
 
     class Backend(LokyBackend):  # type: ignore[misc]
         def configure(self, *arguments: Any, **options: Any) -> Any:
@@ -79,11 +111,7 @@ def _in_processes(job: Job, chunks: Iterator[Chunk], workers: int) -> Iterator[O
             options |= {"initializer": _exit_with_parent, "initargs": _parent_pipe(os.getpid())[:1]}
             return super().configure(*arguments, **options)
 
-    pool = Parallel(
-        workers, Backend(), return_as="generator_unordered", batch_size=1, max_nbytes=None
-    )
-    outcomes: Iterator[Outcome] = pool(delayed(fit_chunk)(job, chunk) for chunk in chunks)
-    return outcomes
+    return Parallel(workers, Backend(), return_as=return_as, batch_size=1, max_nbytes=None)(tasks)
 
 
 @cache

@@ -7,6 +7,7 @@ import io
 import re
 import zipfile
 from functools import reduce
+from operator import itemgetter
 from typing import IO, Any
 
 from inlier.data import limits
@@ -18,7 +19,7 @@ from inlier.data.numerals import is_number
 _ZIP = b"PK\x03\x04"
 SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]*+(?<!/)>')
 
 
 def read_sheet(content: bytes, wanted: str | None) -> Grid:
@@ -42,7 +43,7 @@ def read_sheet(content: bytes, wanted: str | None) -> Grid:
         _fill_down(stored, sheet.merged_cell_ranges if can_merge else [], sheet.start or (0, 0))
     rows: list[Row] = []
     for number, values in enumerate(stored, start=1 + (sheet.start or (0, 0))[0]):
-        if any(cells := [_cell_text(value) for value in values]):
+        if any(cells := [*map(_cell_text, values)]):
             rows.append(Row(number, cells, after_gap=bool(rows) and rows[-1].line < number - 1))
     return Grid(rows)
 
@@ -72,11 +73,11 @@ def _likeliest_first(book: Any, names: list[str]) -> list[str]:
 def _cell_text(value: object) -> str:
     if isinstance(value, dt.timedelta) and value >= dt.timedelta():
         return str(value)  # like the times of day that may share its column
-    text = as_text(value)
+    if type(value) is not float:
+        return as_text(value)
+    text = repr(value).removesuffix(".0")  # as `as_text` has it, which would double a sheet's time
     # A true number must not pass for one with a point between its thousands.
-    return (
-        text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
-    )
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -90,11 +91,12 @@ def _check_size(archive: zipfile.ZipFile) -> None:
 
 def _area(xml: IO[bytes]) -> int:
     """The cells up to a sheet's last row and column: one stray far cell makes calamine hold all."""
-    height, letters, text = 0, set(), b""
+    letters: set[bytes] = set()
+    height, text = 0, b""
     while chunk := xml.read(1 << 22):
         text = text[-200:] + chunk
         if found := _FILLED_CELL.findall(text):
             height = max(height, int(found[-1][1]))
-            letters |= {column for column, _ in found}
+            letters.update(map(itemgetter(0), found))
     widths = [reduce(lambda total, code: 26 * total + code - 64, name, 0) for name in letters]
     return height * max(widths, default=0)
