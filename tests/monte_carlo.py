@@ -84,8 +84,11 @@ def enough_draws(run, names, first_seed=0, ess=2.5 * LEAST_ESS):
     return pooled
 
 
-def assert_same_distribution(draws, other):
-    """`draws` are (chain, draw). `other` is such draws too, or a frozen SciPy distribution."""
+def assert_same_distribution(draws, other, tail_ess=LEAST_ESS):
+    """`draws` are (chain, draw). `other` is such draws too, or a frozen SciPy distribution.
+
+    `tail_ess` is what the outermost percent needs, where an oracle's walkers may linger.
+    """
     draws, exact = np.atleast_2d(draws), hasattr(other, "ppf")
     if exact:
         ranks = np.r_[other.cdf(draws.ravel()).clip(1e-9, 1 - 1e-9), _EVEN_RANKS]
@@ -97,8 +100,9 @@ def assert_same_distribution(draws, other):
         ours, theirs = np.split(values, [draws.size])
         inverse = 1 / effective_size(ours.reshape(draws.shape))
         inverse += 0 if exact else 1 / effective_size(theirs.reshape(other.shape))
-        if 1 / inverse < LEAST_ESS:
-            raise TooFewDrawsError(f"The ESS of the {name} is {1 / inverse:.0f}, not {LEAST_ESS}.")
+        least = tail_ess if values.dtype == bool and values.var() < 0.01 else LEAST_ESS
+        if 1 / inverse < least:
+            raise TooFewDrawsError(f"The ESS of the {name} is {1 / inverse:.0f}, not {least}.")
         found[name] = float((ours.mean() - theirs.mean()) / (values.std() * np.sqrt(inverse)))
     wrong = {name: errors for name, errors in found.items() if not abs(errors) < MOST_ERRORS}
     assert not wrong, f"Standard errors off: {wrong}"

@@ -15,6 +15,9 @@ Y = np.array([-1.9, -1.4, 6.9, -0.6, 1.7, 1.9, 3.3, 2.1, 1.6, 2.2, -2.5, 3.9])
 GROUPS, PLATES, ERRORS = np.arange(12) // 4, np.arange(12) % 4, 0.3 + 0.02 * np.arange(12)
 ROWS = {"x": X, "y": Y, "g": GROUPS, "plate": PLATES}
 BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 20, 10
+# Chains of the default length reach only part of a region in which most rows change their flags.
+# Twelve rows leave such regions under a hundredth of the posterior. Long chains must find them.
+MINOR_REGION = 0.01
 
 
 def held(value):
@@ -121,17 +124,17 @@ def quantiles(case, oracle):
 def assert_same_quantiles(fits, expected):
     for name, value, share in expected:
         shares = [np.mean(fit.draws[name] < value) for fit in fits]
-        assert_mean(shares, share, allowance=0.003, detects=0.04)
+        assert_mean(shares, share, allowance=MINOR_REGION, detects=0.04)
 
 
-def fits_of(case):
+def fits_of(case, draws=1000, seeds=SEEDS):
     priors = {name: stats.uniform(low, high - low) for name, (low, high) in case.ranges.items()}
     priors |= {name: stats.norm(0, PRIOR_SD) for name in ("Intercept", "x")}
     fixed = case.held | {"outlier_mean": BACKGROUND_MEAN, "outlier_sd": BACKGROUND_SD}
     priors |= {name: held(value) for name, value in fixed.items()}
-    options = case.options | {"model": "hogg", "priors": priors, "draws": 1000, "threads": 1}
+    options = case.options | {"model": "hogg", "priors": priors, "draws": draws, "threads": 1}
     with any_warning():
-        return [inlier.fit(case.formula, ROWS, seed=seed, **options) for seed in range(SEEDS)]
+        return [inlier.fit(case.formula, ROWS, seed=seed, **options) for seed in range(seeds)]
 
 
 @pytest.mark.parametrize("kind", CASES)
@@ -143,7 +146,9 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     chances = special.softmax(oracle[0]).sum(axis=1) @ oracle[3]
     assert ((chances > 0.15) & (chances < 0.9)).any()
     for row, chance in enumerate(chances):
-        assert_mean([fit.p_outlier[row] for fit in fits], chance, allowance=0.002, detects=0.03)
+        assert_mean(
+            [fit.p_outlier[row] for fit in fits], chance, allowance=MINOR_REGION, detects=0.04
+        )
     evidence = special.logsumexp(oracle[0])
     assert_mean([fit.log_evidence for fit in fits], evidence, allowance=0.02, detects=0.3)
 
@@ -151,3 +156,12 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     alone = enumerated(case, lambda *cell: np.diag(case.covariance(*cell).diagonal()))
     with pytest.raises(AssertionError):
         assert_same_quantiles(fits, quantiles(case, alone))
+
+
+def test_long_chains_reach_a_minor_region():
+    case = CASES["serial"]
+    (fit,) = fits_of(case, draws=30_000, seeds=1)
+    name, edge, share = next(each for each in quantiles(case, enumerated(case)) if each[0] != "x")
+    assert share < 2 * MINOR_REGION
+    # It is entered some hundreds of times, which gives its share an error of under a tenth.
+    assert np.mean(fit.draws[name] < edge) == pytest.approx(share, rel=0.35)

@@ -225,7 +225,7 @@ def test_curved_posteriors_match_an_independent_sampler(public_data, catalog, na
     start = np.r_[centres, 3.0] * (1 + 1e-3 * rng.normal(size=(1000, len(centres) + 1)))
     chain = parameters(ensemble_sampler(log_density, start, 12_000, rng).T).T
     for parameter, draws in zip(entry["start2"], chain, strict=True):
-        assert_same_distribution(found[parameter], draws)
+        assert_same_distribution(found[parameter], draws, tail_ess=2500)
 
 
 @pytest.mark.parametrize(

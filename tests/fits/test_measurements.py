@@ -71,7 +71,7 @@ def test_an_independent_sampler_with_explicit_true_x_agrees():
 
     start = np.r_[0, 2, -0.7, 0, 0, x] + 0.2 * rng.normal(size=(1000, n + 5))
     chain = ensemble_sampler(log_density, start, 4000, rng)
-    assert_same_distribution(found["x"], chain[1])
+    assert_same_distribution(found["x"], chain[1], tail_ess=2500)
     assert_same_distribution(found["scatter"], np.exp(chain[2]))
 
 

@@ -54,9 +54,9 @@ def test_the_default_finds_the_population_and_its_outliers(fit):
     ideal = inlier.fit(
         "y ~ x", sample(0).drop(range(4), errors="ignore"), truncated_below=1, model="normal"
     )
-    assert_near(
-        fit, {n: tuple(ideal.summary().loc[n, ["median", "sd"]]) for n in ("Intercept", "x")}
-    )
+    # The default's heavy tail takes some of the edge of a truncated sample.
+    rows = {name: tuple(ideal.summary().loc[name, ["median", "sd"]]) for name in ("Intercept", "x")}
+    assert_near(fit, rows, shift=0.75)
     far_below = fit.predict({"x": [-2.0]}).iloc[0]
     assert far_below.lower < -3 < far_below.upper
     assert far_below.predictive_upper < 1
