@@ -16,7 +16,7 @@ from inlier.errors import FitWarning, InputError
 from inlier.family import Family
 from inlier.options import PER_ROW_OPTIONS
 from inlier.outputs import PathName, replacing
-from inlier.results import export, method_bias, pipeline, prediction
+from inlier.results import classification, export, method_bias, pipeline, prediction
 from inlier.results.curve_levels import all_levels
 from inlier.results.derived import (
     Categories,
@@ -422,7 +422,7 @@ class Fit(_Deriving):
         table, result = as_table(new), self._result
         spec, table = stacked(self._spec_for(table, options), table)
         observations = observe(spec, table, like=result.observations)
-        return prediction.classify(result, observations, threshold)
+        return classification.classify(result, observations, threshold)
 
     @usual_errors
     def bias(self, levels: Any = None) -> pd.DataFrame:

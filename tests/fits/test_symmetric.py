@@ -12,8 +12,8 @@ from scipy import interpolate, stats
 import inlier
 from inlier import InputError, plots
 from inlier.cli import main
-from inlier.cli.common import fit_options
 from inlier.cli.fit import fit as command
+from inlier.cli.options import fit_options
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.data.table import as_table

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inlier.cli import common
+from inlier.cli.options import file_options, fit_options, model_options, threshold_option
 from inlier.errors import InputError
 from inlier.outputs import check_destination, replacing
 from inlier.text import quoted
@@ -22,9 +23,9 @@ _BY_PARAMETER = ("start", "bounds", "fixed", "per", "pool")
 @click.command(short_help="Rank formulas or models by how well they predict.")
 @click.argument("file")
 @click.argument("formulas", metavar="FORMULA...", nargs=-1, required=True)
-@common.model_options
-@common.file_options
-@common.threshold_option
+@model_options
+@file_options
+@threshold_option
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
 @click.option("--plot", metavar="FILE", help="Draw the relations: .png, .pdf or .svg.")
 def compare(
@@ -102,7 +103,7 @@ def _specs(formulas: tuple[str, ...], given: dict[str, Any], data: Table) -> dic
 
     formulas = tuple(dict.fromkeys(formulas))
     asked = [name.strip() for text in given.pop("model") for name in text.split(",")]
-    options = common.fit_options(given)
+    options = fit_options(given)
     by_parameter = {key: options.pop(key, {}) for key in _BY_PARAMETER}
     mentioned = {formula: set(IDENTIFIER.findall(formula)) for formula in formulas}
     for names in mentioned.values():

@@ -12,6 +12,7 @@ import click
 
 from inlier.cli import common, groups
 from inlier.cli.frames import numbered, write_frame
+from inlier.cli.options import file_options, fit_options, model_options, threshold_option
 from inlier.errors import InputError
 from inlier.outputs import check_destination, replacing
 from inlier.text import quoted
@@ -38,9 +39,9 @@ _OUTPUTS = (
 @click.command(short_help="Fit a formula to a table, and find its outliers.")
 @click.argument("file")
 @click.argument("formula")
-@common.model_options
-@common.file_options
-@common.threshold_option
+@model_options
+@file_options
+@threshold_option
 @click.option(
     "--derive",
     metavar="NAME=EXPRESSION",
@@ -108,7 +109,7 @@ def fit(file: str, formula: str, threshold: float, as_json: bool, **given: Any) 
         table = common.read_data(file, given)
     else:
         outputs.pop("checkpoint", None)
-    options = common.fit_options(given)
+    options = fit_options(given)
 
     if by:
         converged = groups.fit_by(

@@ -13,6 +13,7 @@ import click
 
 from inlier.cli import common, streams
 from inlier.cli.frames import echo_frame, is_terminal, numbered, records, write_frame
+from inlier.cli.options import FILE_OPTIONS
 from inlier.errors import FitWarning, InputError, import_extra
 from inlier.outputs import is_stream, replacing
 from inlier.text import printable, quoted
@@ -43,7 +44,7 @@ def default_checkpoint(outputs: Mapping[str, str]) -> str | None:
 
 def for_workers(scheduler: str | None, file: str, formula: str, given: dict[str, Any]) -> Any:
     """Parquet as a Dask DataFrame that the workers read, unless the job needs the whole table."""
-    if scheduler is None or given["ycov"] or any(given[name] for name in common.FILE_OPTIONS):
+    if scheduler is None or given["ycov"] or any(given[name] for name in FILE_OPTIONS):
         return None
     from inlier.data.files import parquet
     from inlier.data.replicates import Replicates
@@ -57,7 +58,7 @@ def for_workers(scheduler: str | None, file: str, formula: str, given: dict[str,
         raise InputError(f"Cannot read {quoted(file, 200)}. {error}") from None
     if Replicates.named_in(formula, list(frame.columns)):
         return None
-    for name in common.FILE_OPTIONS:
+    for name in FILE_OPTIONS:
         del given[name]
     return frame
 

@@ -8,6 +8,7 @@ import click
 
 from inlier.cli import common
 from inlier.cli.frames import echo_frame, echo_table, is_terminal, records, write_frame
+from inlier.cli.options import file_options
 from inlier.errors import InputError
 from inlier.outputs import check_destination
 from inlier.text import counted, listing, printable, quoted, unused_name
@@ -44,7 +45,7 @@ _MOST_STANDARDS = 1000  # rows; with more, limits and recoveries are worked out 
     help="The relative precision that defines the limits of quantification (0.1).",
 )
 @click.option("--recoveries", metavar="FILE", help="Write each standard's recovery.")
-@common.file_options
+@file_options
 @click.option("--table", is_flag=True, help="Print a table to read, even into a pipe.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with limits and recoveries.")
 def invert(saved: str, file: str | None, as_json: bool, table: bool, **given: Any) -> None:

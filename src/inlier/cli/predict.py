@@ -8,6 +8,7 @@ import click
 
 from inlier.cli import common
 from inlier.cli.frames import echo_frame, records
+from inlier.cli.options import file_options, threshold_option
 from inlier.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 @click.argument("saved")
 @click.argument("file")
 @click.option("--yerr", metavar="COL", help="The new rows' error bars, if not the fit's column.")
-@common.file_options
-@common.threshold_option
+@file_options
+@threshold_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of CSV.")
 def predict(
     saved: str, file: str, yerr: str | None, threshold: float, as_json: bool, **given: Any

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data import dates, numerals
-from inlier.data.numerals import LIMIT_SIDES, Written, read_number, split_number
+from inlier.data.numerals import LIMIT_SIDES, NumberParts, read_number, split_number
 
 Kind = Literal["number", "date", "category"]
 
@@ -277,7 +277,7 @@ def _measured(distinct: _Distinct, allow_limits: bool) -> tuple[Floats, NDArray[
     )
 
 
-def _why_no_number(cell: Written) -> str:
+def _why_no_number(cell: NumberParts) -> str:
     if re.fullmatch(r"\d+:\d\d([.,]\d+)?", cell.numeral):
         return "could be hours and minutes, or minutes and seconds. Write it as h:mm:ss"
     if re.fullmatch(r"[^%]+(±|\+/?-).+%", cell.numeral):

@@ -13,7 +13,7 @@ from inlier.arrays import Ints
 from inlier.data.cells import Cells
 from inlier.data.expression import names_in
 from inlier.data.formula import parse_scatter
-from inlier.data.frame_units import Edit
+from inlier.data.frame_units import EditedColumn
 from inlier.data.relation import parse_relation
 from inlier.data.sources import Source
 from inlier.data.spec import PAIRED, Spec, as_pair, as_share
@@ -29,7 +29,7 @@ class Extract:
     columns: Mapping[str, Cells]
     index: Any  # the rows' labels, or a range
     rows: Ints | None = None  # positions in the user's table, for messages
-    edits: Mapping[str, Edit] = field(default_factory=dict)
+    edits: Mapping[str, EditedColumn] = field(default_factory=dict)
     was_fitted: bool = True  # unless it comes from `of`, it comes from a saved fit
 
     @staticmethod

@@ -40,7 +40,7 @@ class UnitAsRead(str):
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditedColumn:
     """A column whose values are no longer those that its unit was read with."""
 
     unit: UnitAsRead
@@ -75,23 +75,29 @@ def stated_units(frame: Any) -> Mapping[str, Any]:
     return units if isinstance(units, Mapping) else {}
 
 
-def checked(unit: Any, column: Any) -> str | Edit | None:
+def checked(unit: Any, column: Any) -> str | EditedColumn | None:
     """The unit if it still holds. One that the user has set is taken on trust."""
     if isinstance(unit, UnitAsRead):
         sizes = sizes_of(column)
-        return str(unit) if unit.holds(sizes) else Edit(unit, sizes)
-    return unit if isinstance(unit, Edit) else str(unit) if unit else None
+        return str(unit) if unit.holds(sizes) else EditedColumn(unit, sizes)
+    return unit if isinstance(unit, EditedColumn) else str(unit) if unit else None
 
 
-def are_in_one_unit(errors: str | Edit, values: str | Edit) -> bool:
+def are_in_one_unit(errors: str | EditedColumn, values: str | EditedColumn) -> bool:
     """Of two columns, one or both edited, whether their numbers can be used as they stand."""
-    units = [str(each.unit) if isinstance(each, Edit) else each for each in (errors, values)]
+    units = [
+        str(each.unit) if isinstance(each, EditedColumn) else each for each in (errors, values)
+    ]
     factor = known_factor(*units)
     if factor is None or factor == 1:  # no conversion was due that the user could have missed
         return True
 
-    def is_scaled_by(column: str | Edit, scale: float) -> bool:
-        return column.is_scaled_by(scale) if isinstance(column, Edit) else abs(scale - 1) < 1e-9
+    def is_scaled_by(column: str | EditedColumn, scale: float) -> bool:
+        return (
+            column.is_scaled_by(scale)
+            if isinstance(column, EditedColumn)
+            else abs(scale - 1) < 1e-9
+        )
 
     return any(
         is_scaled_by(values, scale) and is_scaled_by(errors, scale * factor)

@@ -39,7 +39,7 @@ _WITH_SYMBOL = re.compile(
 _DECIMAL_POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
 
 
-class Written(NamedTuple):
+class NumberParts(NamedTuple):
     """The parts of a cell such as ``<0.5``, ``$12`` or ``1.2 ± 0.3``. Any may be empty."""
 
     limit: str
@@ -63,23 +63,23 @@ def is_number(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text)) or any(read_number(text, mark) is not None for mark in ".,")
 
 
-def split_number(text: str) -> Written:
+def split_number(text: str) -> NumberParts:
     """The parts of a cell. What is not understood stays in the numeral."""
     if _PLAIN.fullmatch(text):  # most cells, and much the quickest
-        return Written("", text, "", "")
+        return NumberParts("", text, "", "")
     match = _LIMIT.fullmatch(text)
     assert match is not None
     limit, rest = match[1] or "", match[2]
     value, *others = _PLUS_MINUS.split(rest, maxsplit=1)
     numeral, symbol = _split_symbol(value.strip())
     if not others:
-        return Written(limit, numeral, symbol, "")
+        return NumberParts(limit, numeral, symbol, "")
     error, its_symbol = _split_symbol(others[0].strip())
     # In "12 ± 3%" the error may be 3 points or a share of 12.
     agree = its_symbol in ("", symbol) or not (symbol or its_symbol in "%‰")
     if agree and is_number(numeral) and is_number(error):
-        return Written(limit, numeral, symbol or its_symbol, error)
-    return Written(limit, rest, "", "")
+        return NumberParts(limit, numeral, symbol or its_symbol, error)
+    return NumberParts(limit, rest, "", "")
 
 
 def _split_symbol(text: str) -> tuple[str, str]:
@@ -91,7 +91,7 @@ def _split_symbol(text: str) -> tuple[str, str]:
     return sign + match["numeral"], match["before"] or match["after"]
 
 
-def common_symbol(cells: Collection[Written]) -> tuple[str, Written | None]:
+def common_symbol(cells: Collection[NumberParts]) -> tuple[str, NumberParts | None]:
     """A column's currency or percent sign, and a cell that has another if there is one."""
     symbols = Counter(cell.symbol for cell in cells if cell.symbol)
     symbol = max(symbols, key=symbols.__getitem__, default="")
@@ -103,7 +103,7 @@ def common_symbol(cells: Collection[Written]) -> tuple[str, Written | None]:
     return symbol, None
 
 
-def numerals_in(cells: Iterable[Written]) -> list[str]:
+def numerals_in(cells: Iterable[NumberParts]) -> list[str]:
     return [numeral for cell in cells for numeral in (cell.numeral, cell.error) if numeral]
 
 

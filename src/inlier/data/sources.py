@@ -12,7 +12,7 @@ import numpy as np
 
 from inlier.arrays import Ints
 from inlier.data.cells import Cells, as_text, written_unit
-from inlier.data.frame_units import Edit, UnitAsRead, checked, stated_units
+from inlier.data.frame_units import EditedColumn, UnitAsRead, checked, stated_units
 from inlier.errors import InputError
 from inlier.text import quoted
 
@@ -26,12 +26,12 @@ class Source:
     names: tuple[str, ...]
     index: Any
     fetch: Callable[[int], Any]
-    units: Mapping[str, str | Edit] = field(default_factory=dict)
+    units: Mapping[str, str | EditedColumn] = field(default_factory=dict)
     labelled: bool = False  # whether the index is the user's own
     positions: Ints | None = None  # of these rows in the user's table, if it has others
     was_fitted: bool = False  # so that its units are not refused when a saved fit is opened
 
-    def cells(self, name: str) -> tuple[Cells, Edit | None]:
+    def cells(self, name: str) -> tuple[Cells, EditedColumn | None]:
         """The column, and what became of its unit if the user has changed its values."""
         column = self.fetch(self.names.index(name))
         cells = to_cells(column) if name not in self.units else _with_own_unit(column)
@@ -40,7 +40,7 @@ class Source:
                 f"Column {quoted(name)} has shape {cells.values.shape}, not one value a row."
             )
         unit = checked(self.units.get(name), column)
-        if isinstance(unit, Edit):
+        if isinstance(unit, EditedColumn):
             return cells, unit
         return replace(cells, unit=unit or cells.unit), None
 

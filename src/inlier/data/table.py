@@ -17,7 +17,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data import cells as readers
 from inlier.data.cells import CellError, Cells, Kind
 from inlier.data.conversion import conversion_factor, known_factor
-from inlier.data.frame_units import Edit, are_in_one_unit
+from inlier.data.frame_units import EditedColumn, are_in_one_unit
 from inlier.data.limits import MAX_ROWS, check_limit
 from inlier.data.names import resolve
 from inlier.data.sources import Source, is_a, open_source, to_cells
@@ -134,10 +134,10 @@ class Table:
         name = self.resolve(name)
         return self._units.get(name) or self._whole(name).unit
 
-    def edit(self, name: str) -> Edit | None:
+    def edit(self, name: str) -> EditedColumn | None:
         """The column's former unit, if the user has changed its values since they were read."""
         self._whole(name := self.resolve(name))
-        edit: Edit | None = self._read[name, Edit]
+        edit: EditedColumn | None = self._read[name, EditedColumn]
         return edit
 
     def cells(self, name: str) -> Cells:
@@ -198,7 +198,7 @@ class Table:
             errors = self.edit(option) or self.unit(option)
         else:
             errors = to_cells(option).unit
-        edited = isinstance(errors, Edit) or isinstance(values, Edit)
+        edited = isinstance(errors, EditedColumn) or isinstance(values, EditedColumn)
         if edited and errors and values and not are_in_one_unit(errors, values):
             first, second = (getattr(each, "unit", each) for each in (errors, values))
             raise InputError(
@@ -265,7 +265,7 @@ class Table:
 
     def _whole(self, name: str) -> Cells:
         if (name, Cells) not in self._read:
-            self._read[name, Cells], self._read[name, Edit] = self._source.cells(name)
+            self._read[name, Cells], self._read[name, EditedColumn] = self._source.cells(name)
         stored: Cells = self._read[name, Cells]
         return stored
 

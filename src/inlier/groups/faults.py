@@ -17,7 +17,7 @@ _PATIENCE = 16  # groups that must have failed, with none fitted
 _PATIENCE_WITH_NAMES = 100  # that must lack a derived value, with none that has it
 
 
-class FaultWatch:
+class EarlyStop:
     """Stops a run whose first groups all fail, for a reason that made-up data give too."""
 
     def __init__(self, spec: Spec, columns: Sequence[str], groups: int | None = None) -> None:

@@ -25,11 +25,11 @@ from inlier.data.replicates import Replicates
 from inlier.data.table import as_table
 from inlier.errors import InputError
 from inlier.groups.chunks import Chunk, Job, Outcome, cut, fit_chunk, merged
-from inlier.groups.faults import FaultWatch
+from inlier.groups.faults import EarlyStop
 from inlier.groups.frames import assemble, points_frame
 from inlier.groups.keys import Grouping, key_order, key_texts
 from inlier.groups.results import GroupFits
-from inlier.groups.tables import NO_GROUPS, labels_of, lift, with_index_keys
+from inlier.groups.tables import NO_GROUPS, extract_columns, labels_of, with_index_keys
 from inlier.groups.workers import count_workers, for_workers, is_client
 from inlier.progress import Progress
 
@@ -75,7 +75,7 @@ def fit_partitions(
     fit = dask.delayed(partial(_fit_partition, units=units), pure=False)
     tasks = [fit(job, part, by) for part in gathered.to_delayed()]
 
-    watch = FaultWatch(job.spec, used)
+    watch = EarlyStop(job.spec, used)
 
     def see(summary: _Summary) -> None:
         watch.see(summary.outcome)
@@ -106,7 +106,7 @@ class FrameRows:
         part = part.astype(dict.fromkeys(_unknown_categories(self.frame), object))
         part.attrs = {"units": self.units}
         table = as_table(part)
-        _, extract = lift(self.job, table, labels_of(self.job.spec, part, table))
+        _, extract = extract_columns(self.job, table, labels_of(self.job.spec, part, table))
         grouping = Grouping.of(table, self.by)
         found = {key: position for position, key in enumerate(key_texts(grouping.keys))}
         return Chunk.of(np.array([found[key] for key in wanted]), grouping, extract)
@@ -169,7 +169,7 @@ def _fit_partition(
     table, rows = as_table(part), part[_ROW].to_numpy()
     labels = labels_of(job.spec, part, table)
     counts_rows = job.spec.label is None and labels.dtype.kind == "i"
-    job, extract = lift(job, table, pd.RangeIndex(len(rows)) if counts_rows else labels)
+    job, extract = extract_columns(job, table, pd.RangeIndex(len(rows)) if counts_rows else labels)
     grouping, extract = Grouping.of(table, by), replace(extract, rows=rows)
     pieces = cut(np.arange(len(grouping)), grouping, 1)
     outcome = merged([fit_chunk(job, Chunk.of(piece, grouping, extract)) for piece in pieces])

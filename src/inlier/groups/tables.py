@@ -21,7 +21,7 @@ from inlier.data.table import Table, as_table
 from inlier.errors import InputError
 from inlier.groups.checkpoint import fingerprint, open_checkpoint
 from inlier.groups.chunks import Chunk, Job, Outcome, cut, merged
-from inlier.groups.faults import FaultWatch
+from inlier.groups.faults import EarlyStop
 from inlier.groups.frames import assemble, points_frame
 from inlier.groups.keys import Grouping
 from inlier.groups.results import GroupFits
@@ -45,7 +45,7 @@ def fit_table(
     spec, table = stacked(job.spec, given)
     job = replace(job, spec=spec)
     labels = labels_of(spec, data, table) if table is given else pd.Index(table.index, name="label")
-    job, extract = lift(job, table, labels)
+    job, extract = extract_columns(job, table, labels)
     grouping = Grouping.of(table, [table.resolve(name) for name in by])
     if not len(grouping):
         raise InputError(NO_GROUPS)
@@ -93,7 +93,7 @@ def labels_of(spec: Spec, data: Any, table: Table) -> pd.Index:
     return pd.Index(labels, name="label", tupleize_cols=False)
 
 
-def lift(job: Job, table: Table, labels: pd.Index) -> tuple[Job, Extract]:
+def extract_columns(job: Job, table: Table, labels: pd.Index) -> tuple[Job, Extract]:
     """The used columns, with each array-valued option as one more, and a job that names them."""
     spec = replace(job.spec, label=None)
     if spec.ycov is not None:
@@ -121,7 +121,7 @@ def _outcomes(
 ) -> Iterator[Outcome]:
     """Each group once: from the checkpoint, else fitted now."""
     workers = count_workers(executor, job.spec.threads)
-    watch = FaultWatch(job.spec, list(extract.columns), len(grouping))
+    watch = EarlyStop(job.spec, list(extract.columns), len(grouping))
     waiting: Mask = np.ones(len(grouping), dtype=bool)
     with ExitStack() as stack:
         checkpoint = None

@@ -1,4 +1,4 @@
-"""The relation at new x, and verdicts on new measurements."""
+"""The relation at new x."""
 
 from __future__ import annotations
 
@@ -6,21 +6,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from inlier.arrays import Floats
 from inlier.data.expression import Name, names_in
 from inlier.data.measurements import read_sizes, refuse_first
 from inlier.data.names import matches
-from inlier.data.observations import Observations
 from inlier.data.spec import as_pair, as_share
 from inlier.data.table import Table
 from inlier.errors import InputError
-from inlier.inference.outlier_probabilities import outlier_probabilities
-from inlier.progress import Progress
 from inlier.results.bands import COLUMNS
 from inlier.results.normal_bands import bands_of_many
-from inlier.results.result import BLOCK_FLOATS, Result, points_frame
+from inlier.results.result import Result
 from inlier.text import printable
 
 if TYPE_CHECKING:
@@ -108,22 +104,3 @@ def _new_error_bars(result: Result, table: Table, x: Floats, yerr: Any) -> Float
     if asked:
         raise InputError(printable(f"yerr cannot be carried to {response.name} at a new x."))
     return None
-
-
-def classify(result: Result, observations: Observations, threshold: float) -> pd.DataFrame:
-    model, values, covariates = result.model, result.joint.sampled_values, observations.covariates
-    likelihood = model.likelihood_of(replace(observations, levels=covariates.as_measured().levels))
-    p_outlier = outlier_probabilities(model, likelihood, values, Progress())
-    new = [codes < 0 for codes, _ in covariates.levels]
-    new += [
-        covariates.x[:, each.column] == len(each.levels) for each in model.relation.level_blocks
-    ]
-    unseen = np.flatnonzero(np.any(new, axis=0))
-    step = max(1, BLOCK_FLOATS // values.size)
-    # The row is all that is known of a new level, so its density weighs the draws of that.
-    for rows in (unseen[first : first + step] for first in range(0, len(unseen), step)):
-        with np.errstate(all="ignore"):
-            log_density, responsibility = likelihood.pointwise(values, rows)
-        weighed = (softmax(log_density, axis=1) * responsibility).sum(axis=1)
-        p_outlier[rows] = weighed if result.has_outliers else np.nan
-    return points_frame(observations, p_outlier, result.fitted_at(covariates), threshold)

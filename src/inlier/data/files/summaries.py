@@ -59,7 +59,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class _Signs:
+class _Cues:
     """How each row stands out."""
 
     named: Mask  # as a sum or a mean
@@ -70,7 +70,7 @@ class _Signs:
     marked: Mask  # in any of these ways
 
     @classmethod
-    def of(cls, labels: list[TextColumn], after_gap: Mask) -> _Signs:
+    def of(cls, labels: list[TextColumn], after_gap: Mask) -> _Cues:
         def labelled(pattern: str) -> Mask:
             return np.asarray(np.any([each.matches(f"(?i){pattern}") for each in labels], axis=0))
 
@@ -91,44 +91,44 @@ def find_summaries(labels: list[TextColumn], columns: list[Numbers], after_gap: 
     count = len(after_gap)
     if count < 4 or not labels:
         return np.zeros(count, np.bool_)
-    signs = _Signs.of(labels, after_gap)
-    found, misses = signs.certain.copy(), 0
-    edges = [0, *np.flatnonzero(np.diff(signs.marked, prepend=False, append=False)).tolist(), count]
+    cues = _Cues.of(labels, after_gap)
+    found, misses = cues.certain.copy(), 0
+    edges = [0, *np.flatnonzero(np.diff(cues.marked, prepend=False, append=False)).tolist(), count]
     for at in range(1, len(edges) - 1, 2):
         before, start, end, after = edges[at - 1 : at + 3]
         if misses > _MOST_MISSES and end < count:
             continue
         groups = [np.arange(before, start)]
-        if signs.named[start]:  # a pivot table has its totals above their rows
+        if cues.named[start]:  # a pivot table has its totals above their rows
             groups.append(np.arange(end, after))
         if start == 0 or end == count:
-            groups.append(np.flatnonzero(~signs.marked))
+            groups.append(np.flatnonzero(~cues.marked))
         for row in range(start, min(end, start + _MOST_IN_A_ROW)):
             statistics = _CENTRES + _OTHERS * bool(found[start:row].any())
-            found[row] |= any(_sums_up(row, rows, columns, signs, statistics) for rows in groups)
+            found[row] |= any(_sums_up(row, rows, columns, cues, statistics) for rows in groups)
         misses = 0 if found[start:end].any() else misses + 1
     # A level such as "average" or "total protein" is no summary, though one row may look it.
-    if 2 * found[signs.named].sum() < signs.named.sum():
-        found &= signs.certain | ~signs.named
-    if signs.apart[-1]:  # what shares the last few rows with a mean is no data either
+    if 2 * found[cues.named].sum() < cues.named.sum():
+        found &= cues.certain | ~cues.named
+    if cues.apart[-1]:  # what shares the last few rows with a mean is no data either
         last = slice(np.flatnonzero(after_gap)[-1], None)
-        found[last] |= found[last].any() or signs.blank[last].all()
+        found[last] |= found[last].any() or cues.blank[last].all()
     if count > 4 and not found[-1]:
         above = np.flatnonzero(~found[:-1])
         sums = [c.equals(count - 1, np.sum, above) for c in columns if abs(c.values[-1]) > 0]
-        found[-1] = all(sums) and len(sums) + signs.blank[-1] > 1
+        found[-1] = all(sums) and len(sums) + cues.blank[-1] > 1
     return found
 
 
 def _sums_up(
-    row: int, rows: Ints, columns: list[Numbers], signs: _Signs, statistics: Iterable[Statistic]
+    row: int, rows: Ints, columns: list[Numbers], cues: _Cues, statistics: Iterable[Statistic]
 ) -> bool:
     filled = [column for column in columns if np.isfinite(column.values[row])]
-    sums = [each for each in filled if signs.summed[row] and each.equals(row, np.sum, rows)]
+    sums = [each for each in filled if cues.summed[row] and each.equals(row, np.sum, rows)]
     if sum(each.digits(row) for each in sums) > 1:  # other columns may hold no sum
         return True
     # With few rows or few digits, a row of data may equal the mean by chance.
-    if len(rows) < 3 - signs.named[row] or sum(each.digits(row) for each in filled) < 4:
+    if len(rows) < 3 - cues.named[row] or sum(each.digits(row) for each in filled) < 4:
         return False
     return any(
         all(each.equals(row, statistic, rows) for each in filled) for statistic in statistics

@@ -37,7 +37,7 @@ _FEW_DIGITS = 1e-6  # a smaller probability is not taken from its complement
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 
 
-class BinomialLaw(NamedTuple):
+class BinomialKernel(NamedTuple):
     """Two counts given their total: Poisson ones are binomial, and negative binomial ones beta."""
 
     successes: Floats
@@ -113,12 +113,12 @@ class Binomial(ExponentialFamily):
         too_many = spread(np.rint(response.y) - np.rint(response.sizes)) > 0
         refuse_first(too_many, observations.table, f"{name} is {{:g}}, {fault}", spread(response.y))
 
-    def law_kernel(self, rows: RowSetting) -> BinomialLaw:
+    def law_kernel(self, rows: RowSetting) -> BinomialKernel:
         response = rows.observations.response
         counts, trials = np.rint(response.y), np.rint(response.sizes)
         peaks = log_peaks(counts) + log_peaks(trials - counts) - log_peaks(trials)
         intervals = self.intervals(response, rows.scaling.centre)
-        return BinomialLaw(counts, trials, peaks, intervals, rows.has_scatter)
+        return BinomialKernel(counts, trials, peaks, intervals, rows.has_scatter)
 
     def rough_mean(self, response: Response) -> Floats:
         return (response.y + HALF_COUNT) / (response.sizes + 2 * HALF_COUNT)

@@ -27,7 +27,7 @@ from inlier.text import quoted
 _SERIES = 1 / 120, 1 / 24, 1 / 6, 1 / 2, 0.0, 0.0  # of exp(x) − 1 − x
 
 
-class GammaLaw(NamedTuple):
+class GammaKernel(NamedTuple):
     """The density of log(y)."""
 
     log_y: Floats
@@ -68,8 +68,8 @@ class Gamma(ExponentialFamily):
         fault = f"{quoted(response.name)} is {{:g}}, but the gamma family needs positive values"
         refuse_first(y <= 0, observations.table, fault, y)
 
-    def law_kernel(self, rows: RowSetting) -> GammaLaw:
-        return GammaLaw(np.log(rows.observations.response.y), float(rows.scaling.centre))
+    def law_kernel(self, rows: RowSetting) -> GammaKernel:
+        return GammaKernel(np.log(rows.observations.response.y), float(rows.scaling.centre))
 
     def rough_mean(self, response: Response) -> Floats:
         return response.y

@@ -31,7 +31,7 @@ from inlier.simd.special import EXACT, exp, stirling_error
 from inlier.text import quoted
 
 
-class PoissonLaw(NamedTuple):
+class PoissonKernel(NamedTuple):
     counts: Floats
     exposure: Floats
     log_peaks: Floats
@@ -70,10 +70,10 @@ class Poisson(ExponentialFamily):
         advice = "; for a rate, give the count and its exposure"
         require_counts(response.y, quoted(response.name), observations, advice)
 
-    def law_kernel(self, rows: RowSetting) -> PoissonLaw:
+    def law_kernel(self, rows: RowSetting) -> PoissonKernel:
         response = rows.observations.response
         counts, intervals = np.rint(response.y), self.intervals(response, rows.scaling.centre)
-        return PoissonLaw(counts, response.sizes, log_peaks(counts), intervals, rows.has_scatter)
+        return PoissonKernel(counts, response.sizes, log_peaks(counts), intervals, rows.has_scatter)
 
     def rough_mean(self, response: Response) -> Floats:
         return (response.y + HALF_COUNT) / response.sizes

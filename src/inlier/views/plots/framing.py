@@ -13,9 +13,10 @@ from inlier.arrays import Floats, Mask
 from inlier.errors import InputError
 from inlier.results.residuals import unit_means
 from inlier.results.result import Result
+from inlier.views.plots.along import typical_curve
 from inlier.views.plots.canvas import plain, with_unit
 from inlier.views.plots.overlay import code_columns
-from inlier.views.plots.predictors import Predictor, typical_curve
+from inlier.views.plots.predictors import Predictor
 from inlier.views.plots.scales import AxisScale
 
 _MOST_UNFOLDED = 6  # cycles

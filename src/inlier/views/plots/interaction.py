@@ -14,15 +14,11 @@ from inlier.arrays import Floats
 from inlier.data.design import Design
 from inlier.data.expression import names_in
 from inlier.results.result import Result
+from inlier.views.plots.along import relation_along
 from inlier.views.plots.canvas import halo, plain, series_style
 from inlier.views.plots.overlay import MOST_NAMED
 from inlier.views.plots.points import Points
-from inlier.views.plots.predictors import (
-    Predictor,
-    adjusted_response,
-    relation_along,
-    stored_values,
-)
+from inlier.views.plots.predictors import Predictor, adjusted_response, stored_values
 
 _WIDTH, _BAND = 0.72, 0.18  # of a level's place on the axis; an opacity
 

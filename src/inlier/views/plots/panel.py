@@ -18,6 +18,7 @@ from inlier.results.residuals import standardised_residuals, unit_means
 from inlier.results.result import Result
 from inlier.views.levels import level_name
 from inlier.views.plots import canvas
+from inlier.views.plots.along import relation_along
 from inlier.views.plots.canvas import GREY, plain, series_style
 from inlier.views.plots.framing import Framing
 from inlier.views.plots.interaction import Interaction, with_splits
@@ -29,7 +30,6 @@ from inlier.views.plots.predictors import (
     adjusted_response,
     can_hold_fixed,
     predictors,
-    relation_along,
     row_numbers,
 )
 from inlier.views.plots.steep import is_drawn_sideways, sideways_bands

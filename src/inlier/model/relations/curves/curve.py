@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,11 +24,12 @@ from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.fitter import CurveFitter
 from inlier.model.relations.curves.function import Curve
+from inlier.model.relations.curves.kernels import InterpretedKernel, TabulatedKernel
 from inlier.model.relations.curves.labellings import in_order
 from inlier.model.relations.curves.least_squares import standard_errors
-from inlier.model.relations.curves.location import Location, locate
+from inlier.model.relations.curves.location import CurveOptima, locate
+from inlier.model.relations.curves.open_ends import open_ends, vague
 from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
-from inlier.model.relations.curves.program import Interpreter
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.request import CurveRequest
 from inlier.model.relations.curves.samples import (
@@ -40,40 +41,10 @@ from inlier.model.relations.curves.samples import (
 from inlier.model.robust import median
 from inlier.model.scaling import Scaling
 from inlier.model.schema import Reader, from_data, tuple_of
-from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, lane_table, load
+from inlier.simd.lanes import lane_table
 
 _MOST_ROWS = 2000  # that the search looks at
 _ROWS_TO_FUSE = 500  # on fewer, a table of the curve stays in cache, and its kernel compiles sooner
-
-
-class TabulatedKernel(NamedTuple):
-    """A curve that was evaluated outside the kernel."""
-
-    table: Floats  # lane table: the curve at each row, then each slope at each row
-    rows: int
-    y_centre: float
-    per_y_scale: float
-
-    @method
-    def centre(self, row: int, at: int) -> Lanes:
-        return (load(self.table, row, at) - self.y_centre) * self.per_y_scale
-
-    @method
-    def slope(self, predictor: int, row: int, at: int) -> Lanes:
-        return load(self.table, (predictor + 1) * self.rows + row, at) * self.per_y_scale
-
-
-class InterpretedKernel(NamedTuple):
-    """An expression that the kernel evaluates as it goes."""
-
-    interpreter: Interpreter
-    y_centre: float
-    per_y_scale: float
-
-    @method
-    def centre(self, row: int, at: int) -> Lanes:
-        return (self.interpreter.value(row, at) - self.y_centre) * self.per_y_scale
 
 
 SAVED_KEYS: dict[str, Reader] = {
@@ -96,7 +67,7 @@ class CurveRelation(Relation):
         tuple[float, ...], ...
     ] = ()  # (index, power, factor) of each: see `cycle_lengths`
     request: CurveRequest | None = None
-    location: Location | None = None
+    location: CurveOptima | None = None
     extremes: Ints | None = None  # the rows on its highest peak and in its deepest dip
 
     linear = False
@@ -128,7 +99,7 @@ class CurveRelation(Relation):
 
     def _search(
         self, request: CurveRequest, x: Floats, y: Floats, sd: Floats, *, robust: bool
-    ) -> tuple[Location, Ints]:
+    ) -> tuple[CurveOptima, Ints]:
         """Also the extreme rows among these."""
         order, rows = order_along(x.T), np.arange(len(y))
         smooth = running_median(y, order)
@@ -155,7 +126,7 @@ class CurveRelation(Relation):
             )
         return replace(found, missed_run=rows[found.missed_run]), extreme_rows(smooth)
 
-    def _at(self, found: Location, extremes: Ints) -> Self:
+    def _at(self, found: CurveOptima, extremes: Ints) -> Self:
         span = float(found.form.trials.spans[0])
         return replace(
             self,
@@ -187,7 +158,7 @@ class CurveRelation(Relation):
         return self.request
 
     @property
-    def _location(self) -> Location:
+    def _location(self) -> CurveOptima:
         assert self.location is not None
         return self.location
 
@@ -322,10 +293,10 @@ class CurveRelation(Relation):
 
     def vague(self, draws: Floats) -> list[str]:
         values = self.from_data(draws)
-        return default_priors.vague(self.parameters, values[:, np.isfinite(values).all(axis=0)])
+        return vague(self.parameters, values[:, np.isfinite(values).all(axis=0)])
 
     def _open_values(self, values: Floats) -> Iterator[OpenEnds]:
-        return default_priors.open_ends(self.parameters, self.unfelt, values)
+        return open_ends(self.parameters, self.unfelt, values)
 
     def doubts(self, flagged: Mask) -> Iterator[str]:
         advice = (

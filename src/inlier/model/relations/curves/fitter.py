@@ -11,7 +11,7 @@ from inlier.arrays import Floats, Mask
 from inlier.model.relations.curves.constants import RIDGE_CHI2, SEARCH_TAIL
 from inlier.model.relations.curves.labellings import in_order
 from inlier.model.relations.curves.least_squares import descend, inner_limits, slopes_at
-from inlier.model.relations.curves.location import Location, between_rows
+from inlier.model.relations.curves.location import CurveOptima, between_rows
 from inlier.model.relations.curves.projection import Projection
 
 _COPIES = 4  # of the best fit, which are each concentrated on another share of the rows
@@ -20,7 +20,7 @@ _COPIES = 4  # of the best fit, which are each concentrated on another share of 
 class CurveFitter:
     """Its coordinates are the relation's values. Arrays of fits have a row for each."""
 
-    def __init__(self, projection: Projection, location: Location, *, robust: bool) -> None:
+    def __init__(self, projection: Projection, location: CurveOptima, *, robust: bool) -> None:
         self.projection, self._location, self._robust = projection, location, robust
         self._y = projection.scaling.from_data(projection.y)
         self._moving = np.setdiff1d(projection.nonlinear, location.held)

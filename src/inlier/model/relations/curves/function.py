@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import copy
-import math
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from functools import cache, cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.data.expression import Expression, calls_in, evaluate
-from inlier.errors import InputError
 from inlier.model.relations.curves.program import Program, compiled
 from inlier.simd import WIDTH
 from inlier.simd.lanes import lane_table
@@ -69,6 +62,20 @@ class Curve(ABC):
         return self
 
 
+class WrappedCurve(Curve):
+    """One that changes another's arguments, and can be called in the same ways."""
+
+    _curve: Curve
+
+    @property
+    def batched(self) -> bool:
+        return self._curve.batched
+
+    @property
+    def row_by_row(self) -> bool:
+        return self._curve.row_by_row
+
+
 def rows_by_cell(cells: Ints) -> list[Ints]:
     """Of the cells that have any, in the order in which they stand."""
     order = cells.argsort(kind="stable")
@@ -109,175 +116,3 @@ class ExpressionCurve(Curve):
     def _with_own_parameters(self, parameters: Floats, x: Floats, cells: Ints) -> Floats:
         values = dict(zip(self._names, [*parameters.swapaxes(1, 2)[:, :, cells], *x], strict=True))
         return np.broadcast_to(evaluate(self._curve, values), (parameters.shape[2], x.shape[1]))
-
-
-class FunctionCurve(Curve):
-    """A function `f(x, a, b, ...)` as SciPy's `curve_fit` takes it.
-
-    It is called with columns of parameter values for as long as that gives what single calls give.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        names: Sequence[str],
-        start: Floats,
-        x: Floats,
-        held: Mapping[int, float],
-        *,
-        one_predictor: bool,
-    ) -> None:
-        """`held` has the values of the arguments that are not fitted, by their position."""
-        self._held, self._forgives = sorted(held.items()), False
-        self._function, self._names, self._one_predictor = function, names, one_predictor
-        self._start, self._x = start, x
-        self._varied = start[:, None] * (
-            1 + 0.01 * np.random.default_rng(0).random((len(start), 3))
-        )
-
-    def forgiving(self) -> Curve:
-        _ = self.batched, self.row_by_row  # a fault at the start is the user's to see
-        other = copy.copy(self)
-        other._forgives = True
-        return other
-
-    @cached_property
-    def batched(self) -> bool:
-        self._single(self._start, self._x)
-        orders = (np.roll(self._varied, k, axis=1) for k in (0, 1))
-        return all(self._batch(parameters, self._x) is not None for parameters in orders)
-
-    @cached_property
-    def row_by_row(self) -> bool:
-        x, size = self._x, len(self._start)
-        rows = np.arange(1, x.shape[1], 7)[::-1]
-        # At a start that is far off, the curve may be flat or not finite, which shows nothing.
-        span = float(np.ptp(x)) or 1.0
-        others = [*np.outer([0.5, span, 1 / span, x.mean()], np.linspace(1, 0.9, size))]
-        for usual in span / 4, 4 / span:
-            others += [*np.where(np.eye(size, dtype=bool), x.mean(), usual)]
-        for number, vector in enumerate([self._varied[:, 0], *others]):
-            try:
-                part, whole = self._single(vector, x[:, rows]), self._single(vector, x)
-            except Exception:  # it may close over an array of the whole length
-                if number:
-                    continue
-                return False
-            if np.isfinite(whole).all() and np.ptp(whole) > 1e-6 * np.abs(whole).max():
-                return bool(np.allclose(part, whole[rows], rtol=1e-10, atol=0))
-        return False
-
-    def __call__(self, parameters: Floats, x: Floats) -> Floats:
-        several = self.batched and parameters.shape[1] > 1
-        if several and (curves := self._batch(parameters, x)) is not None:
-            return curves
-        # quad complains of every NaN. A batched function runs on threads, where this is unsafe.
-        with nullcontext() if self.batched else warnings.catch_warnings(action="ignore"):
-            return np.array([self._single(vector, x) for vector in parameters.T])
-
-    def _call(self, x: Floats, parameters: Any) -> Any:
-        arguments = list(parameters)
-        for position, value in self._held:
-            arguments.insert(position, value)
-        with np.errstate(all="ignore"):
-            result = np.asarray(
-                self._function((x[0] if self._one_predictor else x).copy(), *arguments)
-            )
-        return (
-            np.where(result.imag == 0, result.real, np.nan) if np.iscomplexobj(result) else result
-        )
-
-    def _batch(self, parameters: Floats, x: Floats) -> Floats | None:
-        """All vectors in one call, if the function broadcasts and agrees with a single call."""
-        return self._checked(parameters[:, :, None].copy(), x, [slice(None)])
-
-    def _with_own_parameters(self, parameters: Floats, x: Floats, cells: Ints) -> Floats | None:
-        if not (self.batched and self.row_by_row):
-            return None
-        ends = [np.flatnonzero(cells == cell) for cell in (cells.min(), cells.max())]
-        return self._checked(parameters.swapaxes(1, 2)[:, :, cells], x, ends)
-
-    def _checked(
-        self, parameters: Floats, x: Floats, tested: Sequence[Ints | slice]
-    ) -> Floats | None:
-        """`parameters` is (parameter, vector, row or 1), and is the same within each `tested`."""
-        singles = [parameters[:, -1, rows][:, 0].copy() for rows in tested]
-        try:
-            curves = self._call(x, parameters).astype(float, copy=False)
-            curves = np.broadcast_to(curves, (parameters.shape[1], x.shape[1]))
-        except Exception:  # single calls will show whether this is a fault of the function's own
-            return None
-        for rows, vector in zip(tested, singles, strict=True):
-            found, last = curves[-1, rows], self._single(vector, x[:, rows])
-            tolerance = 1e-11 * np.abs(last[np.isfinite(last)]).max(initial=0.0)
-            with np.errstate(all="ignore"):
-                if ((np.abs(found - last) > tolerance) | (np.isnan(found) != np.isnan(last))).any():
-                    return None
-        return curves
-
-    def _single(self, vector: Floats, x: Floats) -> Floats:
-        try:
-            curve = self._call(x, vector).astype(float, copy=False)
-        except Exception as error:
-            if (
-                self._forgives
-                or isinstance(error, OverflowError | ZeroDivisionError)
-                or _is_domain_error(error)
-            ):
-                return np.full(x.shape[1], np.nan)
-            self._say_where(error, vector)
-            raise
-        if curve.size not in (1, x.shape[1]):
-            if self._forgives:
-                return np.full(x.shape[1], np.nan)
-            raise InputError(f"The function gave {curve.size} values for {x.shape[1]} rows.")
-        return np.broadcast_to(curve.reshape(-1), x.shape[1])
-
-    def _say_where(self, error: Exception, vector: Floats) -> None:
-        pairs = zip(self._names, vector.tolist(), strict=True)
-        where = f"in the function, at {', '.join(f'{name}={value!r}' for name, value in pairs)}"
-        if len(error.args) == 1 and isinstance(error.args[0], str):
-            error.args = (f"{error.args[0]} ({where})",)
-        else:
-            error.add_note(f"Raised {where}.")
-        error.add_note("If the function cannot take such values, exclude them with `bounds`.")
-
-
-def _is_domain_error(error: Exception) -> bool:
-    """The `math` module's way to say NaN."""
-    return isinstance(error, ValueError) and _wording(error) in _domain_wordings()
-
-
-@cache
-def _domain_wordings() -> frozenset[str]:
-    """Releases of Python word these anew, so they are learnt from the one that is running."""
-    unary = [
-        "acos",
-        "acosh",
-        "asin",
-        "atanh",
-        "cos",
-        "gamma",
-        "lgamma",
-        "log",
-        "log10",
-        "log1p",
-        "log2",
-        "sin",
-        "sqrt",
-        "tan",
-    ]
-    outside = -2.0, -1.0, 0.0, math.inf, -math.inf
-    calls: list[tuple[str, tuple[float, ...]]] = [(name, (x,)) for name in unary for x in outside]
-    calls += [("pow", (-1.0, 0.5)), ("fmod", (1.0, 0.0)), ("remainder", (1.0, 0.0)), ("log", (0,))]
-    wordings = set()
-    for name, arguments in calls:
-        try:
-            getattr(math, name)(*arguments)
-        except ValueError as error:
-            wordings.add(_wording(error))
-    return frozenset(wordings)
-
-
-def _wording(error: Exception) -> str:
-    return str(error).partition(", got ")[0]

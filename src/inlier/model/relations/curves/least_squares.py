@@ -19,11 +19,11 @@ def descend(
     *,
     moving: Ints | None = None,
     least_gain: float = 0.02,
-    racing: bool = False,
+    drop_laggards: bool = False,
 ) -> Projected:
     """Each start ends when a step gains less χ² than `least_gain`.
 
-    `moving` are the parameters to vary. With `racing`, one that cannot catch the best ends too.
+    `moving` are the parameters to vary. `drop_laggards` ends those that cannot catch the best.
     """
     moving = projection.nonlinear if moving is None else moving
     state = Projected(*(each.copy() for each in starts))
@@ -65,7 +65,7 @@ def descend(
         lasts = np.where(better, gains > least_gain, damping[going] < 1e7) | (step == 0)
         # A small gain under heavy damping says nothing of what is left.
         lasts |= better & (best < len(going)) & (damping[going] > 1e-9) & (gains > least_gain / 30)
-        if racing and step > 3:
+        if drop_laggards and step > 3:
             behind = rows * (state.loss[going] - state.loss.min())
             lasts &= behind < 10 + 4 * (steps - step) * gains
         going = going[lasts]
@@ -103,9 +103,9 @@ def _slopes(
     found = projection(points.reshape(len(values), -1), np.tile(weights, size + 1)).residuals
     found = found.reshape(len(found), size + 1, -1)
     changes = found[:, :1] - found[:, 1:]
-    felt = np.abs(changes).max(axis=0)
-    slopes = np.where((felt > 1e-14) & (felt < np.inf), changes / (nudged - here), 0.0)
-    factors = np.fmax(np.fmin(_DIFFERENCE / felt, 1e3), 1e-4)
+    effect = np.abs(changes).max(axis=0)
+    slopes = np.where((effect > 1e-14) & (effect < np.inf), changes / (nudged - here), 0.0)
+    factors = np.fmax(np.fmin(_DIFFERENCE / effect, 1e3), 1e-4)
     most = np.where(here == 0, np.inf, np.maximum(0.1 * np.abs(here), nudges))
     return found[:, 0], slopes, (nudges * factors).clip(1e-14 * np.abs(here), most)
 
@@ -135,9 +135,9 @@ def slopes_at(projection: Projection, values: Floats) -> Floats:
         points = np.where(np.eye(size, dtype=bool), ends[:, :, None], values).reshape(-1, size)
         above, below = projection.curve(points.T, projection.x).reshape(2, size, -1)
         changes = (above - below) / projection.scaling.scale
-        felt = np.abs(changes).max(axis=1)
+        effect = np.abs(changes).max(axis=1)
         most = np.where(values == 0, 1e30, np.maximum(0.3 * np.abs(values), nudges))
-        factors = np.where(np.isfinite(felt), np.fmin(_DIFFERENCE / felt, 1e4), 1e-3)
+        factors = np.where(np.isfinite(effect), np.fmin(_DIFFERENCE / effect, 1e4), 1e-3)
         better = (nudges * factors).clip(1e-14 * np.abs(values), most)
         better[projection.linear] = nudges[projection.linear]
         if ((better < 100 * nudges) & (better > nudges / 30)).all():

@@ -8,32 +8,31 @@ from functools import partial
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints
 from inlier.errors import InputError
-from inlier.model.relations.curves.constants import RIDGE_CHI2
+from inlier.model.relations.curves.angles import epochs_near_data, in_one_turn
 from inlier.model.relations.curves.form import CurveForm, probe
 from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import Labeller, in_order
 from inlier.model.relations.curves.least_squares import descend, slopes_at, standard_errors
 from inlier.model.relations.curves.origins import origin_shears, ridge_shears
-from inlier.model.relations.curves.parametrisation import Parametrisation, Wrap, in_values, turned
+from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
 from inlier.model.relations.curves.projection import Projected, Projection
+from inlier.model.relations.curves.ridges import off_open_ridges
 from inlier.model.relations.curves.search import MOST_KEPT, CurveSearch
-from inlier.model.relations.curves.trials import LENGTH, LOCATION, RATE, Trials
+from inlier.model.relations.curves.trials import LENGTH, RATE, Trials
 from inlier.model.robust import median
 
-_TAME = 10.0  # times the largest response
+_MOST_AMPLITUDE = 10.0  # times the largest response
 NOT_FINITE = (
     "The curve is not finite on every row at the start values, nor at others that were tried. "
     "Check for a logarithm or a power of a negative number, or a division by zero."
 )
 _FLOAT_LIMIT = 1e290
-_ABSURD = 1e4
-_CUTS = np.linspace(-0.2, 0.2, 9)  # in turns: how far an angle's range may be off the best fit
 
 
 @dataclass(frozen=True)
-class Location:
+class CurveOptima:
     """What the search found. None of it is saved but the parametrisation and the order."""
 
     form: CurveForm
@@ -54,7 +53,7 @@ def locate(
     with_priors: Collection[int],
     ascending: tuple[tuple[int, int], ...],
     sd: Floats,
-) -> Location:
+) -> CurveOptima:
     """`sd` has each row's error bar."""
     # The user's seed plays no part, as the priors follow from what is found.
     trials = Trials(projection.x, projection.y, start, projection.limits, np.random.default_rng(0))
@@ -77,15 +76,17 @@ def locate(
     )
     if no_better:
         # Its best fit to noise is often the far tail of a huge curve, which no sampler can follow.
-        tame, most = projection.limits.copy(), _TAME * np.abs(projection.y).max()
-        tame[:, form.linear] = np.clip([[-most], [most]], *tame[:, form.linear])
-        if (tame[0] < tame[1]).all() and np.abs(fits.values[form.linear, 0]).max(initial=0) > most:
-            tamer = CurveSearch(replace(projection, limits=tame), form, allowed).run()
-            fits = tamer if len(tamer.loss) else fits
+        moderate, most = projection.limits.copy(), _MOST_AMPLITUDE * np.abs(projection.y).max()
+        moderate[:, form.linear] = np.clip([[-most], [most]], *moderate[:, form.linear])
+        if (moderate[0] < moderate[1]).all() and np.abs(fits.values[form.linear, 0]).max(
+            initial=0
+        ) > most:
+            bounded = CurveSearch(replace(projection, limits=moderate), form, allowed).run()
+            fits = bounded if len(bounded.loss) else fits
     in_doubt = search.agreeing < 2 and search.leaves_pattern(fits)
     missed_run = search.missed_run(fits)
     projection, fits = _under_likeliest_noise(projection, fits, sd, ascending)
-    fits = _near_data(fits, form)
+    fits = epochs_near_data(fits, form)
     slopes, errors = _slopes_and_errors(projection, fits)
     excluded = {*with_priors, *form.phases.tolist(), *(each.index for each in form.frequencies)}
     # One that refers to a far origin has a large error, yet lies on no open ridge.
@@ -95,14 +96,14 @@ def locate(
         if errors[each.source] < abs(fits.values[each.source, 0])
     ]
     errors[tied] = np.minimum(errors[tied], np.abs(fits.values[tied, 0]) / 2)
-    best, held = _off_open_ridges(projection, form, fits.take(slice(1)), errors, ascending)
+    best, held = off_open_ridges(projection, form, fits.take(slice(1)), errors, ascending)
     if len(held):
         fits = Projected.joined(best, fits.take(slice(1, None)))
     unlabelled = fits.values[:, 0]
     fits, labelling = Labeller(projection, form, ascending).relabelled(fits, errors, with_priors)
     if not len(fits.loss):
         raise InputError(NOT_FINITE)
-    fits = _without_runaways(_unrepeated(projection, _near_data(fits, form), held), form)
+    fits = _without_diverged(_unrepeated(projection, epochs_near_data(fits, form), held), form)
     if len(held) or (fits.values[:, 0] != unlabelled).any():
         slopes, errors = _slopes_and_errors(projection, fits)
 
@@ -130,7 +131,7 @@ def locate(
     parametrisation = Parametrisation(form.shears + shears)
     parametrisation, values, limits = in_one_turn(form, parametrisation, values, limits, bounds)
     _check_range(curve, projection.x, parametrisation.parameters(values[:, :1]), form.linear)
-    return Location(
+    return CurveOptima(
         form,
         parametrisation,
         values,
@@ -141,30 +142,6 @@ def locate(
         in_doubt,
         missed_run if len(held) else missed_run[:0],
     )
-
-
-def in_one_turn(
-    form: CurveForm,
-    parametrisation: Parametrisation,
-    values: Floats,
-    limits: Floats,
-    bounds: Floats,
-) -> tuple[Parametrisation, Floats, Floats]:
-    """Each angle keeps to a turn about the first fit. Other fits beyond the limits are left out."""
-    values, limits = values.copy(), limits.copy()
-    wraps = _wraps(form, parametrisation, values, bounds)
-    for wrap in wraps:
-        values[wrap.index] = turned(values[wrap.index], wrap.least_value, wrap.turn)
-        limits[:, wrap.index] = wrap.least_value, wrap.least_value + wrap.turn
-    for angle in (each for each in form.angles if each.of):
-        half = angle.turn(values[:, 0]) / 2
-        limits[:, angle.index] = values[angle.index, 0] + np.array([-half, half])
-        values[angle.index] = turned(
-            values[angle.index], values[angle.index, 0] - angle.turn(values) / 2, angle.turn(values)
-        )
-    inside = (values >= limits[0, :, None]) & (values <= limits[1, :, None])
-    inside[:, 0] = True
-    return replace(parametrisation, wraps=wraps), values[:, inside.all(axis=0)], limits
 
 
 def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:
@@ -208,7 +185,7 @@ def _under_likeliest_noise(
     return projection, fits
 
 
-def _without_runaways(fits: Projected, form: CurveForm) -> Projected:
+def _without_diverged(fits: Projected, form: CurveForm) -> Projected:
     """A fit that has left along an open ridge is no mode, and would be a poor start."""
     free = [j for j in range(len(fits.values)) if j not in (*form.linear, *form.phases)]
     ratios = fits.values[free] / fits.values[free, :1]
@@ -230,17 +207,6 @@ def _precisions(fits: Projected) -> Floats:
     return weights / max(float(weights @ fits.residuals[:, 0] ** 2) / spare, 1e-20)
 
 
-def _near_data(fits: Projected, form: CurveForm) -> Projected:
-    """Each epoch is the one nearest to its start if that is near the data, or else to them."""
-    values = fits.values.copy()
-    for angle in (each for each in form.angles if each.of):
-        near, middle = form.trials.start[angle.index], form.trials.x[0].mean()
-        near = near if abs(near - middle) < 2 * form.trials.spans[0] else middle
-        turn = angle.turn(values)
-        values[angle.index] = turned(values[angle.index], near - turn / 2, turn)
-    return fits._replace(values=values)
-
-
 def _unrepeated(projection: Projection, fits: Projected, held: Ints) -> Projected:
     """Without the fits whose curve is within the noise of a better one's, unless it is an alias."""
     weights, views = _precisions(fits), [fits.residuals]
@@ -260,85 +226,3 @@ def between_rows(x: Floats) -> Floats:
     steps = np.zeros_like(x)
     np.put_along_axis(steps, np.argsort(x, axis=1)[:, :-1], np.diff(np.sort(x, axis=1)), axis=1)
     return x + 0.37 * steps
-
-
-def _off_open_ridges(
-    projection: Projection,
-    form: CurveForm,
-    best: Projected,
-    errors: Floats,
-    ascending: tuple[tuple[int, int], ...],
-) -> tuple[Projected, Ints]:
-    """Bring each parameter that has run off back to where the data begin to feel it."""
-    trials, floor = form.trials, best.loss[0]
-    held: list[int] = []
-    fixed = {*form.phases.tolist(), *(each.index for each in form.frequencies)}
-    for j in projection.nonlinear.tolist():
-        value, is_location = best.values[j, 0], trials.roles.get(j) == LOCATION
-        if j in fixed or errors[j] < (trials.spans[0] if is_location else abs(value)):
-            continue
-        ladder = trials.ladder(j, value)
-        is_length = trials.roles.get(j) == LENGTH
-        ladder = np.union1d(ladder[ladder * value > 0] if is_length else ladder, [value])
-        if not projection.curve.batched:
-            ladder = ladder[np.abs(np.log(np.abs(ladder / value))) < 5][::2]
-            ladder = np.union1d(ladder, [value])
-        points = best.values.repeat(len(ladder), axis=1)
-        points[j] = ladder
-        moving = np.setdiff1d(projection.nonlinear, [*held, j])
-        profile = projection(points, best.weights, 2)
-        profile = descend(projection, profile, 6, moving=moving, least_gain=0.1)
-        rises = len(projection) * (profile.loss - floor)
-        level = (rises < RIDGE_CHI2 * (1 + len(held))) & in_order(profile.values, ascending)
-        amplitudes = np.abs(profile.values[projection.linear]).max(axis=0, initial=0.0)
-        amplitudes += np.abs(projection.y).max()
-        here = int(np.searchsorted(ladder, value))
-        end = _end_of_ridge(ladder, here, level, np.isfinite(rises), amplitudes)
-        if end is None and not is_location:  # beyond zero may lie only its mirror image
-            own = np.flatnonzero(ladder * value >= 0)
-            end = _end_of_ridge(
-                ladder[own], here - own[0], level[own], np.isfinite(rises[own]), amplitudes[own]
-            )
-            end = None if end is None else int(own[end])
-        if end is not None:
-            held.append(j)
-            best = best if end == here else profile.take(np.array([end]))
-    return best, np.array(held, dtype=np.int64)
-
-
-def _end_of_ridge(
-    ladder: Floats, here: int, level: Mask, finite: Mask, amplitudes: Floats
-) -> int | None:
-    """The last level rung on the one side where the data object; None if they do on both."""
-    steep = np.flatnonzero(~level)
-    first = int(steep[steep < here].max(initial=-1)) + 1
-    last = int(steep[steep > here].min(initial=len(ladder))) - 1
-    tamest = first + int(np.nan_to_num(amplitudes[first : last + 1], nan=np.inf).argmin())
-    # Overflow and rounding end a ridge too, but only at absurd values.
-    tame = amplitudes < _ABSURD * amplitudes[tamest]
-    ends = [
-        end
-        for end, beyond in ((first, first - 1), (last, last + 1))
-        if 0 <= beyond < len(ladder) and finite[beyond] and tame[end]
-    ]
-    if len(ends) == 2 and np.abs(ladder[ends]).max() > _ABSURD * np.abs(ladder[ends]).min():
-        return min(ends, key=lambda end: abs(float(ladder[end])))
-    if len(ends) == 1:
-        return ends[0]
-    return None if tame[here] else tamest
-
-
-def _wraps(
-    form: CurveForm, parametrisation: Parametrisation, values: Floats, bounds: Floats
-) -> tuple[Wrap, ...]:
-    """A turn about the best fit, which cuts through none of the others."""
-    wraps, parameters = [], parametrisation.parameters(values[:, :1])[:, 0]
-    for angle in (each for each in form.angles if not each.of):
-        j, turn = angle.index, angle.factor
-        cuts = values[j, 0] + turn * (_CUTS - 0.5)
-        clearances = np.abs(turned(values[j] - cuts[:, None], -turn / 2, turn)).min(axis=1)
-        near = np.nan_to_num(form.trials.start[j])
-        least = float(turned(parameters[j], near - turn / 2, turn)) - turn / 2
-        least = max(min(least, bounds[1, j] - turn), bounds[0, j])
-        wraps.append(Wrap(j, turn, float(cuts[clearances.argmax()]), float(least)))
-    return tuple(wraps)

@@ -104,7 +104,7 @@ def _correlations(slopes: Floats) -> Floats:
 def _candidates(
     projection: Projection, values: Floats, slopes: Floats, excluded: Collection[int]
 ) -> Iterator[tuple[Shear, int]]:
-    """Each with its row, which is where the target is felt the most."""
+    """Each with its row, which is where the target has most effect."""
     sizes, correlations = np.abs(slopes).max(axis=0), _correlations(slopes)
     usable = [j for j in range(len(values)) if j not in excluded and sizes[j] and values[j]]
     for target, source in product(usable, repeat=2):

@@ -15,7 +15,7 @@ from itertools import groupby
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.model.relations.curves.function import Curve
+from inlier.model.relations.curves.function import Curve, WrappedCurve
 from inlier.model.schema import from_data, saved_as, tuple_of
 
 
@@ -114,20 +114,12 @@ def turned(angles: Floats, least: float | Floats, turn: float | Floats) -> Float
     return least + (angles - least) % turn
 
 
-class ShearedCurve(Curve):
+class ShearedCurve(WrappedCurve):
     """A curve that takes values in place of its parameters."""
 
     def __init__(self, curve: Curve, parametrisation: Parametrisation) -> None:
         self._curve, self._parameters = curve, parametrisation.parameters
         self.cost = curve.cost
-
-    @property
-    def batched(self) -> bool:
-        return self._curve.batched
-
-    @property
-    def row_by_row(self) -> bool:
-        return self._curve.row_by_row
 
     def __call__(self, parameters: Floats, x: Floats) -> Floats:
         return self._curve(self._parameters(parameters), x)

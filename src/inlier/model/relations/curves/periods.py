@@ -76,7 +76,7 @@ def _frequency(curve: Curve, trials: Trials, contexts: Floats, index: int) -> Fr
         last = np.maximum.accumulate(np.where(signs != 0, np.arange(x.shape[1]), 0), axis=1)
         signs = np.take_along_axis(signs, last, axis=1)
         counts = (signs[:, 1:] * signs[:, :-1] < 0).sum(axis=1)
-        # As if the effect were felt throughout: a longer decay shows more cycles, but no denser.
+        # As if it had an effect throughout: a longer decay shows more cycles, but no denser.
         extent = last[:, -1] - (signs != 0).argmax(axis=1) + 1
         densities: Floats = np.where(counts > 2, counts * x.shape[1] / extent, counts)
         return densities.reshape(-1, len(values))
@@ -91,21 +91,21 @@ def _frequency(curve: Curve, trials: Trials, contexts: Floats, index: int) -> Fr
     ladders = sign * np.outer(anchors, 3.0 ** np.arange(-reach, reach + 1))
     if crossings(ladders[:, [0, -1]].ravel(), contexts, 48).max() < 8:
         return None
-    for ladder in ladders:
-        counts = crossings(ladder, contexts, 160)
+    for grid in ladders:
+        counts = crossings(grid, contexts, 160)
         for power in 1, -1:
-            rising, values = counts[:, ::power], ladder[::power]
+            rising, values = counts[:, ::power], grid[::power]
             few, more, most = rising[:, :-2], rising[:, 1:-1], rising[:, 2:]
             grows = (few < 0.6 * more) & (more >= 4) & (more <= 16) & (most > 2.2 * more)
             grows &= most < 4.2 * more
             if not grows.any():
                 continue
-            context, rungs = np.nonzero(grows)
-            rung = rungs.min()
-            context = context[rungs == rung][:3]
-            value = values[rung + 2] * (9.0**power if curve.row_by_row else 1.0)
+            context, steps = np.nonzero(grows)
+            step = steps.min()
+            context = context[steps == step][:3]
+            value = values[step + 2] * (9.0**power if curve.row_by_row else 1.0)
             count = float(np.median(crossings(np.array([value]), contexts[:, context], 3000)))
-            if not curve.row_by_row or 6 < count / np.median(rising[context, rung + 2]) < 14:
+            if not curve.row_by_row or 6 < count / np.median(rising[context, step + 2]) < 14:
                 per_cycle, span = float(value**power / (count / 2)), float(trials.spans[0])
                 for unit in 1.0, math.pi, 2 * math.pi:
                     if abs(abs(per_cycle) * span / unit - 1) < 0.015:
@@ -139,8 +139,8 @@ def angles(
         )
         curves = curve(points.reshape(len(points), -1), x).reshape(3, *turns.shape, -1)
         part, whole = np.abs(curves[1:] - curves[0]).max(axis=3)
-        felt = part > 1e-6 * np.abs(curves[0]).max(axis=2)
-        repeats = ((whole < 1e-4 * part) | ~felt).all(axis=1) & felt.any(axis=1)
+        has_effect = part > 1e-6 * np.abs(curves[0]).max(axis=2)
+        repeats = ((whole < 1e-4 * part) | ~has_effect).all(axis=1) & has_effect.any(axis=1)
         if repeats.any():
             yield candidates[repeats.argmax()]
 
@@ -165,7 +165,7 @@ def phase_shears(
     unit = np.eye(len(contexts))
     nudges = unit[:, targets] * 1e-3 * turns
     effects = [change(point, nudges) for point in contexts.T]
-    # The context in which every phase is felt the most evenly along x.
+    # The context in which every phase acts most evenly along x.
     sizes = np.abs(effects)
     evenness = np.nan_to_num(sizes.mean(axis=2) / sizes.max(axis=(1, 2))[:, None]).min(axis=1)
     point, effect = contexts[:, evenness.argmax()], effects[evenness.argmax()]

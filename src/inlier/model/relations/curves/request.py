@@ -17,7 +17,8 @@ from inlier.data.spec import Spec
 from inlier.errors import InputError
 from inlier.model.parameters import Parameter
 from inlier.model.priors import Student2
-from inlier.model.relations.curves.function import Curve, ExpressionCurve, FunctionCurve
+from inlier.model.relations.curves.function import Curve, ExpressionCurve
+from inlier.model.relations.curves.python_function import FunctionCurve
 from inlier.model.user_parameters import checked_bounds, checked_start
 from inlier.text import printable
 

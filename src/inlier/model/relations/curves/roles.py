@@ -34,11 +34,11 @@ def linear_parameters(curve: Curve, x: Floats, contexts: Floats, limits: Floats)
         terms = (np.abs(contexts) + np.abs(others))[linear | alone].max(axis=0)
         rounding = 1e-9 * sizes + 1e-14 * terms + 1e-250
         bends, finite = np.abs(0.37 * first + 0.63 * last - middle).max(axis=2), np.isfinite(sizes)
-        felt = (finite & (np.abs(last - first).max(axis=2) > 1e6 * rounding))[0]
+        has_effect = (finite & (np.abs(last - first).max(axis=2) > 1e6 * rounding))[0]
         # A factor overflows only by rare chance, and an exponent often.
         overflows = np.isfinite(first[0]).all(axis=1) & ~finite[0]
         straight = (bends <= rounding)[finite].all() and overflows.sum() <= count // 16
-        linear[j] = straight and felt.any() and np.isfinite(origin[1, felt]).all()
+        linear[j] = straight and has_effect.any() and np.isfinite(origin[1, has_effect]).all()
     return np.flatnonzero(linear)
 
 
@@ -60,10 +60,10 @@ def roles_along_x(
         points[of, :, np.arange(len(of))] = np.array(ends)[:, None]
         before, after = curve(points.reshape(size, -1), x).reshape(2, len(of), count, -1)
         change = after - before
-        felt = np.abs(change).max(axis=2) > 1e-6 * np.abs(before).max(axis=2) + 1e-250
-        return np.where(felt[:, :, None], change, np.nan)
+        has_effect = np.abs(change).max(axis=2) > 1e-6 * np.abs(before).max(axis=2) + 1e-250
+        return np.where(has_effect[:, :, None], change, np.nan)
 
-    # On rows, so that even a narrow feature is felt.
+    # On rows, so that even a narrow feature has an effect.
     places, shift = (x[0, x.shape[1] // 3], x[0, 2 * x.shape[1] // 3]), 0.23 * span
     here = effects(nonlinear, places, contexts, x)
     shifted = effects(nonlinear, (places[0] + shift, places[1] + shift), contexts, x + shift)

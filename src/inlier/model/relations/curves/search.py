@@ -41,11 +41,11 @@ class CurveSearch:
     ) -> None:
         self._whole, self._form, self._allowed = projection, form, allowed
         self._trials, self._rng = form.trials, form.trials.rng
-        # A function with many parameters is dear, and each start costs a call for each of them.
-        dear = projection.curve.cost > 5 and len(projection.nonlinear) > 5
-        self._starts = (12 if dear else 32) if projection.curve.batched else 6
+        # A function with many parameters is costly, and each start costs a call for each of them.
+        costly = projection.curve.cost > 5 and len(projection.nonlinear) > 5
+        self._starts = (12 if costly else 32) if projection.curve.batched else 6
         self._start_is_best = False  # whether the user's own start led to the best fit
-        self._ladders: dict[int, tuple[Floats, Floats]] = {}
+        self._profiles: dict[int, tuple[Floats, Floats]] = {}
         self.agreeing = 0
 
     def run(self) -> Projected:
@@ -165,8 +165,8 @@ class CurveSearch:
         else:
             starts = self._later_starts(first, weights, kept)
         if first.tail != part.tail:
-            starts = descend(first, first(starts, weights), 12, racing=True).values
-        fits = descend(part, part(starts, weights, _PASSES), 12 + 4 * number, racing=True)
+            starts = descend(first, first(starts, weights), 12, drop_laggards=True).values
+        fits = descend(part, part(starts, weights, _PASSES), 12 + 4 * number, drop_laggards=True)
         for each in self._form.frequencies if number < 4 or number % 2 else ():
             if np.isfinite(fits.loss).any():
                 known = (
@@ -177,7 +177,7 @@ class CurveSearch:
                     each.exact and number < 2,
                 )
                 peaks = self._scan(each, part, weights, context, sinusoidal=sinusoidal)
-                climbed = descend(part, part(peaks, weights, _PASSES), 12, racing=True)
+                climbed = descend(part, part(peaks, weights, _PASSES), 12, drop_laggards=True)
                 fits = Projected.joined(fits, climbed)
         if not number and not np.isnan(self._trials.start[part.nonlinear]).any():
             self._start_is_best = len(rows) * (fits.loss[0] - fits.loss.min()) < _SAME_CHI2
@@ -195,7 +195,7 @@ class CurveSearch:
         if sampled:
             chosen = whole(chosen.values, self._first_weights, _PASSES + 1)
         # Each stands for the starts that ended with it.
-        polished = descend(whole, chosen, 60 if whole.curve.batched else 25, racing=True)
+        polished = descend(whole, chosen, 60 if whole.curve.batched else 25, drop_laggards=True)
         return polished.take(np.arange(len(polished.loss)).repeat(counts[:most].clip(1, _AGREEING)))
 
     def _first_starts(self, number: int, part: Projection, weights: Floats) -> Floats:
@@ -219,13 +219,15 @@ class CurveSearch:
         tries, interest = 2 * self._starts, self._interest(kept.residuals[:, 0].clip(-1e3, 1e3))
         parents = kept.values[:, np.minimum(rng.geometric(0.6, groups), len(kept.loss)) - 1]
         if part.curve.batched:
-            self._climb_ladders(part, weights, parents[:, :2])
+            self._profile_parameters(part, weights, parents[:, :2])
         fresh = self._draw(groups * tries, interest)
         drawn = self._draw(groups * tries, interest).reshape(-1, groups, tries)
         # A second peak or decay is often of about the size of the first.
-        lender = nonlinear[rng.integers(len(nonlinear), size=drawn.shape)]
-        lent = parents[lender, np.arange(groups)[:, None]] * np.exp(rng.normal(0, 0.7, drawn.shape))
-        drawn = np.where(rng.random(drawn.shape) < 0.1, lent, drawn)
+        donor = nonlinear[rng.integers(len(nonlinear), size=drawn.shape)]
+        copied = parents[donor, np.arange(groups)[:, None]] * np.exp(
+            rng.normal(0, 0.7, drawn.shape)
+        )
+        drawn = np.where(rng.random(drawn.shape) < 0.1, copied, drawn)
         changed = np.zeros((len(drawn), groups), dtype=bool)
         first = rng.integers(len(nonlinear), size=groups)
         for offset, chance in (0, 1.0), (1, 0.7), (rng.integers(len(nonlinear), size=groups), 0.3):
@@ -238,28 +240,28 @@ class CurveSearch:
         winners = mutants[:, losses.argmin(axis=1) + tries * np.arange(groups)]
         return np.hstack([winners, self._best_of(fresh, part, weights, self._starts - groups)])
 
-    def _climb_ladders(self, part: Projection, weights: Floats, contexts: Floats) -> None:
+    def _profile_parameters(self, part: Projection, weights: Floats, contexts: Floats) -> None:
         """Learn where each parameter matters, whatever constants the curve holds."""
         trials = self._trials
         for j in part.nonlinear.tolist():
             if j in trials.even or j in trials.logarithmic or trials.roles.get(j) == LOCATION:
                 continue
-            ladder, chances = self._ladders.get(j) or (trials.ladder(j, contexts[j, 0]), 0.0)
-            points = contexts[:, :, None].repeat(len(ladder), axis=2)
-            points[j] = ladder
+            grid, chances = self._profiles.get(j) or (trials.grid(j, contexts[j, 0]), 0.0)
+            points = contexts[:, :, None].repeat(len(grid), axis=2)
+            points[j] = grid
             losses = part.scored(points.reshape(len(points), -1), weights, 2).loss.reshape(
-                -1, len(ladder)
+                -1, len(grid)
             )
             changes = np.sqrt(np.nan_to_num(np.abs(np.diff(losses)), posinf=0.0))
             changes[changes < 0.01] = 0.0
             shares = (changes / (changes.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0)
-            self._ladders[j] = ladder, chances + shares
+            self._profiles[j] = grid, chances + shares
 
     def _draw(self, count: int, interest: Floats) -> Floats:
         drawn = self._trials.draw(count, interest)
-        for j, (ladder, chances) in self._ladders.items():
+        for j, (grid, chances) in self._profiles.items():
             if chances.any():
-                learnt = self._trials.between_rungs(ladder, chances, count)
+                learnt = self._trials.between_grid_points(grid, chances, count)
                 drawn[j] = np.where(self._rng.random(count) < 0.6, learnt, drawn[j])
         return drawn
 

@@ -85,8 +85,8 @@ class Trials:
         kind = (rng.random(shape)[:, :, None] > _SHARES[roles, None, :-1]).sum(axis=2)
         values = np.choose(kind, kinds) * np.where(rng.random(shape) < _NEGATIVE[kind], -1, 1)
         # Some are another's effect at a place in x, as the intercept of exp(a − b x) is.
-        lenders = np.setdiff1d(np.arange(shape[0]), self.linear)
-        others = values[rng.choice(lenders if len(lenders) else 1, shape), np.arange(count)]
+        donors = np.setdiff1d(np.arange(shape[0]), self.linear)
+        others = values[rng.choice(donors if len(donors) else 1, shape), np.arange(count)]
         effect = others * at * np.where(rng.random(shape) < 0.3, -1, 1)
         effects = [effect, effect, np.exp(effect), at / others, np.abs(at) ** others]
         tied = (rng.random(shape) < 0.25) & (np.array(roles) == OTHER)[:, None]
@@ -120,20 +120,20 @@ class Trials:
         other = np.where((-values > low) & (-values < high), -values, other)
         return np.where((values > low) & (values < high), values, other)
 
-    def ladder(self, index: int, value: float) -> Floats:
+    def grid(self, index: int, value: float) -> Floats:
         """Sorted values of one parameter, in every decade and throughout x."""
         low, high = self.limits[:, index]
         places = np.quantile(self._axes, np.linspace(0, 1, 17), axis=1).ravel()
         logs = np.log(np.abs(places[places != 0]))[::2]
         sizes = np.concatenate([_DECADES, logs, logs / math.log(10), value * _NEARBY])
-        rungs = [sizes, -sizes, places]
+        points = [sizes, -sizes, places]
         if math.isfinite(high - low):
-            rungs.append(np.linspace(low, high, 18))
-        ladder = np.unique(np.concatenate(rungs))
-        return np.asarray(ladder[(ladder > low) & (ladder < high)])
+            points.append(np.linspace(low, high, 18))
+        grid = np.unique(np.concatenate(points))
+        return np.asarray(grid[(grid > low) & (grid < high)])
 
-    def between_rungs(self, ladder: Floats, chances: Floats, count: int) -> Floats:
-        """Draws from the intervals of a ladder, evenly in the logarithm where they keep a sign."""
+    def between_grid_points(self, grid: Floats, chances: Floats, count: int) -> Floats:
+        """Draws from the intervals of a grid, evenly in the logarithm where they keep a sign."""
         which = self.rng.choice(len(chances), count, p=chances / chances.sum())
-        low, high, share = ladder[which], ladder[which + 1], self.rng.random(count)
+        low, high, share = grid[which], grid[which + 1], self.rng.random(count)
         return np.where(low * high > 0, low * (high / low) ** share, low + (high - low) * share)

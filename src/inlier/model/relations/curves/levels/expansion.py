@@ -14,7 +14,7 @@ from inlier.data.observations import Observations
 from inlier.data.relation import level_columns
 from inlier.data.spec import Spec
 from inlier.model.relations.curves.form import CurveForm
-from inlier.model.relations.curves.function import Curve
+from inlier.model.relations.curves.function import Curve, WrappedCurve
 from inlier.model.relations.curves.parametrisation import Shear
 from inlier.simd.lanes import lane_table
 
@@ -166,20 +166,12 @@ class Expansion:
         )
 
 
-class LevelledCurve(Curve):
+class LevelledCurve(WrappedCurve):
     """It takes every level's parameters, and each row's codes after its predictors."""
 
     def __init__(self, curve: Curve, expansion: Expansion) -> None:
         self._curve, self._expansion, self.cost = curve, expansion, curve.cost + 1
         self._last: tuple[Floats, Floats, Ints, Ints] | None = None
-
-    @property
-    def batched(self) -> bool:
-        return self._curve.batched
-
-    @property
-    def row_by_row(self) -> bool:
-        return self._curve.row_by_row
 
     def forgiving(self) -> Curve:
         return LevelledCurve(self._curve.forgiving(), self._expansion)

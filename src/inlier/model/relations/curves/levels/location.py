@@ -10,10 +10,11 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.errors import InputError
+from inlier.model.relations.curves.angles import in_one_turn
 from inlier.model.relations.curves.function import Curve, rows_by_cell
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion, LevelCells
-from inlier.model.relations.curves.levels.search import LevelFits, LevelSearch, Seed
-from inlier.model.relations.curves.location import NOT_FINITE, Location, in_one_turn
+from inlier.model.relations.curves.levels.search import LevelFits, LevelSearch, PilotFit
+from inlier.model.relations.curves.location import NOT_FINITE, CurveOptima
 from inlier.model.relations.curves.parametrisation import Parametrisation, turned
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.samples import order_along, running_median
@@ -21,44 +22,47 @@ from inlier.model.relations.curves.search import MOST_KEPT
 from inlier.model.relations.curves.trials import LOCATION
 
 _LEVELS_ALONE = 2  # the clearest, unless each has a period of its own to scan
-_ALIASES = 4  # of a shared period, that are followed from each seed
+_ALIASES = 4  # of a shared period, that are followed from each pilot
 _CLEARLY_BETTER, _HOPELESS = 4.0, 30.0  # in χ²
 
 
 @dataclass(frozen=True)
-class LevelLocation:
-    location: Location  # of all positions
+class LevelOptima:
+    location: CurveOptima  # of all positions
     fits: LevelFits  # the best
 
 
 def locate_levels(
-    projection: Projection, curve: Curve, expansion: Expansion, search: Callable[[Ints], Location]
-) -> LevelLocation:
+    projection: Projection,
+    curve: Curve,
+    expansion: Expansion,
+    search: Callable[[Ints], CurveOptima],
+) -> LevelOptima:
     """`projection` is of the levelled `curve`. `search` fits one curve to some of its rows."""
     x, codes = expansion.split(projection.x)
 
-    def seed_on(rows: Ints) -> Seed:
+    def pilot_on(rows: Ints) -> PilotFit:
         own = replace(projection, curve=curve, x=x).on_rows(rows)
-        return Seed(search(rows), own)
+        return PilotFit(search(rows), own)
 
-    seeds: list[Seed] = []
-    alone: dict[tuple[int, ...], Seed] = {}
+    pilots: list[PilotFit] = []
+    alone: dict[tuple[int, ...], PilotFit] = {}
     if curve.row_by_row:
         with suppress(InputError):  # levels that differ may cancel, and leave no curve to find
-            seeds.append(seed_on(np.arange(len(projection))))
+            pilots.append(pilot_on(np.arange(len(projection))))
     for rows in _clearest_first(x, projection.y, codes, len(expansion.own_names), curve):
-        if len(alone) >= _LEVELS_ALONE and not any(_periods_differ(s, expansion) for s in seeds):
+        if len(alone) >= _LEVELS_ALONE and not any(_periods_differ(s, expansion) for s in pilots):
             break
         with suppress(InputError):
-            alone[tuple(codes[:, rows[0]].tolist())] = seed = seed_on(rows)
-            seeds += [seed] * (len(alone) <= _LEVELS_ALONE)
-    if not seeds:
+            alone[tuple(codes[:, rows[0]].tolist())] = pilot = pilot_on(rows)
+            pilots += [pilot] * (len(alone) <= _LEVELS_ALONE)
+    if not pilots:
         search(np.arange(len(projection)))  # for its own account of the fault
-    known = {cell: seed.parameters() for cell, seed in alone.items()}
+    known = {cell: pilot.parameters() for cell, pilot in alone.items()}
     found = [
-        LevelSearch(projection, expansion, seed).run(fit, known)
-        for seed in seeds
-        for fit in range(min(seed.location.fits.shape[1], _aliases(seed, expansion)))
+        LevelSearch(projection, expansion, pilot).run(fit, known)
+        for pilot in pilots
+        for fit in range(min(pilot.location.fits.shape[1], _aliases(pilot, expansion)))
     ]
     found = [each for each in found if np.isfinite(each.score)]
     if not found:
@@ -67,8 +71,8 @@ def locate_levels(
     best = next(each for each in found if each.score < least + _CLEARLY_BETTER)
     rivals = sorted((each for each in found if each.score < least + _HOPELESS), key=_by_score)
     location = _location(best, rivals, expansion, projection.limits)
-    no_better = all(seed.location.no_better_than_constant for seed in seeds)
-    return LevelLocation(replace(location, no_better_than_constant=no_better), best)
+    no_better = all(pilot.location.no_better_than_constant for pilot in pilots)
+    return LevelOptima(replace(location, no_better_than_constant=no_better), best)
 
 
 def _by_score(fits: LevelFits) -> float:
@@ -84,21 +88,21 @@ def _clearest_first(x: Floats, y: Floats, codes: Ints, size: int, curve: Curve) 
     return (cells[number] for number in np.argsort(signals)[::-1])
 
 
-def _periods_differ(seed: Seed, expansion: Expansion) -> bool:
-    return any(expansion.category_of[f.index] != SHARED for f in seed.location.form.frequencies)
+def _periods_differ(pilot: PilotFit, expansion: Expansion) -> bool:
+    return any(expansion.category_of[f.index] != SHARED for f in pilot.location.form.frequencies)
 
 
-def _aliases(seed: Seed, expansion: Expansion) -> int:
-    shared = seed.location.form.frequencies and not _periods_differ(seed, expansion)
+def _aliases(pilot: PilotFit, expansion: Expansion) -> int:
+    shared = pilot.location.form.frequencies and not _periods_differ(pilot, expansion)
     return _ALIASES if shared else 1
 
 
 def _location(
     best: LevelFits, rivals: list[LevelFits], expansion: Expansion, bounds: Floats
-) -> Location:
+) -> CurveOptima:
     """Rivals are kept where their shared periods are aliases of the best one's."""
-    seed = best.seed.location
-    form, parametrisation = expansion.form(seed.form), _parametrisation(best, expansion)
+    pilot = best.pilot.location
+    form, parametrisation = expansion.form(pilot.form), _parametrisation(best, expansion)
     shared = [each for each in form.frequencies if each.index < len(expansion.head)]
     values = best.values
     for rival in rivals:
@@ -120,11 +124,11 @@ def _location(
             values[position] = turned(values[position], limits[0, position], wraps[position].turn)
     parametrisation = replace(parametrisation, wraps=tuple(wraps.values()))
     sizes = np.abs(best.values[:, 0])
-    spans = [seed.form.trials.roles.get(j) == LOCATION for j in expansion.index_at.tolist()]
-    loose = best.errors > np.where(spans, seed.form.trials.spans[0], sizes)
+    spans = [pilot.form.trials.roles.get(j) == LOCATION for j in expansion.index_at.tolist()]
+    loose = best.errors > np.where(spans, pilot.form.trials.spans[0], sizes)
     loose[form.linear], loose[form.phases] = False, False
-    ascending, none = expansion.ascending(seed.ascending), np.empty(0, dtype=np.int64)
-    return Location(
+    ascending, none = expansion.ascending(pilot.ascending), np.empty(0, dtype=np.int64)
+    return CurveOptima(
         form, parametrisation, values, limits, ascending, np.flatnonzero(loose), False, False, none
     )
 

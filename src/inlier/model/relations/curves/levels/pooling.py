@@ -19,7 +19,7 @@ from inlier.model.relations.curves.default_priors import linear_origins, span_if
 from inlier.model.relations.curves.least_squares import slopes_at
 from inlier.model.relations.curves.levels.descent import standing_apart
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion
-from inlier.model.relations.curves.levels.location import LevelLocation
+from inlier.model.relations.curves.levels.location import LevelOptima
 from inlier.model.relations.curves.parametrisation import Parametrisation
 from inlier.model.robust import median_and_spread
 
@@ -40,8 +40,8 @@ class RoughPopulation:
 
 
 def pooled(
-    found: LevelLocation, expansion: Expansion, *, robust: bool
-) -> tuple[LevelLocation, tuple[RoughPopulation, ...]]:
+    found: LevelOptima, expansion: Expansion, *, robust: bool
+) -> tuple[LevelOptima, tuple[RoughPopulation, ...]]:
     """With the limits of those scales, and the errors of the populations' centres."""
     limits, errors, populations = found.location.limits.copy(), found.fits.errors.copy(), []
     values = _off_limits(found)
@@ -87,7 +87,7 @@ def pooled(
             population = replace(population, outlying_width=np.maximum(usual, free))
         populations.append(RoughPopulation(terms, population, spreads, noises, apart))
     location = replace(found.location, limits=limits, fits=values[:, None])
-    return LevelLocation(location, replace(found.fits, errors=errors)), tuple(populations)
+    return LevelOptima(location, replace(found.fits, errors=errors)), tuple(populations)
 
 
 def free_width(term: PooledCurveTerm) -> float:
@@ -95,7 +95,7 @@ def free_width(term: PooledCurveTerm) -> float:
     return CURVE_PRIOR_SIZES[0] if term.scale.form == PLAIN else LENGTH_LOG_SD
 
 
-def _off_limits(found: LevelLocation) -> Floats:
+def _off_limits(found: LevelOptima) -> Floats:
     """A level's coordinate puts a limit infinitely far away."""
     low, high = found.location.limits
     values = found.location.fits[:, 0]
@@ -103,9 +103,9 @@ def _off_limits(found: LevelLocation) -> Floats:
     return np.asarray(values.clip(low + margins, high - margins))
 
 
-def _term(index: int, found: LevelLocation, expansion: Expansion) -> PooledCurveTerm:
+def _term(index: int, found: LevelOptima, expansion: Expansion) -> PooledCurveTerm:
     name, centre = expansion.own_names[index], expansion.centre(index)
-    unit, form = float(found.fits.widths[centre]) / 2, found.fits.seed.location.form
+    unit, form = float(found.fits.widths[centre]) / 2, found.fits.pilot.location.form
     low, high = found.location.limits[:, centre].tolist()
     if any(angle.index == index for angle in form.angles):  # a level keeps to the nearest turn
         return PooledCurveTerm(name, LevelScale(), (high - low) / 4, 2.0)
@@ -118,20 +118,20 @@ def _term(index: int, found: LevelLocation, expansion: Expansion) -> PooledCurve
     return PooledCurveTerm(name, scale, 1.0, FURTHEST_POOLED)
 
 
-def _is_a_size(index: int, found: LevelLocation, expansion: Expansion) -> bool:
+def _is_a_size(index: int, found: LevelOptima, expansion: Expansion) -> bool:
     """Whether it is clearly positive, and is no place, angle or offset, whose zero is arbitrary."""
-    own, seed = expansion.positions[index], found.fits.seed
-    values, form = found.location.fits[own, 0], seed.location.form
+    own, pilot = expansion.positions[index], found.fits.pilot
+    values, form = found.location.fits[own, 0], pilot.location.form
     middle = float(np.median(values))
     if values.min() <= 0 or middle < POSITIVE_ERRORS * np.median(found.fits.doubts[own]):
         return False
     if index in form.phases or span_if_location(index, middle, form):
         return False
-    slopes = slopes_at(seed.one_curve(found.fits.shears), seed.values(found.fits.shears)[:, 0])
+    slopes = slopes_at(pilot.one_curve(found.fits.shears), pilot.values(found.fits.shears)[:, 0])
     return not linear_origins(slopes, form.linear, 1.0, 1.0)[index]
 
 
-def _label(index: int, term: PooledCurveTerm, found: LevelLocation, expansion: Expansion) -> str:
+def _label(index: int, term: PooledCurveTerm, found: LevelOptima, expansion: Expansion) -> str:
     """A shear is left out where it moves every level's coordinate alike."""
     shears = tuple(
         shear

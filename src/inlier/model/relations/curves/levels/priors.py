@@ -15,7 +15,7 @@ from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.function import Curve, rows_by_cell
 from inlier.model.relations.curves.least_squares import slopes_at
 from inlier.model.relations.curves.levels.expansion import Expansion, LevelCells
-from inlier.model.relations.curves.levels.location import LevelLocation
+from inlier.model.relations.curves.levels.location import LevelOptima
 from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
 from inlier.model.relations.curves.projection import Projection
 
@@ -23,7 +23,7 @@ from inlier.model.relations.curves.projection import Projection
 def level_parameters(
     parameters: Sequence[Parameter],
     expansion: Expansion,
-    found: LevelLocation,
+    found: LevelOptima,
     projection: Projection,
     values: Floats,
     factor: float,
@@ -33,13 +33,13 @@ def level_parameters(
     The level with the most signal sets the kind of each prior and its least width, since one that
     is flat says nothing of either.
     """
-    location, errors, seed = found.location, found.fits.errors, found.fits.seed
+    location, errors, pilot = found.location, found.fits.errors, found.fits.pilot
     x, codes = expansion.split(projection.x)
     cells, fitted = LevelCells.of(codes), projection.curve(values[:, None], projection.x)[0]
     rows = max(rows_by_cell(cells.of_row), key=lambda rows: fitted[rows].var() * len(rows))
     clearest = expansion.positions_at(codes[:, rows[:1]])[:, 0]
-    curve: Curve = in_values(seed.projection.curve, Parametrisation(found.fits.shears))
-    form, limits = seed.location.form, location.limits[:, clearest]
+    curve: Curve = in_values(pilot.projection.curve, Parametrisation(found.fits.shears))
+    form, limits = pilot.location.form, location.limits[:, clearest]
     one = replace(projection, curve=curve, x=x, linear=form.linear, limits=limits)
     one = one if curve.row_by_row else one.on_rows(rows)
     best = default_priors.BestFit(
@@ -48,7 +48,7 @@ def level_parameters(
     held = np.flatnonzero(np.isin(clearest, location.held))
     patterns, sizes = default_priors.suited_parameters(
         [parameters[position] for position in clearest],
-        replace(seed.location, limits=limits, held=held),
+        replace(pilot.location, limits=limits, held=held),
         best,
         factor,
     )

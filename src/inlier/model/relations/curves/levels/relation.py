@@ -15,28 +15,28 @@ from inlier.data.spec import Spec
 from inlier.model.initial_fits import InitialFits
 from inlier.model.part import Naming, saved_part
 from inlier.model.relations.base import LevelBlock, OpenEnds
-from inlier.model.relations.curves import default_priors
 from inlier.model.relations.curves.constants import SEARCH_TAIL
 from inlier.model.relations.curves.curve import SAVED_KEYS, CurveRelation
 from inlier.model.relations.curves.function import rows_by_cell
 from inlier.model.relations.curves.levels.expansion import LevelCells
-from inlier.model.relations.curves.levels.location import LevelLocation, locate_levels
+from inlier.model.relations.curves.levels.location import LevelOptima, locate_levels
 from inlier.model.relations.curves.levels.priors import level_parameters
 from inlier.model.relations.curves.levels.request import LevelRequest
-from inlier.model.relations.curves.location import Location, inverse_noise
+from inlier.model.relations.curves.location import CurveOptima, inverse_noise
+from inlier.model.relations.curves.open_ends import open_ends
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.samples import order_along, running_median, sample_of_rows
 from inlier.model.scaling import Scaling
 
 _MOST_ROWS, _ROWS_OF_A_CELL = 4000, 100  # that the search looks at, whichever is more
-_TELLING = 24  # rows of each cell
+_ROWS_ALWAYS_KEPT = 24  # rows of each cell
 
 
 @saved_part("curve with levels", **SAVED_KEYS)
 @dataclass(frozen=True)
 class LevelledRelation(CurveRelation):
     asked: LevelRequest | None = None
-    found: LevelLocation | None = None
+    found: LevelOptima | None = None
     searched: Ints | None = None  # the rows
 
     @classmethod
@@ -54,7 +54,7 @@ class LevelledRelation(CurveRelation):
         return self.asked
 
     @property
-    def _found(self) -> LevelLocation:
+    def _found(self) -> LevelOptima:
         assert self.found is not None
         return self.found
 
@@ -88,7 +88,7 @@ class LevelledRelation(CurveRelation):
         rows, telling = self._rows_to_search(observations, response)
         x, y, sd = observations.x[rows], response.y[rows], sd[rows]
 
-        def search(some: Ints) -> Location:
+        def search(some: Ints) -> CurveOptima:
             own = x[some, : -len(expansion.categories)]
             return self._search(one, own, y[some], sd[some], robust=robust)[0]
 
@@ -119,7 +119,7 @@ class LevelledRelation(CurveRelation):
             smooth = running_median(response.y[rows], order)
             most = max(_MOST_ROWS // len(cells), _ROWS_OF_A_CELL)
             searched.append(rows[sample_of_rows(order, smooth, most)])
-            telling.append(rows[sample_of_rows(order, smooth, _TELLING)])
+            telling.append(rows[sample_of_rows(order, smooth, _ROWS_ALWAYS_KEPT)])
         return np.sort(np.concatenate(searched)), np.concatenate(telling)
 
     def suited_to(self, initial: InitialFits) -> Self:
@@ -154,7 +154,7 @@ class LevelledRelation(CurveRelation):
         for own in (own for block in blocks for own in block.T):
             positions = np.concatenate([head, own])
             parameters = [self.parameters[position] for position in positions]
-            for ends in default_priors.open_ends(parameters, unfelt, values[positions]):
+            for ends in open_ends(parameters, unfelt, values[positions]):
                 if ends[0] not in told:
                     told.add(ends[0])
                     yield ends

@@ -19,7 +19,7 @@ from inlier.model.relations.curves.levels.descent import (
     standing_apart,
 )
 from inlier.model.relations.curves.levels.expansion import SHARED, Expansion
-from inlier.model.relations.curves.location import Location
+from inlier.model.relations.curves.location import CurveOptima
 from inlier.model.relations.curves.parametrisation import Parametrisation, Shear, in_values, turned
 from inlier.model.relations.curves.projection import Projection
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
@@ -33,10 +33,10 @@ _LEAST_SPARE_ROWS, _NOISE_SHARE = 3, 0.05  # the share is of what one curve leav
 
 
 @dataclass(frozen=True)
-class Seed:
+class PilotFit:
     """What a search for one curve found, on all rows or on one level's."""
 
-    location: Location
+    location: CurveOptima
     projection: Projection  # of that curve in its own parameters, on those rows
 
     def parameters(self, fit: int = 0) -> Floats:
@@ -53,8 +53,8 @@ class Seed:
 
 @dataclass(frozen=True)
 class LevelFits:
-    seed: Seed
-    shears: tuple[Shear, ...]  # those of the seed that the values keep
+    pilot: PilotFit
+    shears: tuple[Shear, ...]  # those of the pilot that the values keep
     limits: Floats  # of the values
     values: Floats  # (position, 1)
     errors: Floats  # from the rows alone
@@ -68,12 +68,12 @@ class LevelFits:
 class LevelSearch:
     """It scans each level's values with the shared ones held, and then refits all together."""
 
-    def __init__(self, projection: Projection, expansion: Expansion, seed: Seed) -> None:
+    def __init__(self, projection: Projection, expansion: Expansion, pilot: PilotFit) -> None:
         """`projection` is of the levelled curve in its own parameters."""
-        self._seed, self._expansion, self._form = seed, expansion, seed.location.form
+        self._pilot, self._expansion, self._form = pilot, expansion, pilot.location.form
         self._least_variance = 0.0
         self._rng = np.random.default_rng(0)
-        self._shears = tuple(_kept_shears(seed.location.parametrisation.shears, expansion))
+        self._shears = tuple(_kept_shears(pilot.location.parametrisation.shears, expansion))
         self._own = Parametrisation(self._shears)
         self._projection = replace(
             projection,
@@ -83,9 +83,9 @@ class LevelSearch:
         )
 
     def _limits(self, bounds: Floats) -> Floats:
-        """The seed's labelling holds, but not its turn of an angle."""
+        """The pilot's labelling holds, but not its turn of an angle."""
         form, varies = self._form, np.array(self._expansion.category_of) != SHARED
-        limits = self._seed.location.limits.copy()
+        limits = self._pilot.location.limits.copy()
         if not varies[form.phases].any():  # only a level's own phase could undo a change of sign
             signed = form.linear[varies[form.linear]]
             limits[:, signed] = form.trials.limits[:, signed]
@@ -96,8 +96,8 @@ class LevelSearch:
         )
 
     def run(self, fit: int, known: Mapping[tuple[int, ...], Floats]) -> LevelFits:
-        """From one of the seed's fits. `known` has parameters that suit some cells, by codes."""
-        expansion, start = self._expansion, self._seed.values(self._shears, fit)
+        """From one of the pilot's fits. `known` has parameters that suit some cells, by codes."""
+        expansion, start = self._expansion, self._pilot.values(self._shears, fit)
         descent = self._descent(start[:, 0])
         point = descent.points(start[expansion.index_at])
         hints = start[expansion.index_at]
@@ -135,7 +135,7 @@ class LevelSearch:
             descent.level_doubts(point, pulled=True),
         )
         return LevelFits(
-            self._seed,
+            self._pilot,
             self._shears,
             self._projection.limits,
             descent.values(point),
@@ -160,13 +160,13 @@ class LevelSearch:
         return point
 
     def _descent(self, values: Floats) -> LevelDescent:
-        form, seed, at = self._form, self._seed.projection, self._expansion.index_at
-        units = 1 / np.abs(slopes_at(self._seed.one_curve(self._shears), values)).max(
+        form, pilot, at = self._form, self._pilot.projection, self._expansion.index_at
+        units = 1 / np.abs(slopes_at(self._pilot.one_curve(self._shears), values)).max(
             axis=0
         )  # that move the curve by y's scale
         widths = 2 * np.maximum(np.abs(values), np.minimum(units, 10 * np.abs(values)))
-        whole = np.fmin(units, 1e3 * (np.abs(values) + seed.scaling.scale))
-        whole *= np.ptp(self._projection.y) / seed.scaling.scale
+        whole = np.fmin(units, 1e3 * (np.abs(values) + pilot.scaling.scale))
+        whole *= np.ptp(self._projection.y) / pilot.scaling.scale
         widths[form.linear] = np.maximum(widths, whole)[form.linear]
         logged = np.zeros(len(values), dtype=bool)
         for j in np.setdiff1d(np.arange(len(values)), form.linear).tolist():
@@ -181,7 +181,7 @@ class LevelSearch:
         nudges = np.maximum(_NUDGE * np.minimum(widths, units), 1e-13 * np.abs(values) * ~logged)
         nudges[logged] = nudges[logged].clip(1e-12)
         nudges[form.linear] = 1e-3 * widths[form.linear]
-        ascending = np.array(self._expansion.ascending(self._seed.location.ascending), np.int64)
+        ascending = np.array(self._expansion.ascending(self._pilot.location.ascending), np.int64)
         return LevelDescent(
             self._projection,
             self._expansion,
@@ -259,13 +259,13 @@ class LevelSearch:
             if trials.roles.get(j) == LOCATION:
                 drawn[positions] = x[0, self._rows_of_levels(descent.codes[category], count)]
         shape = own.shape[1], count
-        lent = point[own, 0][:, rng.integers(shape[0], size=shape)]
+        copied = point[own, 0][:, rng.integers(shape[0], size=shape)]
         noise = rng.standard_normal((len(own), *shape)) * rng.random(shape)
         jittered = point[own] + descent.widths[own][..., None] * noise
         kind = rng.choice(3, count, p=(0.5, 0.2, 0.3))
         changed = rng.random((len(own), 1, count)) < (0.7 if len(own) > 1 else 1.0)
         changed[:, :, 0] = False
-        fresh = np.choose(kind, [descent.points(drawn)[own], lent, jittered])
+        fresh = np.choose(kind, [descent.points(drawn)[own], copied, jittered])
         return descent.moved(points, own, np.where(changed, fresh - points[own], 0.0))
 
     def _rows_of_levels(self, codes: Ints, count: int) -> Ints:

@@ -1,4 +1,4 @@
-"""How little a calibration can detect and quantify, and whether it gives its standards back."""
+"""How little a calibration can detect and quantify."""
 
 from __future__ import annotations
 
@@ -14,9 +14,6 @@ from inlier.model.robust import ONE_SIGMA
 from inlier.results.inversion.calibration import Calibration, sought_variable
 from inlier.results.inversion.intervals import OK, solve
 from inlier.results.inversion.readings import Readings, other_variables, standards, usual_errors_at
-from inlier.results.inversion.replicates import solve_replicates
-from inlier.results.inversion.unknowns import frame_of
-from inlier.results.outliers import checked_threshold
 from inlier.results.result import Result
 from inlier.text import quoted
 
@@ -26,33 +23,7 @@ if TYPE_CHECKING:
 _ERROR_RATE = 0.05  # of false detections and of false negatives (Currie 1995)
 _PROFILE_STEPS = 48
 _BLANKS = 16  # for each draw
-_MOST_CURVES, _MOST_STANDARDS = 100, 10_000
-
-
-def recoveries(result: Result, x: str | None, threshold: float) -> pd.DataFrame:
-    import pandas as pd
-
-    calibration = Calibration(result, sought_variable(result, x))
-    readings = standards(result, calibration.variable)
-    keys = pd.DataFrame(readings.others | {calibration.variable: calibration.known})
-    groups = keys.groupby(list(keys.columns))
-    labels, of_row = groups.size().index, np.asarray(groups.ngroup(), dtype=np.int64)
-    check_limit(len(labels), _MOST_STANDARDS, "The fit", "distinct standards")
-    # A standard that has only outliers is read from those, which shows how far off it is.
-    good = ~(result.record.p_outlier >= checked_threshold(threshold))
-    good |= (np.bincount(of_row, good) == 0)[of_row]
-    rows = np.flatnonzero(good)[of_row[good].argsort(kind="stable")]
-    found, wild = solve_replicates(calibration, readings.take(rows, of_row[rows]), beyond=True)
-    used = np.bincount(of_row[rows]) - wild
-    nominal = labels.get_level_values(calibration.variable).to_numpy()
-    recovery = 100 * found.values[:, 0] / np.where(nominal == 0, np.nan, nominal)
-    found.values[found.status != OK, 0] = np.nan
-    return frame_of(calibration, found.values, labels).assign(
-        status=found.status,
-        n=used,
-        left_out=np.bincount(of_row) - used,
-        recovery=recovery,
-    )
+_MOST_CURVES = 100
 
 
 def detection_limits(result: Result, x: str | None, cv: float, replicates: int) -> pd.DataFrame:
