@@ -9,10 +9,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import click
 import pytest
 
 import inlier
-from inlier.cli.fit import fit as command
+from inlier.cli import main
 from inlier.fits import FitSolution
 from inlier.groups.results import GroupFits
 from inlier.options import OPTIONS
@@ -149,6 +150,13 @@ def test_a_public_name_is_in_the_reference_with_every_argument(name):
             assert inspect.signature(member).parameters.keys() - {"self"} <= described(member)
 
 
+@pytest.mark.parametrize("name", main.commands)
+def test_every_option_of_a_command_has_its_help(name):
+    options = [each for each in main.commands[name].params if isinstance(each, click.Option)]
+    assert options
+    assert [each.name for each in options if not each.help] == []
+
+
 def test_a_result_has_only_documented_attributes(hogg):
     fit = inlier.fit("y ~ x", hogg, yerr="sigma_y")
     for result in fit, fit.solutions[0], inlier.fit_groups("y ~ x", hogg.assign(g=1), "g"):
@@ -161,7 +169,7 @@ def test_an_option_reaches_every_interface(name):
     for function in inlier.fit, inlier.fit_line, inlier.fit_curve, inlier.fit_groups:
         assert inspect.signature(function).parameters[name].default == option.default
         assert name in described(function)
-    assert (name in {each.name for each in command.params}) == option.in_command
+    assert (name in {each.name for each in main.commands["fit"].params}) == option.in_command
     if option.in_estimator:
         assert InlierRegressor().get_params()[name] == option.default
 

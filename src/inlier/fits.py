@@ -263,8 +263,8 @@ class Fit(_Deriving):
         pandas.DataFrame
             One row for each parameter. The columns are `mean`, `sd`, `median`, the central 95%
             interval from `lower` to `upper`, and the diagnostics `ess_bulk`, `ess_tail` and `rhat`.
-            If the data do not bound some parameter, a last column `unbounded` marks it. Its mean,
-            its median and the open end of its interval then only reflect the prior.
+            If the data do not bound some parameter, a last column `unbounded` marks it. It then has
+            no mean, sd or median, and the open end of its interval is infinite.
         """
         result = self._result
         table = result.standardised_summary_table() if standardised else result.summary_table
@@ -395,6 +395,11 @@ class Fit(_Deriving):
             One row for each row of `new`. `mean`, `lower` and `upper` are the relation and its 95%
             interval. `predictive_lower` and `predictive_upper` are the 95% interval of a new
             inlier.
+
+        Notes
+        -----
+        With more than 200 new rows, the relation at each is taken to be Gaussian, provided that
+        this agrees with the draws to within their Monte Carlo error on a sample of the rows.
         """
         return prediction.predict(
             self._result, as_table(new), yerr, trials=trials, exposure=exposure

@@ -225,14 +225,15 @@ def plot_differences(
 def plot_levels(
     fit: Fit, group: str | None = None, figure: Figure | None = None, *, threshold: float = OUTLIER
 ) -> Figure:
-    """Draw the random effects of a pooled group with their 95% intervals (a caterpillar plot).
+    """Draw each level's values with their 95% intervals (a caterpillar plot).
 
-    There is a panel for each term, and the levels are in the order of their first effect.
+    These are the random effects of a pooled group, or a curve's parameters in each level. There is
+    a panel for each, and the levels are in the order of the first. An arrow marks a limit.
 
     Parameters
     ----------
     fit : Fit
-        A fit whose formula has a pooled term, such as `(1 | subject)`.
+        A fit with a pooled term such as `(1 | subject)`, or a curve with `per` or `pool`.
     group : str, optional
         The group to draw. It may be left out if the fit has only one.
     figure : matplotlib.figure.Figure, optional
