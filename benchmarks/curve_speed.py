@@ -1,7 +1,4 @@
-"""How long curves take: python -m benchmarks.curve_speed [doses] [hard] [numpyro]
-
-`doses` and `hard` use only what release 0.1.0 has, so they can be run on it too.
-"""
+"""How long curves take: python -m benchmarks.curve_speed [doses] [hard]"""
 
 import sys
 import time
@@ -80,15 +77,8 @@ def hard():
     )
 
 
-def numpyro():
-    from benchmarks import extended, extended_peers, speed
-
-    make = (lambda rows: extended.curve(rows, expression=True)), (100, 10_000)
-    speed.race_cases([("Expression", make, extended_peers.numpyro)], 2)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", inlier.FitWarning)
-    suites = {each.__name__: each for each in (doses, hard, numpyro)}
+    suites = {each.__name__: each for each in (doses, hard)}
     for name in sys.argv[1:] or suites:
         suites[name]()

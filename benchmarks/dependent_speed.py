@@ -7,15 +7,17 @@ counted. It runs centred and non-centred, and the better counts. Our time is the
 """
 
 import argparse
-import time
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 import inlier
 from benchmarks import dependent_tables as tables
-from benchmarks.speed import least_ess
+from benchmarks.default_peer import log_mixture, log_prior, noise_at, noise_coordinates
+from benchmarks.race import HEADER, SHIFT, race
 from benchmarks.tables import print_table
+from benchmarks.tuned_peers import nuts
 from inlier.fits import result_of
 
 EVEN = {"family": "gaussian", "even_scatter": True}  # the peer weighs no kinds of noise
@@ -31,7 +33,7 @@ CASES = {
     ),
     "serial": (lambda rng: ("y ~ x", tables.red_noise(rng, 1000), {"serial": "t"}), 500),
 }
-OUR_RUNS, WARM_UP = 5, 60
+WARM_UP = 60
 
 
 class PeerPosterior:
@@ -54,7 +56,7 @@ class PeerPosterior:
         # Centred, the first group's effects include the part of the relation that they span.
         self.shared = self.groups and np.linalg.lstsq(self.groups[0][2], self.x.T)[0]
         values = result.joint.values
-        noise = [_unbounded(each, values.of(each.name)) for each in model.noise]
+        noise = noise_coordinates(model, values)
         self.reference = np.vstack([*noise, values.relation, *self._latent_draws(values)])
 
     def _latent_draws(self, values):
@@ -94,35 +96,25 @@ class PeerPosterior:
         return (process - decays * np.roll(process, 1, axis=0)) / (sd * np.sqrt(1 - decays**2))
 
     def log_density(self, jax, point):
-        jnp, own, total = jax.numpy, {}, 0.0
-        for parameter, coordinate in zip(
-            self.model.noise, point[: len(self.model.noise)], strict=True
-        ):
-            own[parameter.name], log_jacobian = _bounded(jax, parameter, coordinate)
-            width = jnp.hypot(1, own["outlier_sd"]) if parameter.prior_spreads else 1.0
-            total += log_jacobian + _log_prior(jnp, parameter, own[parameter.name] / width)
-            total -= jnp.log(width)
+        jnp = jax.numpy
+        own, total = noise_at(jnp, self.model, point)
         coefficients, latent = jnp.split(point[len(own) :], [len(self.x)])
-        total += _log_prior(jnp, self.model.relation.parameters[0], coefficients).sum()
+        total += log_prior(jnp, self.model.relation.parameters[0], coefficients).sum()
         centre = near_centre = coefficients @ self.x
         for group, codes, z in self.groups:
             effects, latent = jnp.split(latent, [group.size * z.shape[1]])
             effects = effects.reshape(group.size, -1)
             if self.centred and group is self.groups[0][0]:
                 effects -= self.shared @ coefficients
-            effects, log_prior = self._effects(jnp, group, own, effects)
+            effects, of_effects = self._effects(jnp, group, own, effects)
             centre = near_centre = centre + (effects[codes] * z).sum(axis=1)
-            total += log_prior
+            total += of_effects
         if self.series:
-            process, log_prior = self._process(jax, own, latent - self.centred * centre)
-            centre, total = centre + process, total + log_prior
-        scatter, share, fraction = own["scatter"], own["background_share"], own["outlier_fraction"]
-        good = jnp.exp(-0.5 * ((self.y - centre) / scatter) ** 2) / (scatter * np.sqrt(2 * np.pi))
-        width = 3 * jnp.hypot(scatter, own.get("serial_sd", 0.0))
-        near = width / np.pi / (width**2 + (self.y - near_centre) ** 2)
-        root = jax.lax.rsqrt(1 + ((self.y - own["outlier_mean"]) / own["outlier_sd"]) ** 2 / 4)
-        outlier = near + share * (0.375 / own["outlier_sd"] * root**5 - near)
-        return total + jnp.log((1 - fraction) * good + fraction * outlier).sum()
+            process, of_process = self._process(jax, own, latent - self.centred * centre)
+            centre, total = centre + process, total + of_process
+        variance = own["scatter"] ** 2
+        near = self.y - near_centre, variance + own.get("serial_sd", 0.0) ** 2
+        return total + log_mixture(jnp, own, self.y, (self.y - centre, variance), near)
 
     def _effects(self, jnp, group, own, given):
         sds, k = [own[name] for name in group.sd_names], len(group.terms)
@@ -155,96 +147,29 @@ class PeerPosterior:
         return jax.lax.associative_scan(joined, (decays, sds * given))[1], -0.5 * (given**2).sum()
 
 
-def _unbounded(parameter, value):
-    low, high = parameter.prior.support
-    if np.isfinite(high):
-        return special.logit((value - low) / (high - low))
-    return np.log(value - low) if np.isfinite(low) else value
+def row(name):
+    from numpyro_nuts import jax
 
-
-def _bounded(jax, parameter, coordinate):
-    low, high = parameter.prior.support
-    if np.isfinite(high):
-        stretch = jax.nn.log_sigmoid(coordinate) + jax.nn.log_sigmoid(-coordinate)
-        return low + (high - low) * jax.nn.sigmoid(coordinate), stretch
-    return (low + jax.numpy.exp(coordinate), coordinate) if np.isfinite(low) else (coordinate, 0.0)
-
-
-def _log_prior(jnp, parameter, value):
-    law = parameter.prior.pearson()
-    z = (value - law.centre) / law.scale
-    return (
-        law.exponent * jnp.log(law.constant + z * (law.linear + z * law.square))
-        - law.gaussian * z**2
-    )
-
-
-def _shrunk(covariance):
-    """A thousand draws leave noise in the correlations of hundreds of values."""
-    return 0.97 * covariance + 0.03 * np.diag(covariance.diagonal())
-
-
-def numpyro(posterior, draws):
-    """Draws (parameter, chain, draw) of the noise and the coefficients, and the seconds."""
-    from numpyro_nuts import MCMC, NUTS, jax, jnp
-
-    reference, reported = posterior.reference, posterior.model.layout.size
-    dense = len(reference) <= 300  # with more, a product with it would cost more than a gradient
-    metric = jnp.asarray(_shrunk(np.cov(reference)) if dense else reference.var(axis=1))
-
-    def chain(key, start):
-        kernel = NUTS(
-            potential_fn=lambda point: -posterior.log_density(jax, point),
-            step_size=0.2,
-            max_tree_depth=7,
-            dense_mass=dense,
-            inverse_mass_matrix=metric,
-            adapt_mass_matrix=False,
-        )
-        mcmc = MCMC(kernel, num_warmup=WARM_UP, num_samples=draws, progress_bar=False)
-        mcmc.run(key, init_params=start)
-        return mcmc.get_samples()[:, :reported]
-
-    arguments = (
-        jax.random.split(jax.random.PRNGKey(0), 4),
-        reference.T[:: reference.shape[1] // 4][:4],
-    )
-    compiled = jax.pmap(chain).lower(*arguments).compile()
-    began = time.perf_counter()
-    found = np.asarray(compiled(*arguments))
-    return found.transpose(2, 0, 1), time.perf_counter() - began
-
-
-def race(name):
-    make, peer_draws = CASES[name]
+    make, draws = CASES[name]
     formula, data, options = make(np.random.default_rng(2010))
 
-    def timed(seed):
-        began = time.perf_counter()
-        fit = inlier.fit(formula, data, seed=seed, **EVEN, **options)
-        seconds = time.perf_counter() - began
-        assert fit.converged
-        return fit, seconds, least_ess(list(fit.draws.values())) / seconds
+    def fit(seed):
+        return inlier.fit(formula, data, seed=seed, **EVEN, **options)
 
-    result = result_of(timed(0)[0])
-    seconds, rate = np.median([timed(seed)[1:] for seed in range(1, OUR_RUNS + 1)], axis=0)
-    runs = []
-    for centred in (True, False)[: 1 + result.observations.are_dependent]:
+    def peer(centred):
         posterior = PeerPosterior(result, centred)
-        draws, peer_seconds = numpyro(posterior, peer_draws)
-        ours = posterior.reference[: len(draws)]
-        shift = np.abs(np.median(draws, axis=(1, 2)) - np.median(ours, axis=1)) / ours.std(axis=1)
-        runs.append((least_ess(draws) / peer_seconds, shift.max()))
-    peer_rate, shift = max(runs)
-    rates = " and ".join(f"{each:,.0f}" for each, _ in runs)
-    return name, f"{seconds:.2f}", f"{rate:,.0f}", rates, f"{rate / peer_rate:.1f}×", f"{shift:.2f}"
+        density, size = partial(posterior.log_density, jax), result.model.layout.size
+        tuning = {"step_size": 0.2, "max_tree_depth": 7}
+        return nuts(density, posterior.reference, WARM_UP, draws, reported=size, **tuning)
+
+    result = result_of(fit(0))
+    return name, *race(fit, *map(peer, (True, False)[: 1 + result.observations.are_dependent]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=CASES, nargs="+", default=list(CASES))
-    header = "Case", "inlier, s", "inlier, ESS/s", "Peer, centred and not", "Ratio"
-    print_table([*header, "Medians differ by, sd"], map(race, parser.parse_args().only))
+    print_table(["Case", *HEADER, SHIFT], map(row, parser.parse_args().only))
 
 
 if __name__ == "__main__":

@@ -4,21 +4,19 @@ python -m benchmarks.family_speed [--only FAMILY] [--rows N ...]
 """
 
 import argparse
-import time
-from functools import partial
 
 import numpy as np
 from scipy import special
 
 import inlier
+from benchmarks.extended import Case
 from benchmarks.families import KINDS, good_rows
-from benchmarks.speed import least_ess
+from benchmarks.race import HEADER, SHIFT, race
 from benchmarks.tables import print_table
+from benchmarks.tuned_peers import numpyro
 from inlier.fits import result_of
 
-# Warm-up and draws in each chain. The peer starts tuned, so on many rows a short run is fair to it.
-LENGTHS = {50: (500, 1000), 10_000: (60, 120)}
-OUR_RUNS = 5
+ROWS = 50, 10_000
 
 
 def table(kind, rows):
@@ -70,8 +68,10 @@ class PeerPosterior:
             ]
         self.reference = np.vstack([values.relation, *noise])
 
-    def log_prior(self, jax, theta):
-        jnp, coefficients, noise = jax.numpy, theta[: self.size], theta[self.size :]
+    def log_prior(self, jnp, theta):
+        import jax
+
+        coefficients, noise = theta[: self.size], theta[self.size :]
         total = -2.5 * jnp.log1p(coefficients**2 / 400).sum()
         total += jax.nn.log_sigmoid(noise[0]) + jax.nn.log_sigmoid(-noise[0])
         if self.kind == "yes/no":
@@ -82,8 +82,10 @@ class PeerPosterior:
         total -= 2.5 * jnp.log1p(noise[3] ** 2 / 4)
         return total + 4 * (jax.nn.log_sigmoid(noise[4]) + jax.nn.log_sigmoid(-noise[4]))
 
-    def log_rows(self, jax, theta, basis, y, size, low, high, constant):
-        jnp, gammaln, noise = jax.numpy, jax.scipy.special.gammaln, theta[self.size :]
+    def log_rows(self, jnp, theta, basis, y, size, low, high, constant):
+        import jax
+
+        gammaln, noise = jax.scipy.special.gammaln, theta[self.size :]
         relation = self.centre + self.unit * (theta[: self.size] @ basis)
         if self.kind == "yes/no":
             f = jnp.exp(self.log_range[0] + np.ptp(self.log_range) * jax.nn.sigmoid(noise[0]))
@@ -123,65 +125,24 @@ class PeerPosterior:
         return jnp.log((1 - f) * jnp.exp(good) + f * outlier).sum()
 
 
-def numpyro(posterior, warmup, draws):
-    """Draws (parameter, chain, draw), and the seconds of sampling."""
-    from numpyro_nuts import BLOCK, MCMC, NUTS, blockwise, jax, jnp
-
-    rows = partial(posterior.log_rows, jax)
-    if len(posterior.data[1]) % BLOCK == 0:
-        rows = partial(blockwise, rows)
-
-    def chain(key, start):
-        kernel = NUTS(
-            potential_fn=lambda at: -posterior.log_prior(jax, at) - rows(at, *posterior.data),
-            step_size=0.5,
-            target_accept_prob=0.8 if warmup < 100 else 0.9,  # few rows leave a funnel
-            dense_mass=True,
-            inverse_mass_matrix=jnp.asarray(np.cov(posterior.reference)),
-            adapt_mass_matrix=False,
-        )
-        mcmc = MCMC(kernel, num_warmup=warmup, num_samples=draws, progress_bar=False)
-        mcmc.run(key, init_params=start)
-        return mcmc.get_samples()
-
-    arguments = jax.random.split(jax.random.PRNGKey(0), 4), posterior.reference.T[::1000][:4]
-    compiled = jax.pmap(chain).lower(*arguments).compile()
-    began = time.perf_counter()
-    found = np.asarray(compiled(*arguments))
-    return found.transpose(2, 0, 1), time.perf_counter() - began
-
-
-def race(kind, rows):
+def row(kind, rows):
     formula, data = table(kind, rows)
 
     def fit(seed):
         return inlier.fit(formula, data, seed=seed, **KINDS[kind])
 
-    def timed(seed):
-        began = time.perf_counter()
-        found = fit(seed)
-        seconds = time.perf_counter() - began
-        assert found.converged
-        return seconds, least_ess(list(found.draws.values())) / seconds
-
-    posterior = PeerPosterior(kind, result_of(fit(0)))
-    seconds, rate = np.median([timed(seed) for seed in range(1, OUR_RUNS + 1)], axis=0)
-    draws, peer_seconds = numpyro(posterior, *LENGTHS[rows])
-    peer_rate, ours = least_ess(draws) / peer_seconds, posterior.reference
-    shift = np.abs(np.median(draws, axis=(1, 2)) - np.median(ours, axis=1)) / ours.std(axis=1)
-    timings = f"{1e3 * seconds:,.1f}", f"{rate:,.0f}", f"{1e3 * peer_seconds:,.0f}"
-    verdict = f"{rate / peer_rate:.1f}×", f"{shift.max():.2f}"
-    return kind, f"{rows:,}", *timings, f"{peer_rate:,.0f}", *verdict
+    own = PeerPosterior(kind, result_of(fit(0)))
+    case = Case(fit, own.data, own.log_prior, own.log_rows, own.reference)
+    return kind, f"{rows:,}", *race(fit, numpyro(case))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=KINDS, nargs="+", default=list(KINDS))
-    parser.add_argument("--rows", type=int, choices=LENGTHS, nargs="+", default=list(LENGTHS))
+    parser.add_argument("--rows", type=int, nargs="+", default=ROWS)
     given = parser.parse_args()
-    header = "Family", "Rows", "inlier, ms", "inlier, ESS/s", "Peer, ms", "Peer, ESS/s", "Ratio"
-    rows = (race(kind, rows) for kind in given.only for rows in given.rows)
-    print_table([*header, "Medians differ by, sd"], rows)
+    rows = (row(kind, rows) for kind in given.only for rows in given.rows)
+    print_table(["Family", "Rows", *HEADER, SHIFT], rows)
 
 
 if __name__ == "__main__":

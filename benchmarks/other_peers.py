@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import problems
 
-from benchmarks.speed import line_fit, time_ours
+from benchmarks.race import time_ours
+from benchmarks.speed import line_fit
 from benchmarks.tables import print_table
 
 PEERS = {

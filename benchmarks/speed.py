@@ -1,60 +1,23 @@
-"""Effective draws a second, beside tuned peers, in one run.
+"""Effective draws a second, beside tuned peers, in one run. `benchmarks.race` has the method.
 
-    python -m benchmarks.speed [classic] [default_model] [measurements] [curves] [--seeds N]
-
-Ours is the least bulk ESS over all parameters, by ArviZ, over the whole call in a warm process.
-A peer's is the same over its sampling alone, from a good start. Figures are medians over seeds.
+python -m benchmarks.speed [classic] [default] [measurements] [curves] [--only PROBLEM ...]
 """
 
 import argparse
-import time
 import warnings
+from functools import partial
 
 import numpy as np
 import problems
-from arviz_stats.base import array_stats
 
 import inlier
-from benchmarks import extended, extended_peers
+from benchmarks import extended
+from benchmarks.default_peer import default_line
+from benchmarks.race import HEADER, SHIFT, Peer, race
 from benchmarks.tables import print_table
-from inlier.fits import result_of
+from benchmarks.tuned_peers import emcee, numpyro
 
-HEADER = ["inlier, ms", "inlier, ESS/s", "Peer, ms", "Peer, ESS/s", "Ratio"]
-
-
-def least_ess(draws):
-    return float(np.min(array_stats.ess(np.asarray(draws), method="bulk")))
-
-
-def time_ours(fit, seed):
-    """(seconds, ESS a second) of one call, after a pause for the peer's threads to go to sleep."""
-    time.sleep(0.1)
-    fit(seed + 100)
-    began = time.perf_counter()
-    result = fit(seed)
-    seconds = time.perf_counter() - began
-    assert result.converged
-    record, latent = result_of(result).record, extended.latent_draws(result)
-    draws = [*record.draws, *np.reshape(latent, (-1, *record.draws.shape[1:]))]
-    return seconds, least_ess(draws) / seconds
-
-
-def race(fit, peer, seeds):
-    ours, theirs = [], []
-    for seed in range(1, seeds + 1):
-        draws, seconds = peer(seed)
-        theirs.append((seconds, least_ess(draws) / seconds))
-        ours += [time_ours(fit, 3 * seed + repeat) for repeat in range(3)]
-    (our_time, our_rate), (their_time, their_rate) = (
-        np.median(ours, axis=0),
-        np.median(theirs, axis=0),
-    )
-    figures = 1e3 * our_time, our_rate, 1e3 * their_time, their_rate
-    return [
-        f"{figures[0]:,.1f}",
-        *(f"{each:,.0f}" for each in figures[1:]),
-        f"{our_rate / their_rate:.1f}×",
-    ]
+LINES = "hogg", "n1k", "n10k", "n100k"
 
 
 def line_fit(problem, model, **options):
@@ -66,107 +29,76 @@ def line_fit(problem, model, **options):
 
 
 def numpyro_classic(problem, model):
-    import numpyro_nuts
+    from numpyro_nuts import compile_sampler
 
     name = "mixture" if model == "hogg" else model
+    sample = compile_sampler(problem, name)
 
-    def peer(seed):
-        found = numpyro_nuts.sample(problem, name, seed)
+    def run(seed):
+        found = sample(seed, problems.Clock())
         draws = np.concatenate(
             [np.atleast_3d(found[each]) for each in problems.PARAMETERS[name]], axis=2
         )
         return draws.transpose(2, 0, 1), float(found["sampling_s"])
 
-    return peer
+    return Peer(run)
 
 
-def classic(seeds):
-    def rows():
-        for name in ["hogg", *problems.SYNTHETIC]:
-            problem = problems.load(name)
-            for model in ["hogg"] if name == "p50" else ["hogg", "student"]:
-                yield (
-                    name,
-                    model,
-                    *race(line_fit(problem, model), numpyro_classic(problem, model), seeds),
-                )
+def classic(chosen):
+    def row(name, model):
+        problem = problems.load(name)
+        return name, model, *race(line_fit(problem, model), numpyro_classic(problem, model))
 
-    print_table(["Problem", "Model", *HEADER], rows())
+    cases = [(name, model) for model in ("hogg", "student") for name in LINES] + [("p50", "hogg")]
+    print_table(["Problem", "Model", *HEADER], (row(*each) for each in cases if chosen(each[0])))
 
 
-def default_model(seeds):
-    def rows():
-        for name in ["hogg", *problems.SYNTHETIC]:
-            problem = problems.load(name)
-            fits = (
-                line_fit(problem, "hogg"),
-                line_fit(problem, "mixture"),
-                line_fit(problem, "hogg", threads=1),
-            )
-            times = [[time_ours(fit, seed)[0] for fit in fits] for seed in range(5 * seeds)]
-            hogg, mixture, single = np.median(times, axis=0)
-            yield name, f"{1e3 * mixture:,.1f}", f"{mixture / hogg:.1f}×", f"{single / hogg:.2f}×"
+def default(chosen):
+    def row(name):
+        case = default_line(line_fit(problems.load(name), "mixture"))
+        return name, *race(case.fit, numpyro(case))
 
-    print_table(["Problem", "`mixture`, ms", "Over `hogg`", "`hogg`, two threads over one"], rows())
+    print_table(["Problem", *HEADER, SHIFT], map(row, filter(chosen, LINES)))
 
 
-def race_cases(cases, seeds):
-    def rows():
-        for name, make, peer in cases:
-            for size in make[1]:
-                case, shifts = make[0](size), []
+def _race_cases(cases, sizes, chosen):
+    def row(name, make, peer, size):
+        case = make(size)
+        return name, f"{size:,}", peer.__name__, *race(case.fit, peer(case))
 
-                def checked(seed, case=case, peer=peer, shifts=shifts):
-                    draws, seconds = peer(case, seed)
-                    gaps = np.median(draws, axis=(1, 2)) - np.median(case.reference, axis=1)
-                    shifts.append(np.abs(gaps / case.reference.std(axis=1)).max())
-                    return draws, seconds
-
-                figures = race(case.fit, checked, seeds)
-                yield name, f"{size:,}", peer.__name__, *figures, f"{max(shifts):.2f}"
-
-    print_table(["Problem", "Rows", "Peer", *HEADER, "Medians differ by, sd"], rows())
+    rows = (row(*each, size) for each in cases if chosen(each[0]) for size in sizes)
+    print_table(["Problem", "Rows", "Peer", *HEADER, SHIFT], rows)
 
 
-def measurements(seeds):
-    sizes, peer = (50, 10_000), extended_peers.numpyro
-    race_cases(
-        [
-            ("x errors", (extended.x_errors, sizes), peer),
-            ("40% limits", (extended.limits, sizes), peer),
-        ],
-        seeds,
-    )
+def measurements(chosen):
+    makers = {
+        "x errors": extended.x_errors,
+        "40% limits": extended.limits,
+        "Half truncated": extended.truncated,
+        "Orthogonal": extended.orthogonal,
+    }
+    _race_cases([(*each, numpyro) for each in makers.items()], (50, 10_000), chosen)
 
 
-def curves(seeds):
-    sizes = 100, 10_000
+def curves(chosen):
     cases = [
-        (
-            "Python function",
-            (lambda n: extended.curve(n, expression=False), sizes),
-            extended_peers.emcee,
-        ),
-        (
-            "Expression",
-            (lambda n: extended.curve(n, expression=True), sizes),
-            extended_peers.numpyro,
-        ),
+        ("Expression", partial(extended.curve, expression=True), numpyro),
+        ("Python function", partial(extended.curve, expression=False), emcee),
     ]
-    race_cases(cases, seeds)
+    _race_cases(cases, (100, 10_000), chosen)
 
 
 def main():
-    suites = {each.__name__: each for each in (classic, default_model, measurements, curves)}
+    suites = {each.__name__: each for each in (classic, default, measurements, curves)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("suites", nargs="*", default=list(suites), help=", ".join(suites))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", help="names from the first column")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", inlier.FitWarning)
     for name in arguments.suites:
-        suites[name](arguments.seeds)
+        suites[name](lambda problem: problem in (arguments.only or [problem]))
 
 
 if __name__ == "__main__":

@@ -86,9 +86,10 @@ def posterior(problem: Problem, model: Model) -> None:
     numpyro.factor("y", total(p, problem.y, problem.sigma, wX))
 
 
-def sample(problem: Problem, model: Model, seed: int, settings: Settings = DEFAULTS) -> Draws:
-    """Sample four chains; tracing and compiling count as set-up."""
-    clock = Clock()
+def compile_sampler(
+    problem: Problem, model: Model, settings: Settings = DEFAULTS
+) -> Callable[[int, Clock], Draws]:
+    """From a seed to four chains. What the clock has run before them counts as set-up."""
     k = problem.X.shape[1]
     options: dict[str, object] = {}
     if settings.robust_start:
@@ -117,9 +118,24 @@ def sample(problem: Problem, model: Model, seed: int, settings: Settings = DEFAU
         "vectorized": jax.jit(jax.vmap(chain)),
         "sequential": jax.jit(lambda *args: jax.lax.map(lambda a: chain(*a), args)),
     }[settings.variant or "parallel"]
-    args = jax.random.split(jax.random.PRNGKey(seed), 4), scattered_starts(problem, model, 4, seed)
-    compiled = chains.lower(*args).compile()
-    clock.lap("setup")
-    draws = {name: np.asarray(value) for name, value in compiled(*args).items()}
-    clock.lap("sampling")
-    return draws | clock.laps
+
+    def arguments(seed: int) -> tuple[jax.Array, Array]:
+        keys = jax.random.split(jax.random.PRNGKey(seed), 4)
+        return keys, scattered_starts(problem, model, 4, seed)
+
+    compiled = chains.lower(*arguments(0)).compile()
+
+    def run(seed: int, clock: Clock) -> Draws:
+        given = arguments(seed)
+        clock.lap("setup")
+        draws = {name: np.asarray(value) for name, value in compiled(*given).items()}
+        clock.lap("sampling")
+        return draws | clock.laps
+
+    return run
+
+
+def sample(problem: Problem, model: Model, seed: int, settings: Settings = DEFAULTS) -> Draws:
+    """Sample four chains; tracing and compiling count as set-up."""
+    clock = Clock()
+    return compile_sampler(problem, model, settings)(seed, clock)

@@ -89,7 +89,8 @@ class Exploration:
         if self._straight:
             first = self._straight.straighten(first)
         self._evaluate = Evaluator(self._straight or posterior, progress)
-        posterior.choose_precision(self._evaluate, first)
+        if posterior.cost > tuning.DEAR_NS:  # or the climb would not repay the trial
+            posterior.choose_precision(self._evaluate, first)
         modes = find_modes(self._evaluate, first, tolerance)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)

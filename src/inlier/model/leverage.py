@@ -95,11 +95,11 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
         variances, axes = (covariances[:, 0], 1.0) if k == 1 else np.linalg.eigh(covariances)
         variances = np.maximum(variances, 1e-12 * variances[:, -1:] + 1e-12)
         whitening = axes / np.sqrt(variances * _edge(k, counts)[:, None])[:, None, :]
-        distances = ((offsets @ whitening) ** 2).sum(axis=2)
+        distances = np.vecdot(whitened := offsets @ whitening, whitened)
         grown = distances <= np.maximum(np.sort(distances)[:, [majority - 1]], 1.0)
         if (grown == members).all():
             break
-        members = grown
+        members = np.array(list({each.tobytes(): each for each in grown}.values()))  # starts meet
     # A tight cluster and a few strangers can pass for the bulk, but they fall short of a majority
     # or have a high kurtosis.
     held = distances * (distances <= 1)

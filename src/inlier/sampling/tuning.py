@@ -55,7 +55,7 @@ SCOUTED_SAFEGUARD_SHARE = 0.3
 
 # The effective proposals wanted for each draw: where points are cheap, where they are not, and in
 # a run of under so many draws, which must be all but independent to show an R-hat of 1.01.
-CHEAP_THINNING, DEAR_THINNING = 1.3, 0.75
+CHEAP_THINNING, DEAR_THINNING = 1.7, 0.75
 SHORT_RUN_THINNING, SHORT_RUN = 1.6, 2000
 MAX_FIRST_THINNING, MAX_THINNING = 12, 64  # proposals for each draw
 SHORTFALL = 0.75  # a batch with less than this share of the effective size wanted gets another
