@@ -268,7 +268,7 @@ def test_a_small_fit_loads_no_library_that_it_can_do_without(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numba" in loaded
     slow = "astropy matplotlib narwhals pandas pyarrow python_calamine scipy.ndimage scipy.stats"
-    assert not loaded & {*slow.split()}
+    assert not loaded & {*slow.split(), "inlier.model.relations.curves"}
 
 
 @pytest.mark.parametrize(

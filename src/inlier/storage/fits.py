@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import inlier.model.relations.curves.choice  # noqa: F401 (its classes join the schema)
 from inlier._version import __version__
 from inlier.arrays import Floats
 from inlier.data.observations import observe

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from inlier.arrays import Floats, Ints
 from inlier.model.constants import CAUCHY_WIDTH
@@ -63,7 +62,11 @@ class RoughResiduals:
         groups, counts = replicates(initial.observations.x[self.rows])
         if not len(initial.best.fit) < len(counts) <= len(groups) / _LEAST_REPLICATES:
             return None
-        centres = ndimage.median(self.residuals, groups, np.arange(len(counts)))
+        ordered, starts = (
+            self.residuals[np.lexsort((self.residuals, groups))],
+            counts.cumsum() - counts,
+        )
+        centres = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
         centres = np.where(counts >= _LEAST_REPLICATES, centres, 0.0)
         return replace(self, residuals=self.residuals - centres[groups])
 
