@@ -20,6 +20,8 @@ def table(rows):
             "x": x,
             "z": z,
             "sd": sd,
+            "site": np.arange(rows) % 13,
+            "shifted": x + np.sin(np.arange(rows) % 13) + rng.normal(0, 0.5, rows),
             "y": 1 + 2 * x - z + rng.normal(0, np.hypot(sd, 0.3)),
             "decay": 5 * np.exp(-x) + rng.normal(0, 0.1, rows),
             "count": rng.negative_binomial(8, 8 / (8 + mean)),
@@ -52,6 +54,7 @@ def rows_from_draws(monkeypatch):
     [
         ("y ~ x + z", {"yerr": "sd"}),
         ("y ~ x + z", {"model": "student"}),
+        ("shifted ~ x + (1 | site)", {}),
         ("decay ~ exponential(x)", {}),
         ("count ~ z", {"family": "poisson"}),
         ("size ~ z", {"family": "gamma"}),

@@ -147,6 +147,10 @@ class Model:
         """The mean with any effects that rows share, for one trial or one unit of exposure."""
         return _relation_at(self._parts, values, covariates)
 
+    def linear_predictor(self, values: Values, covariates: Covariates) -> Floats:
+        """The same on the link's scale."""
+        return _linear_predictor(self._parts, values, covariates)
+
     def law(self, values: Values, covariates: Covariates, relation: Floats, errors: Floats) -> Law:
         """Of good rows about `relation`."""
         widths = self.widths(values, covariates, relation, errors)
@@ -263,8 +267,12 @@ class Model:
 
 
 def _relation_at(parts: Choices, values: Values, covariates: Covariates) -> Floats:
+    return parts.link.mean(_linear_predictor(parts, values, covariates))
+
+
+def _linear_predictor(parts: Choices, values: Values, covariates: Covariates) -> Floats:
     relation = parts.relation.predict(values.relation, covariates.x)
     effects = parts.dependence.effects(values, covariates)
     if effects is not None:
         relation = relation + parts.relation.scaling.scale * effects
-    return parts.link.mean(relation)
+    return relation

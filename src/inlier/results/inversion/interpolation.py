@@ -10,6 +10,7 @@ from inlier.results.inversion.intervals import Inversions, solve
 from inlier.results.inversion.readings import Readings
 
 _FIRST_NODES = 33
+_PASSES = 2  # in succession, since a bend and a kink can cancel in one
 _TOLERANCE = 0.005  # of an interval's width, which is about its Monte Carlo error
 
 
@@ -25,12 +26,12 @@ def solve_many(calibration: Calibration, readings: Readings, *, beyond: bool = F
         solved[places] = True
 
     add(nodes := np.unique(np.linspace(0, len(y) - 1, _FIRST_NODES).astype(np.int64)))
-    left, right = nodes[:-1], nodes[1:]
-    while (gaps := right - left > 1).any():
+    left, right, passes = nodes[:-1], nodes[1:], np.zeros(len(nodes) - 1, dtype=np.int64)
+    while (gaps := (right - left > 1) & (passes < _PASSES)).any():
         left, right = left[gaps], right[gaps]
         add(middle := y.searchsorted((y[left] + y[right]) / 2).clip(left + 1, right - 1))
-        bent = ~_are_in_line(found, y, left, middle, right)
-        left, right = np.r_[left[bent], middle[bent]], np.r_[middle[bent], right[bent]]
+        passes = np.tile((passes[gaps] + 1) * _are_in_line(found, y, left, middle, right), 2)
+        left, right = np.r_[left, middle], np.r_[middle, right]
     nodes, rest = np.flatnonzero(solved), np.flatnonzero(~solved)
     left, right = (nodes[nodes.searchsorted(rest) - back] for back in (1, 0))
     found.put(rest, Inversions(_between(found, y, left, rest, right), found.status[left]))
