@@ -55,6 +55,13 @@ def test_a_rounded_cluster_of_outliers_is_no_heap():
     assert quiet_fit(x, y).outliers() == list(range(50))
 
 
+def test_values_that_only_rounding_makes_common_are_no_heap():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 500))
+    fit = quiet_fit(x, (4 * x + noise).round())
+    assert not fit.noise.index.str.contains("heaps").any()
+
+
 def test_scores_that_arithmetic_has_blurred_are_still_scores():
     rng = np.random.default_rng(0)
     x = rng.random(400)

@@ -82,6 +82,16 @@ def test_a_far_cluster_that_outvotes_another_far_row():
     assert inlier.fit("y ~ x + x^2", {"x": x, "y": y - 30 * (x > 14)}).warnings == []
 
 
+def test_a_relation_that_most_rows_follow_is_not_given_up_in_silence():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 400))
+    y = 500 * x + noise
+    with warns("much closer to another relation, with Intercept = -?0"):
+        fit = inlier.fit_line(x, y + 12 * (np.arange(400) < 120), model="hogg")
+    assert np.median(fit.draws["Intercept"]) > 3
+    assert inlier.fit_line(x, y, model="hogg").warnings == []
+
+
 def test_a_bound_or_a_prior_that_overrules_the_data():
     with warns("presses on its bound of 1"):
         inlier.fit_line(X, Y, priors={"x": stats.uniform(0, 1)})

@@ -56,6 +56,8 @@ def find_heaps(
     if not common.any() or len(common) < 2 or _stands_alone(values[kept], counts[kept], common):
         return None
     hold_all = len(common) <= np.clip(len(which) / ROWS_FOR_A_SCORE, *MAX_SCORES)
+    if not (hold_all or _is_piled_up(counts[kept], common)):
+        return None
     positions = np.arange(len(values))[kept]
     scale, heaps = (
         np.unique(y[rows & ~gross][np.isin(which, each)])
@@ -72,6 +74,12 @@ def _label(y: Floats, hold_all: bool) -> str:
     if y.min() == 0 and not (y % 1).any() and y.var() > _LEAST_DISPERSION * y.mean():
         return "counts"
     return "scores" if hold_all and np.count_nonzero(counts > 1) > 1 else "heaps of one value"
+
+
+def _is_piled_up(counts: Ints, common: Mask) -> bool:
+    """At an end of the scale, or over its neighbours. Mere rounding does neither."""
+    peaks = counts[1:-1] > counts[:-2] + counts[2:]
+    return bool((common & np.r_[True, peaks, True]).any())
 
 
 def _stands_alone(values: Floats, counts: Ints, common: Mask) -> bool:

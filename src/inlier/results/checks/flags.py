@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from inlier.arrays import Floats, Mask
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import predictor_columns
+from inlier.model.relations import Relation
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.text import quoted
@@ -96,7 +97,12 @@ def _least_squares(result: Result, initial: InitialFits) -> str:
     with np.errstate(all="ignore"):
         for _ in range(1 if relation.linear else 10):
             fit = fitter.refit(fit, 1 / (initial.sd[rows] ** 2 + initial.best.scatter**2)[None])
-        values = relation.to_data(relation.values_of_fits(fit.T))[:, 0].tolist()
+        return f"Least squares on all rows gives {coefficients_of(relation, fit[0])}."
+
+
+def coefficients_of(relation: Relation, fit: Floats) -> str:
+    """The first few of a rough fit, in the data's units."""
+    values = relation.to_data(relation.values_of_fits(fit[:, None]))[:, 0].tolist()
     pairs = list(zip(relation.names, values, strict=True))
     shown = pairs[len(pairs) > _MOST_TERMS and relation.linear :][:_MOST_TERMS]
-    return f"Least squares on all rows gives {', '.join(f'{n} = {v:.4g}' for n, v in shown)}."
+    return ", ".join(f"{name} = {value:.4g}" for name, value in shown)
