@@ -87,7 +87,7 @@ def test_clean_data_cost_next_to_nothing(slope, skewed):
         x = np.exp(rng.normal(size=100)) if skewed else rng.normal(size=100)
         y = slope * x + rng.normal(size=100)
         with any_warning():
-            fit = inlier.fit_line(x, y, draws=400)
+            fit = inlier.fit_line(x, y, draws=400, seed=seed)
         row, (best, error) = fit.summary().loc["x"], least_squares(x, y)["x"]
         shifts.append((row["median"] - best) / error)
         widths.append((row["upper"] - row["lower"]) / (2 * 1.984 * error))
