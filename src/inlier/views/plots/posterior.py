@@ -23,7 +23,7 @@ from inlier.views.plots.canvas import plain, series_style, sized, with_unit
 
 MOST_TRACES = 10
 MOST_CORNERS = 4
-_MOST_STEPS = 1000  # of a chain, drawn
+_MOST_STEPS = 500  # of a chain, drawn
 _BINS = 96
 _MASSES = (0.95, 0.68)
 
@@ -46,10 +46,13 @@ def plot_traces(
             (grid,), density = _density([chain], [view])
             side.plot(density, grid, linewidth=1, **style)
         path.set(xlim=(0, steps[-1]), ylim=_limits([chains.ravel()]))
-        path.tick_params(labelbottom=name == names[-1], labelsize="small")
-        path.set_title(labels[name], loc="left", fontsize="medium", x=0.08)
+        path.tick_params(labelsize="small")
+        path.set_title(labels[name], loc="left", fontsize="medium", x=0.08, y=1.0)
         title = f"R-hat {health.rhat[position]:.3f}, ESS {health.ess_bulk[position]:.0f}"
-        path.set_title(title, loc="right", fontsize="small")
+        path.set_title(title, loc="right", fontsize="small", y=1.0)
+        path.yaxis.set_major_locator(MaxNLocator(3))
+        if name != names[-1]:
+            path.set_xticks([])
         side.set_axis_off()
     axes[-1, 0].set_xlabel("draw")
     return figure

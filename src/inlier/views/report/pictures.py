@@ -67,5 +67,9 @@ def fit_caption(result: Result) -> str:
 def data_url(figure: Figure, pixels: int = _PIXELS) -> str:
     buffer = io.BytesIO()
     dpi, options = pixels / figure.get_figwidth(), {"quality": 88, "method": 2}
+    if engine := figure.get_layout_engine():  # saving would draw everything twice to lay it out
+        figure.set_dpi(dpi)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format="webp", dpi=dpi, transparent=False, pil_kwargs=options)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
