@@ -23,7 +23,7 @@ from inlier.views.plots.canvas import plain, series_style, sized, with_unit
 
 MOST_TRACES = 10
 MOST_CORNERS = 4
-_MOST_STEPS = 500  # of a chain, drawn
+_MOST_STEPS = 1000  # of a chain, drawn
 _BINS = 96
 _MASSES = (0.95, 0.68)
 
