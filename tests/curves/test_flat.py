@@ -17,7 +17,7 @@ def test_an_inactive_compound_has_no_ec50(seed):
     assert "ec50" in fit.to_dict()["unbounded"]
 
 
-@may_warn("The search failed")
+@may_warn("No curve fits clearly")
 def test_a_rate_of_zero_is_a_measurement():
     t = np.linspace(0, 10, 40)
     y = np.random.default_rng(0).normal(100, 1, 40)

@@ -90,7 +90,7 @@ def test_noise_alone_is_said_to_defeat_the_search():
         inlier.fit("y ~ a*exp(-x/tau)", {"x": U, "y": noise(1, 50, seed)}, draws=100)
         for seed in range(6)
     )
-    assert sum(any("The search failed" in each for each in fit.warnings) for fit in fits) >= 5
+    assert sum(any("No curve fits clearly" in each for each in fit.warnings) for fit in fits) >= 5
 
 
 @warns("do not bound 'vmax', 'km' from above")

@@ -249,7 +249,7 @@ def test_known_outliers_of_assays(public_data, catalog, name, start, row, expect
 
 def test_data_that_cannot_tell_are_said_to(public_data, catalog):
     start = {"lo": 0, "hi": 100, "logEC50": 0, "h": 1}
-    with warns("The search failed", "do not bound"):
+    with warns("No curve fits clearly", "do not bound"):
         inlier.fit(
             catalog["dr4pl_error_2"]["formula"],
             public_data("dr4pl_error_2"),

@@ -63,7 +63,7 @@ def test_warnings_are_summed_up_by_kind(fits):
     text = " ".join(fits.warnings)
     assert "1 of 7 groups could not be fitted" in text
     assert "'ec50' (3 groups)" in text
-    assert text.count("The search failed") == 1
+    assert text.count("No curve fits clearly") == 1
     assert "With only" not in text
 
 

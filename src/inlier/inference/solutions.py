@@ -40,7 +40,11 @@ def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
     def distinct(a: int, b: int) -> bool:
         covariance = roots[a] @ roots[a].T + roots[b] @ roots[b].T
         axis = np.linalg.lstsq(covariance, centres[a] - centres[b])[0]
-        return _valley_between(axis @ points[:, nearest == a], axis @ points[:, nearest == b])
+        along = axis @ points
+        # The draws of a mode that lies between them may be what fills the valley.
+        own = ~np.isin(group[nearest], [each for each in leaders if each != a])
+        ends = float(median(along[nearest == a])), float(median(along[nearest == b]))
+        return _valley_between(ends, along[own])
 
     # Each mode joins the heaviest that it is one with. A wide mode under two peaks links neither.
     group = np.arange(len(centres))
@@ -76,13 +80,12 @@ def with_strays_apart(points: Floats, labels: Ints) -> Ints:
     return strays.astype(np.int64) if is_second else labels
 
 
-def _valley_between(first: Floats, second: Floats) -> bool:
-    ends = float(median(first)), float(median(second))
+def _valley_between(ends: tuple[float, float], places: Floats) -> bool:
     width = abs(ends[0] - ends[1]) / 8
     if not width:
         return False
     edges = min(ends) + width * (np.arange(10) - 0.5)
-    counts = np.histogram(np.concatenate([first, second]), edges)[0]
+    counts = np.histogram(places, edges)[0]
     lowest = 1 + int(counts[1:-1].argmin())
     peak = min(counts[:lowest].max(), counts[lowest + 1 :].max())
     return bool(counts[lowest] + 2 * np.sqrt(counts[lowest] + 1) < _VALLEY * peak)

@@ -8,8 +8,10 @@ from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.correlated import CorrelatedRows
+from inlier.inference.hidden.serial_widths import SerialWidths
 from inlier.model.model import Model
 from inlier.sampling.hidden_target import Walkers
+from inlier.sampling.modes import Ellipsoids
 
 _FAR = 4.0  # standard deviations, beyond which a row starts as an outlier
 _LEAST_CHANCE = 1e-3
@@ -33,6 +35,16 @@ class FlagPosterior(HiddenPosterior):
         flags = (distances > max(_FAR, np.sort(distances)[-most - 1])) & self._judged
         self._chances = flags.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE) * self._judged
         self.hold(rows.hidden_of(1.0 * flags[:, None], self._means[:, None])[:, 0])
+
+    def starts(self) -> Ellipsoids:
+        found, model = super().starts(), self.model
+        plain = model.relation.linear and model.layout.is_plain_at(model.layout.relation)
+        if not (plain and model.observations.series):
+            return found
+        origin = found.centres[self.log_density(found.centres.T).argmax()]
+        widths = SerialWidths(model, self.initial.typical_error, origin)
+        self.bend = widths.bend
+        return Ellipsoids(widths.straighten(found.centres.T).T, found.roots)
 
     def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
         values, log_prior = self.values_at(points)

@@ -11,7 +11,7 @@ from inlier.simd.lanes import Lanes, at_least, load, splat, sqrt, store
 
 
 class ConvolutionKernel(NamedTuple):
-    """True x drawn from Gaussians and integrated out, as docs/guides/measurements.md derives.
+    """True x drawn from Gaussians and integrated out. See docs/explanation/measurement-model.md.
 
     `work` holds the symmetric matrix [[T + E, E h, d], [., h'E h, 0], [., ., 0]], where T is a
     component's covariance, E that of the errors, h the slopes less `tilt`, and d the distance of

@@ -306,8 +306,8 @@ class CurveRelation(Relation):
         location = self._location
         if location.no_better_than_constant:
             yield (
-                "The search failed: no curve that it found fits clearly better than a constant. "
-                f"The data may hold no such signal. {advice}"
+                "No curve fits clearly better than a constant. The data may hold no such signal, "
+                f"or the search may have missed it. {advice}"
             )
         elif location.unconfirmed or flagged[location.missed_run].sum() > 2:
             yield (
