@@ -1,10 +1,12 @@
 """The `normal` model, whose posterior has a closed form given the noise."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from fit_warnings import any_warning
-from monte_carlo import assert_same_distribution
-from scipy import stats
+from monte_carlo import assert_mean, assert_same_distribution
+from scipy import special, stats
 
 import inlier
 from benchmarks import dependent_tables as tables
@@ -115,3 +117,57 @@ def test_the_truth_ranks_evenly_among_the_draws(kind):
     assert min(stats.kstest(each, "uniform").pvalue for each in ranks.T) > 1e-3
     halved = stats.norm.cdf(2.5 * stats.norm.ppf(ranks.ravel()))
     assert stats.kstest(halved, "uniform").pvalue < 1e-3
+
+
+def assert_tails(fits, name, log_weights, means, variances):
+    """The 95% interval, against a mixture of Normals over a grid of the noise."""
+    weights, ends = special.softmax(log_weights), np.array([[-1.0], [1.0]])
+
+    def beyond(fit, spread):
+        places = np.quantile(fit.draws[name], [[0.025], [0.975]])
+        return (special.ndtr(ends * (means - places) / (spread * variances) ** 0.5) @ weights).sum()
+
+    assert_mean([beyond(fit, 1.0) for fit in fits], 0.05, allowance=0.002, detects=0.016)
+    with pytest.raises(AssertionError):
+        assert_mean([beyond(fit, 1.3) for fit in fits], 0.05, allowance=0.002, detects=0.016)
+
+
+def summed_over_coefficients(design, y, covariances, column):
+    """For each covariance: the log likelihood under a flat prior, and one coefficient's moments."""
+    for covariance in covariances:
+        solved = np.linalg.solve(covariance, np.column_stack([design, y]))
+        spread = np.linalg.inv(design.T @ solved[:, :-1])
+        best = spread @ design.T @ solved[:, -1]
+        volume = np.linalg.slogdet(spread)[1] - np.linalg.slogdet(covariance)[1]
+        yield (
+            (volume - (y - design @ best) @ solved[:, -1]) / 2,
+            best[column],
+            spread[column, column],
+        )
+
+
+def test_a_trend_has_the_tails_that_a_long_memory_gives_it():
+    rows = tables.red_noise(np.random.default_rng(1), 60, spikes=0)
+    design, gaps = np.column_stack([np.ones(60), rows["x"]]), np.abs(rows["t"][:, None] - rows["t"])
+    middles = (np.arange(30) + 0.5) / 30
+    grid = product(0.2 * 50**middles, 500**middles)
+    covariances = (sd**2 * np.exp(-gaps / length) + 0.09 * np.eye(60) for sd, length in grid)
+    priors = {"serial_sd": stats.loguniform(0.2, 10), "serial_length": stats.loguniform(1, 500)}
+    options = {"model": "normal", "prior_scale": 100, "priors": priors | {"scatter": held(0.3)}}
+    fits = [inlier.fit("y ~ x", rows, serial="t", seed=seed, **options) for seed in range(12)]
+    assert_tails(
+        fits, "x", *np.array([*summed_over_coefficients(design, rows["y"], covariances, 1)]).T
+    )
+
+
+def test_an_intercept_has_the_tails_that_three_levels_give_it():
+    rows = tables.pooled(np.random.default_rng(0), 3, 8, outliers=0, spreads=(1.0, 0.0))
+    design, same = np.column_stack([np.ones(24), rows["x"]]), rows["g"][:, None] == rows["g"]
+    sds = 0.05 * 400 ** ((np.arange(200) + 0.5) / 200)
+    covariances = (sd**2 * same + 0.25 * np.eye(24) for sd in sds)
+    priors = {"sd(Intercept | g)": stats.loguniform(0.05, 20), "scatter": held(0.5)}
+    options = {"model": "normal", "prior_scale": 100, "priors": priors}
+    with any_warning():
+        fits = [inlier.fit("y ~ x + (1 | g)", rows, seed=seed, **options) for seed in range(12)]
+    found = np.array([*summed_over_coefficients(design, rows["y"], covariances, 0)])
+    assert_tails(fits, "Intercept", *found.T)

@@ -11,6 +11,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, evenly
 from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.hidden.funnel import Unfunnelled, Variances
 from inlier.inference.posterior import Posterior
 from inlier.inference.starts import starts
 from inlier.model.initial_fits import InitialFits
@@ -67,6 +68,18 @@ class HiddenPosterior(Posterior, ABC):
 
     def starts(self) -> Ellipsoids:
         return starts(self, self.initial)
+
+    @property
+    def _has_plain_coefficients(self) -> bool:
+        layout = self.model.layout
+        return self.model.relation.linear and layout.is_plain_at(layout.relation)
+
+    def _without_funnel(self, found: Ellipsoids, variances: Variances) -> Ellipsoids:
+        """Take up new coordinates, and give these starts in them."""
+        origin = found.centres[self.log_density(found.centres.T).argmax()]
+        coordinates = Unfunnelled(self.model.layout, variances, origin)
+        self.bend = coordinates.bend
+        return Ellipsoids(coordinates.straighten(found.centres.T).T, found.roots)
 
     @property
     def kept_size(self) -> int:

@@ -6,9 +6,9 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
-from inlier.inference.hidden.base import HiddenPosterior
+from inlier.inference.hidden.base import HiddenPosterior, columns_of
 from inlier.inference.hidden.correlated import CorrelatedRows
-from inlier.inference.hidden.serial_widths import SerialWidths
+from inlier.inference.hidden.funnel import serial_variances
 from inlier.model.model import Model
 from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
@@ -38,13 +38,10 @@ class FlagPosterior(HiddenPosterior):
 
     def starts(self) -> Ellipsoids:
         found, model = super().starts(), self.model
-        plain = model.relation.linear and model.layout.is_plain_at(model.layout.relation)
-        if not (plain and model.observations.series):
+        if not (model.observations.series and self._has_plain_coefficients):
             return found
-        origin = found.centres[self.log_density(found.centres.T).argmax()]
-        widths = SerialWidths(model, self.initial.typical_error, origin)
-        self.bend = widths.bend
-        return Ellipsoids(widths.straighten(found.centres.T).T, found.roots)
+        variances = serial_variances(model, columns_of(model), self.initial.typical_error)
+        return self._without_funnel(found, variances)
 
     def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
         values, log_prior = self.values_at(points)

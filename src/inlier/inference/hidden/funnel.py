@@ -1,0 +1,85 @@
+"""Coordinates in which a line's coefficients do not widen with what the rows share.
+
+A longer memory, or a wider spread of a few levels, leaves the relation much less sure. That is a
+funnel, whose mouth holds the ends of the intervals, and which short chains seldom reach. Each
+coefficient is measured here in rough units of its error given the noise. The map is one to one,
+with its Jacobian, so the posterior is the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from inlier.arrays import Floats
+from inlier.model.layout import Layout, Values
+from inlier.model.model import Model
+from inlier.model.working_model import PooledDesign
+
+# From values to (coefficient, vector): each one's variance, up to a factor of its own.
+Variances = Callable[[Values], Floats]
+
+
+class Unfunnelled:
+    def __init__(self, layout: Layout, variances: Variances, origin: Floats) -> None:
+        """It leaves the point `origin` where it is."""
+        self._layout, self._variances, self._origin = layout, variances, origin[:, None]
+        self._usual = variances(layout.values_at(self._origin)[0])
+
+    def bend(self, points: Floats) -> tuple[Floats, Floats]:
+        """The layout's coordinates, and the log Jacobian of the map to them."""
+        widths = self._widths(points)
+        return self._stretched(points, widths), np.log(widths).sum(axis=0)
+
+    def straighten(self, points: Floats) -> Floats:
+        return self._stretched(points, 1 / self._widths(points))
+
+    def _widths(self, points: Floats) -> Floats:
+        return np.sqrt(self._variances(self._layout.values_at(points)[0]) / self._usual)
+
+    def _stretched(self, points: Floats, factors: Floats) -> Floats:
+        moved, rows = points.copy(), self._layout.relation
+        moved[rows] += (factors - 1) * (points[rows] - self._origin[rows])
+        return moved
+
+
+def serial_variances(model: Model, x: Floats, typical_error: float) -> Variances:
+    """The noise's spectrum, at the typical frequency of each column of `x`."""
+    series, first_row = model.observations.series, model.observations.covariates.take(slice(1))
+    assert series is not None
+    follows = np.isfinite(series.gaps)
+    steps = np.diff(x[series.order], axis=0)[follows[1:]]
+    roughness = ((steps**2).sum(axis=0) / (x**2).sum(axis=0))[:, None]
+    gap, first_share, centre = series.gaps[follows].mean(), 1 - follows.mean(), np.zeros((1, 1))
+
+    def variances(values: Values) -> Floats:
+        added, inflation = model.scatter.variances(values, first_row, model.relation, centre)
+        lost = -np.expm1(-gap * model.dependence.decay_rate(values))
+        gain = lost * (2 - lost) / (lost**2 + (1 - lost) * (roughness + 2 * lost * first_share))
+        shared = gain * model.dependence.shared_variance(values)
+        return np.asarray(added + inflation * typical_error**2 + shared)
+
+    return variances
+
+
+def pooled_variances(model: Model, design: PooledDesign, weights: Floats) -> Variances:
+    """A term's spread blurs only the share of a column that its levels' effects can mimic."""
+    names: list[str] = []
+    shares, precisions = [], []
+    for population, slots in zip(model.dependence.populations, design.slots, strict=True):
+        codes, names = design.codes(slots), [*names, *population.sd_names]
+        for z in design.z[:, slots.terms].T:
+            own = np.bincount(codes, weights * z * z) + 1e-300
+            mimicked = [np.bincount(codes, weights * z * x) ** 2 @ (1 / own) for x in design.x.T]
+            shares.append(np.minimum(mimicked / (weights @ design.x**2 + 1e-300), 1.0)[:, None])
+            precisions.append(own.mean())
+
+    def variances(values: Values) -> Floats:
+        total = np.ones((design.x.shape[1], values.size))
+        for name, share, precision in zip(names, shares, precisions, strict=True):
+            ratio = precision * values.of(name) ** 2
+            total += share * ratio / (1 + (1 - share) * ratio)
+        return total
+
+    return variances
