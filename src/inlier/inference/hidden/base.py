@@ -11,7 +11,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, evenly
 from inlier.defaults.noise.weighing import Candidate
-from inlier.inference.hidden.funnel import Unfunnelled, Variances
+from inlier.inference.hidden.funnel import Funnel, Unfunnelled
 from inlier.inference.posterior import Posterior
 from inlier.inference.starts import starts
 from inlier.model.initial_fits import InitialFits
@@ -59,7 +59,7 @@ class HiddenPosterior(Posterior, ABC):
 
     def values_at(self, points: Floats) -> tuple[Values, Floats]:
         coordinates, log_jacobian = self.bend(points) if self.bend else (points, 0.0)
-        values, log_prior = self.model.layout.values_at(coordinates)
+        values, log_prior = self.layout.values_at(coordinates)
         values = values._replace(narrow=self.narrow)
         return values, log_prior + log_jacobian
 
@@ -69,16 +69,23 @@ class HiddenPosterior(Posterior, ABC):
     def starts(self) -> Ellipsoids:
         return starts(self, self.initial)
 
-    @property
-    def _has_plain_coefficients(self) -> bool:
-        layout = self.model.layout
-        return self.model.relation.linear and layout.is_plain_at(layout.relation)
+    def funnel(self, centre: Floats, root: Floats) -> Funnel | None:
+        """How the relation widens with the noise, about a start."""
+        return None
 
-    def _without_funnel(self, found: Ellipsoids, variances: Variances) -> Ellipsoids:
-        """Take up new coordinates, and give these starts in them."""
-        origin = found.centres[self.log_density(found.centres.T).argmax()]
-        coordinates = Unfunnelled(self.model.layout, variances, origin)
-        self.bend = coordinates.bend
+    def without_funnel(self, found: Ellipsoids) -> Ellipsoids:
+        """Take up coordinates that have none, and give these starts in them."""
+        best, earlier = self.log_density(found.centres.T).argmax(), self.bend
+        if (funnel := self.funnel(found.centres[best], found.roots[best])) is None:
+            return found
+        coordinates = Unfunnelled(self.layout, funnel, found.centres[best])
+
+        def both(points: Floats) -> tuple[Floats, Floats]:
+            points, first = coordinates.bend(points)
+            points, second = earlier(points) if earlier else (points, 0.0)
+            return points, first + second
+
+        self.bend = both
         return Ellipsoids(coordinates.straighten(found.centres.T).T, found.roots)
 
     @property

@@ -124,7 +124,7 @@ class CurveLevelPosterior(PooledPosterior):
 
     def values_at(self, points: Floats) -> tuple[Values, Floats]:
         """Without the levels' values."""
-        own, log_prior = self.layout.values_at(points)
+        own, log_prior = super().values_at(points)
         table = np.zeros((self.model.layout.size, own.size))
         if not self._idle:
             table[: self.layout.size] = own.table

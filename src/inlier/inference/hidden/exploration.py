@@ -30,6 +30,8 @@ class HiddenExploration:
                 straight.bend,
                 straight.cost,
             )
+        with np.errstate(all="ignore"):
+            first = target.without_funnel(first)
         self._evaluate = evaluate = Evaluator(target, progress)
         self._rng = np.random.Generator(np.random.SFC64(self.model.spec.seed))
         self._settled = settle(evaluate, target, find_modes(evaluate, first), self._rng)

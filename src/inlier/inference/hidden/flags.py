@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, lower_root
 from inlier.defaults.noise.weighing import Candidate
-from inlier.inference.hidden.base import HiddenPosterior, columns_of
+from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.correlated import CorrelatedRows
-from inlier.inference.hidden.funnel import serial_variances
+from inlier.inference.hidden.funnel import Funnel, serial_funnel
 from inlier.model.model import Model
 from inlier.sampling.hidden_target import Walkers
-from inlier.sampling.modes import Ellipsoids
 
 _FAR = 4.0  # standard deviations, beyond which a row starts as an outlier
 _LEAST_CHANCE = 1e-3
+_NUDGE = 0.1  # standard deviations, for a slope
 
 
 class FlagPosterior(HiddenPosterior):
@@ -36,12 +36,15 @@ class FlagPosterior(HiddenPosterior):
         self._chances = flags.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE) * self._judged
         self.hold(rows.hidden_of(1.0 * flags[:, None], self._means[:, None])[:, 0])
 
-    def starts(self) -> Ellipsoids:
-        found, model = super().starts(), self.model
-        if not (model.observations.series and self._has_plain_coefficients):
-            return found
-        variances = serial_variances(model, columns_of(model), self.initial.typical_error)
-        return self._without_funnel(found, variances)
+    def funnel(self, centre: Floats, root: Floats) -> Funnel | None:
+        model, rows = self.model, self.layout.relation
+        if not model.observations.series:
+            return None
+        root, points = lower_root(root[rows]), np.tile(centre[:, None], len(centre[rows]) + 1)
+        points[rows, 1:] += _NUDGE * root
+        fitted = model.relation.predict(self.values_at(points)[0].relation, model.observations.x)
+        moves = np.nan_to_num(fitted[:, 1:] - fitted[:, :1], posinf=0.0, neginf=0.0)
+        return serial_funnel(model, root, moves / model.scaling.scale, self.initial.typical_error)
 
     def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
         values, log_prior = self.values_at(points)

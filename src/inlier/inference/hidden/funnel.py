@@ -1,34 +1,40 @@
-"""Coordinates in which a line's coefficients do not widen with what the rows share.
+"""Coordinates in which a relation does not widen with what the rows share.
 
 A longer memory, or a wider spread of a few levels, leaves the relation much less sure. That is a
 funnel, whose mouth holds the ends of the intervals, and which short chains seldom reach. Each
-coefficient is measured here in rough units of its error given the noise. The map is one to one,
-with its Jacobian, so the posterior is the same.
+direction is measured here in rough units of its error given the noise. The map is one to one, with
+its Jacobian, so the posterior is the same.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from inlier.arrays import Floats
+from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
-from inlier.model.working_model import PooledDesign
+from inlier.model.working_model import WorkingModel
 
-# From values to (coefficient, vector): each one's variance, up to a factor of its own.
-Variances = Callable[[Values], Floats]
+
+class Funnel(NamedTuple):
+    axes: Floats  # (coordinate, direction), of the relation's coordinates
+    # From values to (direction, vector): each one's variance, up to a factor of its own.
+    variances: Callable[[Values], Floats]
 
 
 class Unfunnelled:
-    def __init__(self, layout: Layout, variances: Variances, origin: Floats) -> None:
+    def __init__(self, layout: Layout, funnel: Funnel, origin: Floats) -> None:
         """It leaves the point `origin` where it is."""
-        self._layout, self._variances, self._origin = layout, variances, origin[:, None]
-        self._usual = variances(layout.values_at(self._origin)[0])
+        self._layout, self._funnel, self._origin = layout, funnel, origin[:, None]
+        self._along = np.linalg.inv(funnel.axes)
+        self._usual = funnel.variances(layout.values_at(self._origin)[0])
 
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
-        """The layout's coordinates, and the log Jacobian of the map to them."""
+        """The earlier coordinates, and the log Jacobian of the map to them."""
         widths = self._widths(points)
         return self._stretched(points, widths), np.log(widths).sum(axis=0)
 
@@ -36,21 +42,26 @@ class Unfunnelled:
         return self._stretched(points, 1 / self._widths(points))
 
     def _widths(self, points: Floats) -> Floats:
-        return np.sqrt(self._variances(self._layout.values_at(points)[0]) / self._usual)
+        return np.sqrt(self._funnel.variances(self._layout.values_at(points)[0]) / self._usual)
 
     def _stretched(self, points: Floats, factors: Floats) -> Floats:
         moved, rows = points.copy(), self._layout.relation
-        moved[rows] += (factors - 1) * (points[rows] - self._origin[rows])
+        offsets = self._along @ (points[rows] - self._origin[rows])
+        moved[rows] += self._funnel.axes @ ((factors - 1) * offsets)
         return moved
 
 
-def serial_variances(model: Model, x: Floats, typical_error: float) -> Variances:
-    """The noise's spectrum, at the typical frequency of each column of `x`."""
+def serial_funnel(model: Model, root: Floats, x: Floats, typical_error: float) -> Funnel:
+    """By the noise's spectrum, at the typical frequency of each direction.
+
+    `x` (row, direction) is how the relation moves along each column of `root`.
+    """
     series, first_row = model.observations.series, model.observations.covariates.take(slice(1))
     assert series is not None
     follows = np.isfinite(series.gaps)
     steps = np.diff(x[series.order], axis=0)[follows[1:]]
-    roughness = ((steps**2).sum(axis=0) / (x**2).sum(axis=0))[:, None]
+    squares, turn = np.linalg.eigh(steps.T @ steps)
+    roughness = (squares.clip(0) / (((x @ turn) ** 2).sum(axis=0) + 1e-300))[:, None]
     gap, first_share, centre = series.gaps[follows].mean(), 1 - follows.mean(), np.zeros((1, 1))
 
     def variances(values: Values) -> Floats:
@@ -60,14 +71,15 @@ def serial_variances(model: Model, x: Floats, typical_error: float) -> Variances
         shared = gain * model.dependence.shared_variance(values)
         return np.asarray(added + inflation * typical_error**2 + shared)
 
-    return variances
+    return Funnel(root @ turn, variances)
 
 
-def pooled_variances(model: Model, design: PooledDesign, weights: Floats) -> Variances:
+def pooled_funnel(populations: list[LevelPopulation], working: WorkingModel) -> Funnel:
     """A term's spread blurs only the share of a column that its levels' effects can mimic."""
+    design, weights = working.design, working.weights
     names: list[str] = []
     shares, precisions = [], []
-    for population, slots in zip(model.dependence.populations, design.slots, strict=True):
+    for population, slots in zip(populations, design.slots, strict=True):
         codes, names = design.codes(slots), [*names, *population.sd_names]
         for z in design.z[:, slots.terms].T:
             own = np.bincount(codes, weights * z * z) + 1e-300
@@ -82,4 +94,4 @@ def pooled_variances(model: Model, design: PooledDesign, weights: Floats) -> Var
             total += share * ratio / (1 + (1 - share) * ratio)
         return total
 
-    return variances
+    return Funnel(np.eye(design.x.shape[1]), variances)

@@ -25,7 +25,7 @@ from inlier.inference.hidden.base import (
     difference_step,
 )
 from inlier.inference.hidden.exchanges import exchanges_in
-from inlier.inference.hidden.funnel import pooled_variances
+from inlier.inference.hidden.funnel import Funnel, pooled_funnel
 from inlier.inference.hidden.level_kernels import (
     WorkingLevels,
     propose,
@@ -145,11 +145,14 @@ class PooledPosterior(HiddenPosterior):
     def starts(self) -> Ellipsoids:
         """The search took the effects as known, and so was too sure of the relation."""
         found, rows = super().starts(), self.model.layout.relation
-        if not self._has_plain_coefficients:
-            return found
-        found.roots[:, rows, rows] = self.model.relation.values_of_fits(self._rough.root)
-        variances = pooled_variances(self.model, self._design, self._rough.weights)
-        return self._without_funnel(found, variances)
+        if self.model.layout.is_plain_at(rows):
+            found.roots[:, rows, rows] = self.model.relation.values_of_fits(self._rough.root)
+        return found
+
+    def funnel(self, centre: Floats, root: Floats) -> Funnel | None:
+        if not self._design.x.shape[1]:
+            return None
+        return pooled_funnel([each.population for each in self._groups], self._working)
 
     # From scores to effects
 
