@@ -25,13 +25,20 @@ class Adapter:
     """Holds the proposal: a part that is fitted to the target, and safeguards that are wider."""
 
     def __init__(
-        self, evaluate: Evaluator, initial: InitialProposal, rng: np.random.Generator
+        self,
+        evaluate: Evaluator,
+        initial: InitialProposal,
+        rng: np.random.Generator,
+        *,
+        cautious: bool = False,
     ) -> None:
         self._evaluate, self._rng, self._ridges = evaluate, rng, initial.ridges
         self._fitted, self._safeguard = initial.body, initial.safeguard
         self._d = initial.body.centres.shape[1]
         self._cheap = evaluate.target.cost < tuning.CHEAP_NS
-        self._caution = tuning.SAFEGUARD_SHARES[not self._cheap]
+        lean = not (cautious or self._cheap)
+        self._caution = tuning.SAFEGUARD_SHARES[lean]
+        self._envelope_share = tuning.ENVELOPE_SHARES[lean]
         self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted), (self._caution, self._safeguard)
         )
@@ -131,7 +138,7 @@ class Adapter:
         self.proposal = StudentMixture.join(
             (1 - self._caution, self._fitted),
             (self._caution * 0.7, self._safeguard),
-            (tuning.ENVELOPE_SHARES[not self._cheap], self._envelope(self._fitted)),
+            (self._envelope_share, self._envelope(self._fitted)),
         )
 
     def _envelope(self, fitted: StudentMixture) -> StudentMixture:

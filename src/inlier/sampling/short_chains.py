@@ -43,11 +43,12 @@ class ShortChains:
         rng: np.random.Generator,
     ) -> None:
         self._evaluate, self._target, self._rng = evaluate, target, rng
-        self._adapter = Adapter(evaluate, InitialProposal.about(evaluate, modes), rng)
         # More lanes share a step's fixed cost, but each needs its own warm-up.
         best = math.sqrt(draws / tuning.LEAST_WARM_UP * tuning.STEP_NS / target.cost)
         most = min(best, draws / tuning.LEAST_LANE_DRAWS, tuning.MAX_LANES)
         copies = max(int(most // WIDTH), 1)
+        initial = InitialProposal.about(evaluate, modes)
+        self._adapter = Adapter(evaluate, initial, rng, cautious=copies > 1)
         self._walkers = Walkers(*(np.tile(each, copies) for each in start[:3]))
         self._count, self.length = copies * WIDTH, -(-draws // (copies * WIDTH))
         self._tries, self._sweeps = tuning.FIRST_TRIES, 0  # independent and local, in a step

@@ -43,7 +43,8 @@ MAX_COMPONENTS = 48
 # enough above the second.
 GROWTH_EFFICIENCY, FIRST_GROWTH_EFFICIENCY = 0.55, 0.1
 # The shares of the proposal that go to heavy-tailed safeguards, and to one component over all the
-# others, where points are cheap and where they are not. Cheap points can afford more caution.
+# others, where points are cheap and where they are not. Cheap points can afford more caution,
+# and the shortest chains need it to reach the tails in time.
 SAFEGUARD_SHARES, ENVELOPE_SHARES = (0.1, 0.01), (0.25, 0.12)
 # Scouts walk on the target raised to this power, for at most so many rounds or nanoseconds.
 SCOUT_TEMPERING, MAX_SCOUTINGS, SCOUT_NS = 0.6, 16, 2e7
