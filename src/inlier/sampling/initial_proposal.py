@@ -62,7 +62,8 @@ def _with_heavy_tails(evaluate: Evaluator, modes: Modes) -> Modes:
     rays = np.vstack([along, -along])  # one standard deviation, with the others following
     points = centre + rays[:, None, :] * _REACHES[:, None]
     heights = evaluate(np.vstack([centre, *points]).T)
-    excess = np.exp(np.minimum(heights[1:] - heights[0], 0.0)).reshape(len(rays), -1)
+    peak = max(heights[0], -1e300)  # the centre may lie just beyond a wall
+    excess = np.exp(np.minimum(heights[1:] - peak, 0.0)).reshape(len(rays), -1)
     excess = np.maximum(excess - _GAUSSIAN, 0.0) * _SPACINGS / 2.5
     masses = excess.sum(axis=1)
     chosen = np.argsort(-masses)[: min(int((masses > 1e-3).sum()), 3)]
