@@ -9,6 +9,7 @@ from scipy import special, stats
 import inlier
 from inlier.fits import result_of
 from inlier.inference.posterior import Posterior
+from inlier.model.layout import Values
 
 
 def rows(count, noise=0.3):
@@ -55,3 +56,20 @@ def test_values_beyond_single_precision_keep_the_double(precisions):
     assert not any(precisions)
     (slope, _), covariance = np.polyfit(x[~wild], y[~wild], 1, w=1 / sd[~wild], cov="unscaled")
     assert_near(fit, {"x": (slope, covariance[0, 0] ** 0.5)})
+
+
+def test_a_run_whose_precision_was_too_low_is_made_again(monkeypatch):
+    x, y, sd, _ = rows(1000)
+    right = inlier.fit_line(x, y, yerr=sd, model="hogg")
+    monkeypatch.setattr(
+        Posterior, "choose_precision", lambda self, *_: setattr(self, "narrow", True)
+    )
+    lanes = Values.lanes
+
+    def with_wider_background(self, *rows):
+        return lanes(self, *rows[:-1], rows[-1] * (1 + self.narrow))
+
+    monkeypatch.setattr(Values, "lanes", with_wider_background)
+    with any_warning():
+        fit = inlier.fit_line(x, y, yerr=sd, model="hogg")
+    assert_near(fit, {"outlier_sd": tuple(right.summary().loc["outlier_sd", ["median", "sd"]])})

@@ -71,5 +71,6 @@ def test_choices_survive_their_schema(options):
     first = Model(spec, observations, choices)
     second = Model(spec, observations, schema.from_data(schema.as_data(choices)))
     points = np.random.default_rng(0).normal(0, 0.3, (first.layout.size, 50))
-    assert np.isfinite(first.log_density(points)).any()
-    np.testing.assert_array_equal(first.log_density(points), second.log_density(points))
+    found = [each.log_density_of(*each.layout.values_at(points)) for each in (first, second)]
+    assert np.isfinite(found[0]).any()
+    np.testing.assert_array_equal(*found)

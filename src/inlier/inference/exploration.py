@@ -89,8 +89,7 @@ class Exploration:
         if self._straight:
             first = self._straight.straighten(first)
         self._evaluate = Evaluator(self._straight or posterior, progress)
-        if posterior.cost > tuning.DEAR_NS:  # or the climb would not repay the trial
-            posterior.choose_precision(self._evaluate, first)
+        posterior.choose_precision(self._evaluate, first)
         modes = find_modes(self._evaluate, first, tolerance)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)
@@ -111,7 +110,6 @@ class Exploration:
         model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
         rng = np.random.Generator(np.random.SFC64(model.spec.seed))
         initial = self.candidate.initial
-        self._posterior.choose_precision(evaluate, self._modes)
         wide = plateaus(self._posterior, initial)
         try:
             found = sample(
@@ -126,6 +124,8 @@ class Exploration:
         except PoorProposalError:
             target = CoefficientPosterior(model, self.candidate)
             return HiddenExploration(self.candidate, target, evaluate.progress).sample(draws)
+        if not self._posterior.precision_held(evaluate, found.points):
+            return self.sample(draws)
         values, points = self._values_at(found.points), found.points[rows]
         solution = label_solutions(points, self._modes.centres[:, rows], self._modes.roots[:, rows])
         if model.relation.linear:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats
+from inlier.arrays import Floats, evenly
 from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
@@ -18,8 +18,10 @@ from inlier.simd import WIDTH
 _NS_FOR_A_PARAMETER = 5.0
 _CROWDED = 0.11  # coefficients for a row; with more, the highest point lies down a funnel
 _WORTH_NARROWING_NS = 400  # for a point; with fewer rows, a second kernel is not worth compiling
-# The most that single precision may change the log density, at points this many sd from each mode.
-_NARROW_TOLERANCE, _REACH = 0.02, 1.5
+# Single precision may change the log density by this much between two draws, and all draws alike
+# by the second number, which only the evidence feels.
+_NARROW_SPREAD, _NARROW_OFFSET = 0.06, 0.4
+_MARGIN, _REACH = 2.0, 1.5  # a first trial must pass by this factor, so many sd from the starts
 
 
 class Posterior:
@@ -47,12 +49,23 @@ class Posterior:
             return
         each, d = np.arange(WIDTH) % len(about.centres), about.centres.shape[1]
         steps = _REACH * np.random.default_rng(0).standard_normal((WIDTH, d, 1))
-        points, found = (about.centres[each] + (about.roots[each] @ steps)[:, :, 0]).T, []
+        points = about.centres[each] + (about.roots[each] @ steps)[:, :, 0]
+        self._narrow_if_same(log_density, points.T, _MARGIN)
+
+    def precision_held(self, log_density: LogDensity, draws: Floats) -> bool:
+        """Whether it was enough where the chains went. If not, it is double from now on."""
+        sample = draws[:, evenly(WIDTH, draws.shape[1])]
+        return not self.narrow or self._narrow_if_same(log_density, sample, 1.0)
+
+    def _narrow_if_same(self, log_density: LogDensity, points: Floats, margin: float) -> bool:
+        found = []
         for self.narrow in False, True:
             with np.errstate(all="ignore"):
                 found.append(np.fmax(log_density(points), -1e300))
-        errors = np.subtract(*found)[np.maximum(*found) > -1e300]
-        self.narrow = bool(len(errors) and np.abs(errors).max() < _NARROW_TOLERANCE)
+        errors = margin * np.subtract(*found)[np.maximum(*found) > -1e300]
+        alike = len(errors) and np.ptp(errors) < _NARROW_SPREAD
+        self.narrow = bool(alike and abs(errors[0]) < _NARROW_OFFSET)
+        return self.narrow
 
     def relation_start(self, initial: InitialFits, rough: RoughFit) -> tuple[Floats, Floats]:
         """The values of the relation that the points hold, and a root of their covariance."""

@@ -96,11 +96,8 @@ class Model:
 
         return Likelihood(parts, observations, predict, shift)
 
-    def log_density(self, points: Floats, threads: int = 1) -> Floats:
-        """Of the posterior, at the layout's coordinates. Its integral is the evidence."""
-        return self.log_density_of(*self.layout.values_at(points), threads)
-
     def log_density_of(self, values: Values, log_prior: Floats, threads: int = 1) -> Floats:
+        """Of the posterior, at `layout.values_at` some points. Its integral is the evidence."""
         log_likelihood, clear_outliers = self.likelihood.totals(values, threads)
         density = log_likelihood + log_prior + self.log_jacobian
         allowed = (density < np.inf) & (clear_outliers <= self.likelihood.max_clear_outliers)

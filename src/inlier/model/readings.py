@@ -13,7 +13,7 @@ from inlier.simd.lanes import Lanes, absolute, at_least, if_less, sqrt
 from inlier.simd.special import cauchy_cdf, exp, normal_cdf, student4_cdf, student_cdf
 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
-FAR = 1e30  # the length of an interval that is open at one end
+FAR = 1e13  # the length of an interval that is open at one end; narrow lanes can square it
 
 
 class Value(NamedTuple):

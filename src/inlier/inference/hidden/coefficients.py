@@ -70,8 +70,9 @@ class CoefficientPosterior(HiddenPosterior):
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate)
         relation, rows = model.relation, model.layout.relation
-        found = starts(Posterior(model, self.initial.typical_error), self.initial)
-        best = model.log_density(found.centres.T).argmax()
+        whole = Posterior(model, self.initial.typical_error)
+        found = starts(whole, self.initial)
+        best = whole.log_density(found.centres.T).argmax()
         same = (found.centres[:, rows] == found.centres[best, rows]).all(axis=1)
         noise = slice(rows.start)
         self._starts = Ellipsoids(found.centres[same][:, noise], found.roots[same][:, noise, noise])

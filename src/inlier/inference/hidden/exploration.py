@@ -35,6 +35,8 @@ class HiddenExploration:
         self._evaluate = evaluate = Evaluator(target, progress)
         self._rng = np.random.Generator(np.random.SFC64(self.model.spec.seed))
         self._settled = settle(evaluate, target, find_modes(evaluate, first), self._rng)
+        if not self.model.dependence.correlates_noise:  # whose kernels have only one precision
+            target.choose_precision(evaluate, self._settled.modes)
         self.log_odds = self._settled.log_mass + candidate.log_prior
         self._has_run = False
 
@@ -45,8 +47,6 @@ class HiddenExploration:
         kept = (
             np.arange(chains)[:, None] * draws + evenly(target.kept_draws(draws), draws)
         ).ravel()
-        if not model.dependence.correlates_noise:  # whose kernels have only one precision
-            target.choose_precision(evaluate, modes)
         if self._has_run:  # an earlier run has changed the form of the hidden values
             self._settled = settle(evaluate, target, modes, self._rng)
         modes = with_missed_modes(evaluate, self._settled.modes, self._rng)
@@ -54,6 +54,8 @@ class HiddenExploration:
         found = sample_conditional(
             evaluate, target, modes, self._settled.walkers, (chains, draws), kept, self._rng
         )
+        if not target.precision_held(evaluate, found.points):
+            return self.sample(draws)
         with np.errstate(all="ignore"):
             values, joint = target.values_of(found, kept)
         p_outlier = found.tally
