@@ -7,9 +7,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -106,6 +106,20 @@ def thread_map(
         if not helper.cancel():
             helper.result()
     return results
+
+
+def in_background(function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start it, and give what waits for its result. It does not hold up a process that ends."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return future.result
 
 
 @cache

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import inlier
+from inlier.progress import Progress
+from inlier.results.pipeline import choose, explore
 from inlier.results.sensitivity import variants
 from inlier.views.plots import blank_figure
 
@@ -59,6 +61,35 @@ def test_a_curve_s_levels_are_drawn_with_their_limits(pooled):
 
 def test_a_clean_curve_of_eight_points_has_no_warning():
     assert inlier.fit(FORMULA, plate(["b"])).warnings == []
+
+
+def test_the_sensitivity_of_many_rows_is_that_of_separate_fits():
+    x, noise = np.random.default_rng(0).normal(size=(2, 6000))
+    data = {"x": x, "y": x + noise + 8 * (np.arange(6000) % 40 == 0)}
+    fit = inlier.fit("y ~ x", data)
+    frame = fit.sensitivity()
+    for name, options in {
+        "hogg model": {"model": "hogg"},
+        "wider priors": {"prior_scale": 4},
+    }.items():
+        other = fit.refit(data, **options).summary().loc["Intercept"]
+        # Four standard errors of a median of 1,000 draws.
+        assert frame.loc[name, "median(Intercept)"] == pytest.approx(
+            other["median"], abs=0.2 * other.sd
+        )
+        assert frame.loc[name, "sd(Intercept)"] == pytest.approx(other.sd, rel=0.1)
+    assert frame.loc["normal model", "shift"] > 10
+
+
+def test_a_posterior_that_is_not_normal_is_not_approximated():
+    def approximation(rows):
+        result = inlier.fit_line(
+            *np.random.default_rng(0).normal(size=(2, rows)), model="normal"
+        )._result
+        return explore(choose(result.spec, result.observations), Progress())[0].approximate()
+
+    assert approximation(6) is None
+    assert approximation(6000) is not None
 
 
 def test_priors_are_refitted_on_many_rows_only_where_they_matter():

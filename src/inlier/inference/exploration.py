@@ -28,12 +28,14 @@ from inlier.model.model import Model
 from inlier.progress import Progress
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import PoorProposalError
+from inlier.sampling.diagnostics import diagnose
 from inlier.sampling.initial_proposal import with_open_ends
 from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
 from inlier.sampling.target import Evaluator
 
 _APART = 3.0  # standard deviations, between modes that are distinct relations
+_NEARLY_NORMAL = 0.25  # the sd of log weights, less their linear trend
 _LOG_SQRT_2PI = np.log(2 * np.pi) / 2
 
 
@@ -139,6 +141,35 @@ class Exploration:
             p_outlier=outlier_probabilities(model, model.likelihood, values, evaluate.progress),
             solution=solution,
             evaluations=found.evaluations,
+        )
+
+    def approximate(self) -> Record | None:
+        """Draws of Laplace's approximation, if the density at some of them bears it out."""
+        model, spec, modes = self.model, self.model.spec, self._modes
+        if len(modes.masses) > 1 or self._bent:
+            return None
+        rng, size = np.random.default_rng(spec.seed), model.layout.size
+        z = rng.standard_normal((size, max(spec.chains * spec.draws, count := 3 * size + 32)))
+        points = modes.centres[0, :, None] + modes.roots[0] @ z
+        log_weights = self._evaluate(points[:, :count]) + (z[:, :count] ** 2).sum(axis=0) / 2
+        if not np.isfinite(log_weights).all():
+            return None
+        design = np.vstack([np.ones(count), z[:, :count]]).T
+        trend = np.linalg.lstsq(design, log_weights - log_weights.mean())[0]
+        if np.std(log_weights - design @ trend) > _NEARLY_NORMAL:
+            return None
+        points += modes.roots[0] @ trend[1:, None]  # the climb stopped a little short of the mode
+        values = self._values_at(points[:, : spec.chains * spec.draws])
+        draws = model.draws_of(values).reshape(-1, spec.chains, spec.draws)
+        return Record(
+            draws=draws,
+            unreported=model.unreported(values),
+            diagnostics=diagnose(draws),
+            converged=True,
+            joint_log_evidence=self.log_odds - self.candidate.log_prior,
+            p_outlier=outlier_probabilities(model, model.likelihood, values, Progress()),
+            solution=np.zeros(values.size, dtype=np.int64),
+            evaluations=count,
         )
 
     def _suits_gradients(self) -> bool:

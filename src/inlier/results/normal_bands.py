@@ -14,7 +14,7 @@ from inlier.data.covariates import Covariates
 from inlier.inference.posterior import threads_for
 from inlier.model.layout import Values
 from inlier.model.robust import INTERVAL
-from inlier.parallel import thread_map
+from inlier.parallel import serial_blas, thread_map
 from inlier.results.bands import bands, with_usual_size
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.sampling.diagnostics import diagnose
@@ -45,7 +45,8 @@ def bands_of_many(result: Result, covariates: Covariates, sd: Floats | None) -> 
         with np.errstate(all="ignore"):
             return normal.bands(covariates.take(rows), errors[rows])
 
-    blocks = thread_map(block, range(0, count, step), threads_for(model))
+    with serial_blas():
+        blocks = thread_map(block, range(0, count, step), threads_for(model))
     found, parts = (np.hstack(each) for each in zip(*blocks, strict=True))
     spread, curvature, leading = parts
     usable = (curvature <= _MOST_CURVATURE * spread) & np.isfinite(found[:3]).all(axis=0)

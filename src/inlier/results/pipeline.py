@@ -35,7 +35,7 @@ def run(spec: Spec, observations: Observations, progress: Progress) -> Result:
         return conclude(explore(choose(spec, observations), progress))
 
 
-def conclude(explored: Sequence[Explored], least_ess: float = 0) -> Result:
+def conclude(explored: Sequence[Explored], least_ess: float = 0, *, check: bool = True) -> Result:
     """Sample each kind of noise that is probable enough, average over them, and check."""
     log_odds = np.array([each.log_odds for each in explored])
     likely = _worth_sampling(explored, normalised(log_odds))
@@ -61,7 +61,8 @@ def conclude(explored: Sequence[Explored], least_ess: float = 0) -> Result:
             noise=noise_table(candidates, log_odds, correlations),
         )
         result = Result(result.model, record)
-    result.warnings = concerns(result, explored[likely[order[0]]].candidate)
+    if check:
+        result.warnings = concerns(result, explored[likely[order[0]]].candidate)
     return result
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inlier.data.spec import Spec
+from inlier.inference.exploration import Exploration
 from inlier.model.distributions import models_for
 from inlier.model.model import Model
 from inlier.model.robust import ONE_SIGMA, quantiles
@@ -18,6 +19,7 @@ from inlier.results.comparison import coefficient_columns, outlier_count
 from inlier.results.outliers import OUTLIER
 from inlier.results.pipeline import choose, conclude, explore, run
 from inlier.results.result import Result, labels_at
+from inlier.results.widening import widened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,14 +100,18 @@ def _refit(result: Result, spec: Spec) -> Result:
     if result.n <= _MANY_ROWS:
         return run(spec, result.observations, Progress())
     draws = np.clip(_ROWS_TIMES_DRAWS // result.n, _LEAST_DRAWS, _MOST_DRAWS)
+    spec = replace(spec, draws=min(spec.draws, int(draws)))
     with serial_blas():
-        candidates = choose(replace(spec, draws=min(spec.draws, int(draws))), result.observations)
+        candidates = choose(spec, result.observations)
         if spec.model == result.spec.model and any(
             _has_same_posterior(result, Model(spec, result.observations, each.choices))
             for each in candidates
         ):
             return result
-        return conclude(explore(candidates, Progress()))
+        first, *rivals = explored = explore(candidates, Progress())
+        if not rivals and isinstance(first, Exploration) and (record := first.approximate()):
+            return Result(first.model, widened(Result(first.model, record), first.candidate))
+        return conclude(explored, check=False)
 
 
 def _has_same_posterior(result: Result, model: Model) -> bool:

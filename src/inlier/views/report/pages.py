@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 import jinja2
 
 from inlier._version import __version__
+from inlier.inference.posterior import threads_for
+from inlier.parallel import in_background
 from inlier.results.curve_levels import all_levels
 from inlier.results.derived import NOTHING, Derivations
 from inlier.results.noise_kinds import remarks
@@ -24,9 +26,10 @@ from inlier.views.method_bias import bias_rows
 from inlier.views.report import tables
 from inlier.views.report.methods import methods
 from inlier.views.rows import few_names
-from inlier.views.side_by_side import parameter_rows
+from inlier.views.side_by_side import Rows, parameter_rows
 
 _NAMES_WIDTH = 240
+_MANY_ROWS = 50_000
 
 
 def notebook_html(result: Result) -> str:
@@ -75,14 +78,16 @@ def _whole(
     fits: Mapping[str, Result] | None = None,
     wanted: Derivations = NOTHING,
 ) -> dict[str, Any]:
-    from inlier.views.report.pictures import (
-        fit_caption,
-        pictures,
-    )  # a notebook's summary needs no matplotlib
+    # A notebook's summary needs no matplotlib.
+    from inlier.views.report.pictures import fit_caption, pictures
 
     derived = wanted.of(result).every
     paragraph, references = methods(result, threshold)
-    checks, (sensitivity, moving) = predictive_check(result), tables.sensitivity(result, threshold)
+    refits: Callable[[], tuple[Rows, list[str]]] = partial(tables.sensitivity, result, threshold)
+    if result.n > _MANY_ROWS and threads_for(result.model) > 1:
+        refits = in_background(refits)  # drawing takes one core, and the kernels can use the rest
+    checks, drawn = predictive_check(result), pictures(result, threshold, fits)
+    sensitivity, moving = refits()
     return _answer(result, threshold, wanted) | {
         "rows": tables.RowTable.of(result, threshold),
         "all_levels": all_levels(result),
@@ -92,7 +97,7 @@ def _whole(
         "failed_checks": [each.name for each in checks if not each.passed],
         "sensitivity": sensitivity,
         "moving_variants": moving,
-        "pictures": pictures(result, threshold, fits),
+        "pictures": drawn,
         "fit_caption": fit_caption(result),
         "prior_factor": PRIOR_FACTOR,
         "methods": paragraph,

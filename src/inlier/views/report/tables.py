@@ -70,7 +70,7 @@ def sensitivity(result: Result, threshold: float) -> tuple[Rows, list[str]]:
             [
                 each.name + " (not converged)" * (not each.result.converged),
                 *(value.text for value in estimates(each.result)[: len(names)]),
-                NONE if each.result is result else f"{each.shift:.1f}σ",
+                NONE if len(rows) == 1 else f"{each.shift:.1f}σ",
                 flags(each.result, threshold),
                 "; ".join(changes) or NONE,
             ]
