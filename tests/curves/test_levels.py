@@ -36,11 +36,16 @@ def plate(potencies, seed=0, sd=3.0):
 PLATE = plate(POTENCIES).reset_index(drop=True)
 SPOILT = PLATE.assign(y=PLATE.y + 60 * (PLATE.index == 7))
 PER = {"ec50": "compound"}
+PLAIN_NOISE = {
+    "family": "gaussian",
+    "even_scatter": True,
+    "serial": False,
+}  # as least squares has it
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return inlier.fit("y ~ logistic4(dose)", SPOILT, per=PER)
+    return inlier.fit("y ~ logistic4(dose)", SPOILT, per=PER, **PLAIN_NOISE)
 
 
 def assert_is_least_squares_on_the_good_rows(fit):
@@ -54,7 +59,7 @@ def assert_is_least_squares_on_the_good_rows(fit):
     names = ["bottom", "top", "hill", "ec50[A]", "ec50[B]", "ec50[C]"]
     ideal = zip(best, np.sqrt(covariance.diagonal()), strict=True)
     assert list(fit.draws)[:6] == names
-    assert_near(fit, dict(zip(names, ideal, strict=True)), widths=(0.8, 1.5))
+    assert_near(fit, dict(zip(names, ideal, strict=True)), widths=(0.8, 1.25))
     assert fit.outliers() == [7]
 
 
@@ -64,7 +69,7 @@ def test_a_named_curve_needs_no_start(fit):
 
 def test_an_expression_that_the_interpreter_lacks():
     formula = "y ~ bottom + (top - bottom) * (1 + tanh(hill * log(dose / ec50) / 2)) / 2"
-    assert_is_least_squares_on_the_good_rows(inlier.fit(formula, SPOILT, per=PER))
+    assert_is_least_squares_on_the_good_rows(inlier.fit(formula, SPOILT, per=PER, **PLAIN_NOISE))
 
 
 def branching(dose, bottom, top, ec50, hill):
@@ -79,7 +84,9 @@ def averaging(dose, bottom, top, ec50, hill):
 @pytest.mark.parametrize("function", [logistic, branching, averaging])
 def test_a_function_takes_an_array_of_levels(function):
     per = {"ec50": SPOILT.compound}
-    fit = inlier.fit_curve(function, SPOILT.dose, SPOILT.y, [0, 90, 1, 1], per=per, draws=250)
+    fit = inlier.fit_curve(
+        function, SPOILT.dose, SPOILT.y, [0, 90, 1, 1], per=per, draws=250, **PLAIN_NOISE
+    )
     assert_is_least_squares_on_the_good_rows(fit)
 
 
@@ -200,6 +207,7 @@ def test_prediction_saving_and_the_command(fit, tmp_path):
 
     SPOILT.to_csv(tmp_path / "plate.csv", index=False)
     arguments = [str(tmp_path / "plate.csv"), "y ~ logistic4(dose)", "--per", "ec50=compound"]
+    arguments += ["--family=gaussian", "--even-scatter", "--serial=False"]
     done = CliRunner().invoke(main, ["fit", *arguments, "--save", str(tmp_path / "a.inlier")])
     assert "ec50[C]" in done.output
     loaded = inlier.load(tmp_path / "a.inlier")

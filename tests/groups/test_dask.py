@@ -101,7 +101,8 @@ def test_the_command_runs_on_a_scheduler(client, tmp_path):
         result = CliRunner().invoke(main, [*arguments, "--scheduler", client.scheduler.address])
     assert result.exit_code == 0, result.output
     assert tasks.data
-    assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), fit(survey()).parameters)
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert_frame_equal(written, fit(survey()).parameters, check_dtype=False)  # text, in pandas 2
 
 
 @pytest.mark.parametrize("layout", [{"row_group_size": 50}, {"partition_cols": ["star"]}])
