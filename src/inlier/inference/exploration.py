@@ -11,10 +11,7 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
-from inlier.inference.hidden.curve_levels import CurveLevelPosterior
 from inlier.inference.hidden.exploration import HiddenExploration
-from inlier.inference.hidden.flags import FlagPosterior
-from inlier.inference.hidden.levels import PooledPosterior
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
@@ -59,10 +56,16 @@ def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Explore
 def _explored(candidate: Candidate, progress: Progress, tolerance: float | None) -> Explored:
     model = Model(candidate.initial.spec, candidate.initial.observations, candidate.choices)
     if model.relation.hidden_levels:
+        from inlier.inference.hidden.curve_levels import CurveLevelPosterior
+
         return HiddenExploration(candidate, CurveLevelPosterior(model, candidate), progress)
     if model.dependence.populations:
+        from inlier.inference.hidden.levels import PooledPosterior
+
         return HiddenExploration(candidate, PooledPosterior(model, candidate), progress)
     if model.dependence.correlates_noise:
+        from inlier.inference.hidden.flags import FlagPosterior
+
         return HiddenExploration(candidate, FlagPosterior(model, candidate), progress)
     if _is_crowded(model) and can_hide_coefficients(model):
         return HiddenExploration(candidate, CoefficientPosterior(model, candidate), progress)

@@ -13,7 +13,6 @@ from inlier.data.covariates import Covariates
 from inlier.data.observations import Observations
 from inlier.errors import InputError
 from inlier.inference.evidence import log_evidence_of_x
-from inlier.inference.hidden.correlated import CorrelatedRows
 from inlier.inference.record import Record
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION, Model
@@ -130,6 +129,8 @@ class Result:
     def _pointwise(self, values: Values, rows: Ints) -> tuple[Floats, Floats]:
         if not self.model.dependence.correlates_noise:
             return self.model.likelihood.pointwise(values, rows)
+        from inlier.inference.hidden.correlated import CorrelatedRows
+
         flagged = self.record.p_outlier > 0.5
         log_density, responsibility = CorrelatedRows.of(self.model).pointwise(values, flagged)
         return log_density[rows], responsibility[rows]

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
+import scipy  # which imports its parts when they are first used
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.model.constants import (
@@ -33,6 +33,7 @@ from inlier.results.result import Result
 from inlier.results.widening.linearised import Linearised
 
 INDEPENDENT = "independent"
+_MOST_MULTIPLIED = 100  # rows
 _VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
 _SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 4 * len(_VARIANCES))
@@ -142,8 +143,22 @@ def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) ->
             along = along.clip(along[~far].min(), along[~far].max())
         order = shuffle[along[shuffle].argsort(kind="stable")]
         if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
-            projections = dct(columns[order], norm="ortho", axis=0)
+            projections = _cosine_transform(columns[order])
             yield Patterns(f"correlated along {name}", projections, *_spectra(len(rows)))
+
+
+def _cosine_transform(columns: Floats) -> Floats:
+    """On few rows a product is quicker, and spares a small command the import of scipy.fft."""
+    if len(columns) <= _MOST_MULTIPLIED:
+        return _cosines(len(columns)) @ columns
+    return np.asarray(scipy.fft.dct(columns, norm="ortho", axis=0))
+
+
+@lru_cache(maxsize=16)
+def _cosines(count: int) -> Floats:
+    steps = np.arange(count)
+    cosines = np.cos(np.pi * np.outer(steps, steps + 0.5) / count)
+    return np.asarray(cosines / np.linalg.norm(cosines, axis=1, keepdims=True))
 
 
 @lru_cache(maxsize=16)
