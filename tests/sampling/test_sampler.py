@@ -30,7 +30,7 @@ class Warped:
     to_normal: object
     log_jacobian: object
     loose: int
-    cost: float = 100.0
+    cost: float = 200.0
     rows: int = 1
     threads: int = 1
 

@@ -50,26 +50,28 @@ def sample(
     If it `may_give_up`, it raises `PoorProposalError` as soon as the work looks long.
     """
     evaluate.progress.begin("Adapting")
-    target, size, evaluations = Unskewed.about(evaluate, modes), shape[0] * shape[1], 0
-    evaluate, plateaus = Evaluator(target, evaluate.progress), plateaus and target.unskew(plateaus)
-    initial = InitialProposal.about(evaluate, target.unskew_modes(modes), plateaus, ridges=ridges)
+    target, size, evaluations, unskewed = evaluate.target, shape[0] * shape[1], 0, None
+    if size * target.cost > tuning.WORTH_UNSKEWING_NS:
+        unskewed = Unskewed.about(evaluate, modes)
+        evaluate, modes = Evaluator(unskewed, evaluate.progress), unskewed.unskew_modes(modes)
+        plateaus = plateaus and unskewed.unskew(plateaus)
+    initial = InitialProposal.about(evaluate, modes, plateaus, ridges=ridges)
     adapter = Adapter(evaluate, initial, rng)
-    pilot: WeightedPoints | None = adapter.run_pilots(size, may_give_up)
-    assert pilot is not None
-    efficiency = max(efficiency_of(pilot.log_weights), 1e-3)
+    pilots = [adapter.run_pilots(size, may_give_up)]
+    efficiency = max(efficiency_of(pilots[0].log_weights), 1e-3)
     wanted, sweeps = _effort(efficiency, target.cost, size, ridges)
     thin = min(wanted / efficiency, tuning.MAX_FIRST_THINNING)
 
     for round_number in range(1, tuning.MAX_ROUNDS + 1):
         evaluate.progress.begin(f"Sampling, round {round_number}", int(size * (thin + sweeps)))
         proposal = adapter.proposal
-        draws, proposed = _independent_draws(evaluate, proposal, size, thin, wanted, pilot, rng)
-        before, pilot = draws.log_weights, None
+        draws, proposed = _independent_draws(evaluate, proposal, size, thin, wanted, pilots, rng)
+        before = draws.log_weights
         evaluations += len(proposed) + size * sweeps
         if sweeps:
             draws = local_moves(evaluate, proposal, draws, sweeps, rng)
-        points = target.skew(draws.points)[0]
-        reported, main = target.target.report(points)
+        points = unskewed.skew(draws.points)[0] if unskewed else draws.points
+        reported, main = target.report(points)
         reported = reported.reshape(-1, *shape)
         diagnostics = diagnose(reported, target.threads)
         converged = not shortfall(diagnostics, main, size) and _at_rest(before, draws.log_weights)
@@ -106,12 +108,13 @@ def _independent_draws(
     size: int,
     thin: float,
     wanted: float,
-    pilot: WeightedPoints | None,
+    pilots: list[WeightedPoints],
     rng: np.random.Generator,
 ) -> tuple[WeightedPoints, Floats]:
     """The chains, end to end, and the log weights of all that was proposed.
 
-    Each draw takes `thin` proposals, or twice that if they are worth much less than `wanted`.
+    Each draw takes `thin` proposals, or twice that if they are worth much less than `wanted`. They
+    begin with any batch in `pilots`, which is used up.
     """
 
     def fresh(count: float) -> WeightedPoints:
@@ -120,7 +123,7 @@ def _independent_draws(
     thin, chains, proposed = max(thin, 1.0), [], []
     step = max(int(_BATCH_FLOATS / (proposal.centres.shape[1] * thin)), 1)
     for count in (min(step, size - first) for first in range(0, size, step)):
-        batch, pilot = pilot or fresh(count * thin), None
+        batch = pilots.pop() if pilots else fresh(count * thin)
         if (missing := count * thin - len(batch.log_weights)) > 0:
             batch = batch.joined(fresh(missing))
         made = len(batch.log_weights)

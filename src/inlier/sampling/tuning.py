@@ -32,6 +32,7 @@ CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
 # The proposal
 
 VAGUE = 0.08  # a loose coordinate spans a few units, and with a smaller sd than this is Gaussian
+WORTH_UNSKEWING_NS = 6e5  # for a point at each draw; a cheaper run would not repay the change
 # Efficiency is the effective share of a batch of proposals. Adaptation ends at these, after so many
 # pilots; a first pilot below the first is scouted, if ridges are likely.
 GOOD_ENOUGH = (0.72, 0.45, 0.35, 0.25)
