@@ -93,7 +93,7 @@ KINDS = {
 
 def trial(kind, rows, spoilt, seed):
     """(covered, share of good rows flagged, width over that of least squares, converged)"""
-    rng = np.random.default_rng([6, seed])
+    rng = np.random.default_rng([6, list(KINDS).index(kind), seed])
     x, y, sd, slope = KINDS[kind](rows, rng)
     bad = rng.permutation(rows) < round(GROSS_SHARE * rows) * spoilt
     plain = stats.linregress(x[~bad], y[~bad]).stderr * stats.t.ppf(0.975, (~bad).sum() - 2)

@@ -129,6 +129,15 @@ def test_errors_that_replicates_share_are_not_taken_for_uneven_noise():
     assert np.mean(uneven["growing"]) > 0.9
 
 
+def test_errors_in_a_few_values_of_x_are_not_taken_for_serial_noise():
+    rng = np.random.default_rng(0)
+    true = np.repeat(np.arange(5.0), 120)
+    x, y = true + 0.03 * rng.normal(size=600), 50 * true + 0.5 * rng.normal(size=600)
+    fit = inlier.fit_line(x, y, xerr=0.03)
+    assert probability(fit, "correlated") < 0.5
+    assert_near(fit, {"x": least_squares(x, y)["x"]}, shift=1, widths=(0.8, 1.5))
+
+
 def test_gross_errors_do_not_hide_a_long_tail():
     found = []
     for seed in range(12):

@@ -117,7 +117,7 @@ UNEVEN_PRIOR = 0.15
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
 # A few rows cannot show that they are correlated, so coverage there rests on these. The first is
 # shared among the predictors.
-SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.22, 0.3, 0.08
+SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.22, 0.2, 0.08
 # Those are scaled by the share of the variance that error bars leave, taken as at least this.
 LEAST_UNSTATED = 0.25
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's

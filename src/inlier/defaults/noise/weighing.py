@@ -89,9 +89,9 @@ def candidates(
         return
     sample = RoughResiduals.of(initial, relation)
     spreads, gross = [(plain, sample)], beyond_a_gap(initial)
-    # Where it decides whether some rows are outliers, even an unlikely kind is worth fitting.
+    # Where it decides whether several rows are outliers, even an unlikely kind is worth fitting.
     in_doubt = (np.abs(sample.standardised(initial)) > WILD) & ~gross[sample.rows]
-    worth_fitting = logit(SAMPLED_PROBABILITY if in_doubt.any() else SCREENED_PROBABILITY)
+    worth_fitting = logit(SAMPLED_PROBABILITY if in_doubt.sum() > 1 else SCREENED_PROBABILITY)
     if questions.spread and (noise := screen_uneven(initial, plain.choices, sample)):
         label = _label(noise.scatter)
         if noise.log_odds < worth_fitting:

@@ -16,6 +16,7 @@ import numpy as np
 import scipy  # which imports its parts when they are first used
 
 from inlier.arrays import Floats, Ints, Mask
+from inlier.data.observations import Observations
 from inlier.model.constants import (
     CORRELATED_VARIANCES,
     FAR_SHARED_PRIOR,
@@ -41,6 +42,7 @@ _FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
 _MOST_PREDICTORS = 8
 _MOST_BANDS, _LENGTHS = 48, 5
 _LEAST_SPARE_GROUPS = 2
+_CLUMP_GAP, _CLUMP_WIDTH = 1.0, 8.0  # in the greatest error bar of x
 
 
 class Patterns(NamedTuple):
@@ -130,7 +132,7 @@ def _band_products(projections: Floats, starts: Ints) -> Floats:
 
 def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) -> Iterator[Patterns]:
     """Serial noise, or a form that is a little wrong. Cosines are its patterns, in rank order."""
-    design, x = result.observations.design, result.observations.x
+    design, x = result.observations.design, _nominal_predictors(result.observations)
     drivers = {
         design.names[j]: x[rows, j] for j, *_ in predictor_columns(design)[:_MOST_PREDICTORS]
     }
@@ -159,6 +161,24 @@ def _cosines(count: int) -> Floats:
     steps = np.arange(count)
     cosines = np.cos(np.pi * np.outer(steps, steps + 0.5) / count)
     return np.asarray(cosines / np.linalg.norm(cosines, axis=1, keepdims=True))
+
+
+def _nominal_predictors(observations: Observations) -> Floats:
+    """With one value for each clump of x that its error bars could have made of a single value.
+
+    The order within such a clump is that of the errors in x, which the residuals follow.
+    """
+    if not (errors := observations.x_errors):
+        return observations.x
+    x = observations.x.copy()
+    for column, sd in zip(errors.columns, errors.sd.max(axis=0), strict=True):
+        order = x[:, column].argsort()
+        along = x[order, column]
+        clumps = np.r_[0, (np.diff(along) > _CLUMP_GAP * sd).cumsum()]
+        first, end = clumps.searchsorted(clumps), clumps.searchsorted(clumps, "right")
+        narrow = along[end - 1] - along[first] < _CLUMP_WIDTH * sd
+        x[order, column] = np.where(narrow, along[first], along)
+    return x
 
 
 @lru_cache(maxsize=16)
