@@ -15,7 +15,6 @@ from inlier.model.predictors import carried_variance
 from inlier.model.relations import Relation
 from inlier.model.robust import even_sample
 
-WILD = 4.0  # standard deviations
 _MOST_ROWS = 1200
 _MOST_REFITTED = 12  # coefficients; with more, the residuals are taken as they are
 _OUTLIER_SHARE = 0.07

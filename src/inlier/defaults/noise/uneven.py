@@ -13,7 +13,7 @@ from scipy.special import betaln, logit
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
 from inlier.defaults.noise.gaps import beyond_a_gap
-from inlier.defaults.noise.screening import WILD, RoughResiduals, normal_density, with_outliers
+from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.choices import Choices
 from inlier.model.constants import (
     LEAST_SCATTER_RATIO,
@@ -31,7 +31,7 @@ from inlier.model.scatter import UnevenScatter
 
 _MOST_DRIVERS = 8  # predictors, and as many categories
 _STEPS = 5
-_MOST_IN_A_STRETCH = 0.28  # a share of the rows
+_WILD, _MOST_IN_A_STRETCH = 4.0, 0.28  # in standard deviations; a share of the rows
 _RUN_LENGTH = 12.0  # a stretch of outliers has few good rows in it, unlike a noisy one
 _LEVEL_PENALTY = 0.5  # in log evidence, for a scatter that is estimated from the same rows
 # Shapes to try, as the scatter at a driver's least, median and greatest value.
@@ -211,10 +211,10 @@ def _by_level(observations: Observations, category: str) -> UnevenScatter:
 def _missed(initial: InitialFits, sample: RoughResiduals) -> Iterator[Mask]:
     """The wild rows on each side, and on both. Many on both sides are noise, wherever they lie."""
     z = sample.standardised(initial)
-    yield z > WILD
-    yield z < -WILD
-    if np.mean(np.abs(z) > WILD) < _MOST_IN_A_STRETCH:
-        yield np.abs(z) > WILD
+    yield z > _WILD
+    yield z < -_WILD
+    if np.mean(np.abs(z) > _WILD) < _MOST_IN_A_STRETCH:
+        yield np.abs(z) > _WILD
 
 
 def _gain_of_a_stretch(along: Floats, missed: Mask) -> float:

@@ -13,7 +13,7 @@ from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.misfit import with_drifting_rows
-from inlier.defaults.noise.screening import WILD, RoughResiduals
+from inlier.defaults.noise.screening import RoughResiduals
 from inlier.defaults.noise.skew import screen_skew
 from inlier.defaults.noise.uneven import screen_uneven
 from inlier.model.choices import Choices
@@ -27,6 +27,7 @@ from inlier.text import unused_name
 
 MISFIT = "a smooth misfit"
 _LEAST_SPARE_ROWS = 4
+_WORTH_FITTING = logit(SCREENED_PROBABILITY)
 
 
 class OpenQuestions(NamedTuple):
@@ -88,28 +89,30 @@ def candidates(
         yield replace(with_law(plain, plain.choices.distribution, held), kinds=(MISFIT,))
         return
     sample = RoughResiduals.of(initial, relation)
-    spreads, gross = [(plain, sample)], beyond_a_gap(initial)
-    # Where it decides whether several rows are outliers, even an unlikely kind is worth fitting.
-    in_doubt = (np.abs(sample.standardised(initial)) > WILD) & ~gross[sample.rows]
-    worth_fitting = logit(SAMPLED_PROBABILITY if in_doubt.sum() > 1 else SCREENED_PROBABILITY)
+    spreads, of_plain, gross = [(plain, sample)], None, np.zeros(len(initial.y), dtype=bool)
+    if questions.shape:
+        gross = beyond_a_gap(initial)
+        of_plain = screen_skew(sample, initial, gross)
+    # A long tail hides uneven scatter from the quick estimate, which then needs less to go on.
+    lopsided = of_plain and of_plain.log_odds >= _WORTH_FITTING
     if questions.spread and (noise := screen_uneven(initial, plain.choices, sample)):
         label = _label(noise.scatter)
-        if noise.log_odds < worth_fitting:
+        if noise.log_odds < (logit(SAMPLED_PROBABILITY) if lopsided else _WORTH_FITTING):
             spreads = [(replace(plain, ruled_out=((label, noise.log_odds),)), sample)]
         else:
             rival = with_scatter(noise.scatter)
             rival = replace(rival, kinds=(*plain.kinds, label), log_prior=noise.log_prior_odds)
             spreads.append((rival, RoughResiduals.of(rival.initial, relation)))
     for base, residuals in spreads:
-        if not questions.shape:
+        if not (skew := of_plain):
             yield base
             continue
-        # Uneven scatter can blur a gap that the plain fit shows, or show one of its own.
-        if base.initial is not initial and not gross.any():
-            gross = beyond_a_gap(base.initial)
-        skew = screen_skew(residuals, base.initial, gross)
+        if residuals is not sample:
+            # Uneven scatter can blur a gap that the plain fit shows, or show one of its own.
+            gross = gross if gross.any() else beyond_a_gap(base.initial)
+            skew = screen_skew(residuals, base.initial, gross)
         label = "skewed upwards" if skew.distribution.side > 0 else "skewed downwards"
-        if skew.log_odds < worth_fitting:
+        if skew.log_odds < _WORTH_FITTING:
             yield replace(base, ruled_out=(*base.ruled_out, (label, skew.log_odds)))
             continue
         yield base
