@@ -117,9 +117,8 @@ def sample_conditional(
             wanting = _warm_up_for(slowest, chains.length) + chains.length - chains.draws_made
             converged = bool(mixed and wanting <= 0)
             work = chains.evaluations * (target.cost + tuning.LANE_OVERHEAD_NS)
-            if converged or (round_number > 1 and work > tuning.HOPELESS_NS):
-                break
-            if round_number == tuning.MAX_ROUNDS:
+            spent = round_number > 1 and work > tuning.HOPELESS_NS
+            if converged or spent or round_number == tuning.MAX_ROUNDS:
                 break
             chains.fit_to(points, np.ones(total), 3)
             stale = math.ceil(min(wanting / chains.length, 1.0) * len(stretches))

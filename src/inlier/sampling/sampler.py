@@ -142,7 +142,7 @@ def _at_rest(before: Floats, after: Floats) -> bool:
     """
     if not np.isfinite(before).all():
         return False
-    if before is after:
+    if before is after:  # there were none
         return True
     rises = (after - before)[: len(after) // 20 * 20].reshape(20, -1).mean(axis=1)
     return bool(rises.mean() <= max(3 * rises.std() / math.sqrt(19), 0.02))

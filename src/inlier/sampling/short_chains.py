@@ -105,9 +105,8 @@ class ShortChains:
         """It watches the flags on which the chains now agree least."""
         target, shape = self._target, (self._count, self.length)
         doubts = self._walkers.hidden[target.flags].var(axis=1)
-        flags = np.argsort(-doubts)[
-            : min(tuning.WATCHED_FLAGS, np.sum(doubts > tuning.LEAST_DOUBT))
-        ]
+        flags = np.argsort(-doubts)[: tuning.WATCHED_FLAGS]
+        flags = flags[doubts[flags] > tuning.LEAST_DOUBT]
         return Run(
             np.empty((len(self._walkers.points), *shape)),
             np.empty((1 + len(flags), *shape)),

@@ -77,10 +77,9 @@ def serial_funnel(model: Model, root: Floats, x: Floats, typical_error: float) -
 def pooled_funnel(populations: list[LevelPopulation], working: WorkingModel) -> Funnel:
     """A term's spread blurs only the share of a column that its levels' effects can mimic."""
     design, weights = working.design, working.weights
-    names: list[str] = []
     shares, precisions = [], []
-    for population, slots in zip(populations, design.slots, strict=True):
-        codes, names = design.codes(slots), [*names, *population.sd_names]
+    for slots in design.slots:
+        codes = design.codes(slots)
         for z in design.z[:, slots.terms].T:
             own = np.bincount(codes, weights * z * z) + 1e-300
             mimicked = [np.bincount(codes, weights * z * x) ** 2 @ (1 / own) for x in design.x.T]
@@ -89,8 +88,9 @@ def pooled_funnel(populations: list[LevelPopulation], working: WorkingModel) -> 
 
     def variances(values: Values) -> Floats:
         total = np.ones((design.x.shape[1], values.size))
-        for name, share, precision in zip(names, shares, precisions, strict=True):
-            ratio = precision * values.of(name) ** 2
+        spreads = (row for each in populations for row in (each.root(values) ** 2).sum(axis=1))
+        for spread, share, precision in zip(spreads, shares, precisions, strict=True):
+            ratio = precision * spread
             total += share * ratio / (1 + (1 - share) * ratio)
         return total
 
