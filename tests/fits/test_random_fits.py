@@ -32,3 +32,8 @@ def test_a_fit_is_judged_by_the_truth(changes, fault, monkeypatch):
     problem = replace(problem, truth=problem.truth.assign(**changes))
     monkeypatch.setattr(random_fits, "make_problem", lambda index: problem)
     assert random_fits.trial(0).fault == fault
+
+
+@pytest.mark.parametrize("index", [20719, 20898])
+def test_near_misses_do_not_rule_out_every_start(index):
+    assert random_fits.trial(index).fault is None

@@ -23,6 +23,7 @@ _PLATEAU_WIDTHS = np.array([0.2, 1.0, 6.0])
 # Another relation may gain much from refining; another background for the same one, little.
 _SLACK, _SLACK_OF_A_RELATION, _SLACK_OF_A_BACKGROUND = 30, 0.25, 0.002
 _WIDENINGS = (1.0, 3.0, 30.0, 1e3, 1e6)  # of the scatter, until a majority of the rows is within it
+_MOST_RARER = 30.0  # beyond this, only error bars that are too small would need it
 
 
 class NoStartError(InputError):
@@ -36,6 +37,7 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
         best, *others = (replace(each, scatter=widening * each.scatter) for each in initial.fits)
         pairs = [(best, guess) for guess in noise_guesses(model, initial, best)]
         pairs += [(rough, noise_guesses(model, initial, rough)[0]) for rough in others]
+        pairs = [(rough, _with_fewer_outliers(guess, widening)) for rough, guess in pairs]
         with np.errstate(all="ignore"):
             found = _in_coordinates(posterior, initial, pairs)
             heights = posterior.log_density(found.centres.T)
@@ -49,6 +51,14 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
     slack[heights[: len(pairs) - len(others)].argmax()] = _SLACK_OF_A_RELATION
     hopeful = heights > heights.max() - _SLACK - slack * posterior.rows
     return Ellipsoids(found.centres[hopeful], found.roots[hopeful])
+
+
+def _with_fewer_outliers(guess: Guess, factor: float) -> Guess:
+    """Where there is no scatter to widen, this takes near misses back into the majority."""
+    if "outlier_fraction" not in guess:
+        return guess
+    (fraction, error), factor = guess["outlier_fraction"], min(factor, _MOST_RARER)
+    return guess | {"outlier_fraction": (fraction / factor, error / factor)}
 
 
 def plateaus(posterior: Posterior, initial: InitialFits) -> Ellipsoids | None:
