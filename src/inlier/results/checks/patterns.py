@@ -172,7 +172,7 @@ def _uneven_noise(residuals: _Residuals) -> Iterator[str]:
             where = f"in level '{trend.level}' of '{trend.category}'"
         elif trend.column is not None:
             where = f"along '{observations.design.names[trend.column]}'"
-        advice = "Give each row's error bar as yerr, or fit log(y)."
+        advice = "Leave the scatter to the default model, state its form, or give yerr."
         if result.model.distribution.family_name:
             advice = "Let the scatter follow it, as in scatter='~ x'."
         yield (
