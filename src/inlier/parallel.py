@@ -20,7 +20,7 @@ from inlier.simd import WIDTH
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SHORTEST_TILE_NS = 3e5  # below this, handing work to a thread costs more than it saves
+SHORTEST_TILE_NS = 5e5  # below this, handing work to a thread costs more than it saves
 _LONGEST_TILE_NS = 3e7  # Ctrl-C and the progress bar wait for a tile
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _AT_WORK = ContextVar("at_work", default=False)  # if so, the other threads are busy too
@@ -58,18 +58,18 @@ def _cpu_quotas(root: Path, memberships: Path) -> list[int]:
     return quotas
 
 
-def tiles(count: int, cost: float) -> list[slice]:
+def tiles(count: int, cost: float, shortest: float = SHORTEST_TILE_NS) -> list[slice]:
     """Cut `count` parameter vectors, each costing `cost` nanoseconds, into pieces for threads.
 
     The cuts do not depend on the number of threads, so neither does any rounding.
     """
-    if count * cost < 1.5 * _SHORTEST_TILE_NS:
+    if count * cost < 1.5 * shortest:
         return [slice(0, count)]
     pieces, start = [], 0
     while start < count:
         # They shrink towards the end, so that the threads finish together.
         work = min(count * cost / 20, (count - start) * cost / 5, _LONGEST_TILE_NS)
-        size = math.ceil(max(work, _SHORTEST_TILE_NS) / (cost * WIDTH)) * WIDTH
+        size = math.ceil(max(work, shortest) / (cost * WIDTH)) * WIDTH
         pieces.append(slice(start, start + size))
         start += size
     return pieces

@@ -157,6 +157,7 @@ class ShortChains:
         return self._evaluate.in_tiles(
             lambda tile: self._target.log_density_given(points[:, tile], hidden, tile.start),
             points.shape[1],
+            tuning.SHORTEST_HIDDEN_TILE_NS,
         )
 
     def _step(self) -> tuple[Floats, Floats]:

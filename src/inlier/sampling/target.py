@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.parallel import thread_map, tiles
+from inlier.parallel import SHORTEST_TILE_NS, thread_map, tiles
 from inlier.progress import Progress
 
 LogDensity = Callable[[Floats], Floats]
@@ -54,7 +54,9 @@ class Evaluator:
     def __call__(self, points: Floats) -> Floats:
         return self.in_tiles(lambda tile: self.target.log_density(points[:, tile]), points.shape[1])
 
-    def in_tiles(self, function: Callable[[slice], Floats], count: int) -> Floats:
+    def in_tiles(
+        self, function: Callable[[slice], Floats], count: int, shortest: float = SHORTEST_TILE_NS
+    ) -> Floats:
         """A number for each of `count` points, which costs about as much as the density."""
 
         def evaluate(tile: slice) -> Floats:
@@ -63,7 +65,7 @@ class Evaluator:
             self.progress.advance(len(values))
             return values
 
-        pieces = tiles(count, self.target.cost)
+        pieces = tiles(count, self.target.cost, shortest)
         if len(pieces) == 1:
             return evaluate(pieces[0])
         return np.concatenate(thread_map(evaluate, pieces, self.target.threads))
