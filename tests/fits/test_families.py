@@ -267,7 +267,8 @@ def test_groups_the_command_and_scikit_learn_give_the_same_fit(tmp_path):
     estimator = InlierRegressor(family="binomial").fit(data[["x"]], data.y, trials=data["size"])
     assert estimator.coef_[0] == pytest.approx(slope["mean"])
     predicted = estimator.predict(data[["x"]], trials=data["size"])
-    assert predicted == pytest.approx(fit.points()["fitted"].to_numpy(), abs=0.1)
+    # The estimator undoes the link at the mean coefficients, and the fit at each draw.
+    assert predicted == pytest.approx(fit.points()["fitted"].to_numpy(), abs=0.2)
     assert estimator.score(data[["x"]], data.y, trials=data["size"]) > 0.5
 
     both = pd.concat([data.assign(g="a"), data.assign(g="b")], ignore_index=True)

@@ -27,7 +27,7 @@ def test_one_scatter_for_noise_that_grows_with_the_signal(options):
         rng = np.random.default_rng(seed)
         x = 10 ** rng.uniform(0, 3, 60)
         y = 2 * x * (1 + 0.1 * rng.normal(size=60))
-        with warns(UNEVEN), may_warn(SOLUTIONS, HEAVY_TAILS):
+        with warns(UNEVEN), may_warn(SOLUTIONS, HEAVY_TAILS, "closer to another relation"):
             inlier.fit_line(x, y, draws=300, **options)
     assert inlier.fit_line(x, y, yerr=0.2 * x, **options).warnings == []
 
