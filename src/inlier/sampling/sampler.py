@@ -66,10 +66,12 @@ def sample(
         evaluate.progress.begin(f"Sampling, round {round_number}", int(size * (thin + sweeps)))
         proposal = adapter.proposal
         draws, proposed = _independent_draws(evaluate, proposal, size, thin, wanted, pilots, rng)
-        before = draws.log_weights
         evaluations += len(proposed) + size * sweeps
-        if sweeps:
-            draws = local_moves(evaluate, proposal, draws, sweeps, rng)
+        # Many moves can make up for the proposal, so the later half shows whether they have.
+        early = sweeps // 2 if sweeps >= tuning.MANY_SWEEPS else 0
+        for count in early, sweeps - early:
+            before = draws.log_weights
+            draws = local_moves(evaluate, proposal, draws, count, rng) if count else draws
         points = unskewed.skew(draws.points)[0] if unskewed else draws.points
         reported, main = target.report(points)
         reported = reported.reshape(-1, *shape)

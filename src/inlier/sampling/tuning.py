@@ -64,6 +64,7 @@ SHORTFALL = 0.75  # a batch with less than this share of the effective size want
 LOCAL_MOVE_EFFICIENCY = 0.2  # below this, each draw also takes local moves
 HOPELESS_EFFICIENCY = 0.02  # below this, only local moves can help
 MAX_FIRST_SWEEPS, RIDGE_SWEEPS = 16, 4
+MANY_SWEEPS = 16  # from so many, the first half are a warm-up
 LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
 
 # Chains with hidden values
