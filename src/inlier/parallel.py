@@ -20,7 +20,7 @@ from inlier.simd import WIDTH
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SHORTEST_TILE_NS = 5e5  # below this, handing work to a thread costs more than it saves
+SHORTEST_TILE_NS = 8e5  # below this, handing work to a thread costs more than it saves
 _LONGEST_TILE_NS = 3e7  # Ctrl-C and the progress bar wait for a tile
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _AT_WORK = ContextVar("at_work", default=False)  # if so, the other threads are busy too

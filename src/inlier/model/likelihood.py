@@ -22,7 +22,7 @@ from inlier.parallel import thread_map
 from inlier.simd import WIDTH
 from inlier.simd.lanes import as_lanes, lane_table
 
-_NS_FOR_A_THREAD = 3e5
+_NS_FOR_A_THREAD = 5e5
 
 
 class _Subject(Enum):

@@ -76,7 +76,7 @@ MODE_HUNTS, HUNTING_DRAWS, HUNTING_EFFICIENCY = 2, 512, 0.2
 # Python's part of a step takes as long as a lane would if its density cost this much. There are at
 # most so many lanes, with at least so many draws each.
 STEP_NS, MAX_LANES, LEAST_LANE_DRAWS = 4e5, 128, 24
-SHORTEST_HIDDEN_TILE_NS = 1.5e6  # each tile holds the other threads up while Python prepares it
+SHORTEST_HIDDEN_TILE_NS = 2e6  # each tile holds the other threads up while Python prepares it
 LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
 STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
