@@ -15,7 +15,7 @@ from inlier.fits import result_of
 
 HEADER = "inlier, ms", "inlier, ESS/s", "Peer, ms", "Peer, ESS/s", "Ratio (range)", "Runs"
 SHIFT = "Medians differ by, sd"
-LEAST_RUNS, MOST_RUNS, SECONDS = 3, 21, 8.0  # the peer runs again until it has had this long
+LEAST_RUNS, MOST_RUNS, SECONDS = 3, 21, 5.0  # the peer runs again until it has had this long
 
 
 class Peer(NamedTuple):

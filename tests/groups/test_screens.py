@@ -157,6 +157,7 @@ def test_workers_refit_the_groups_of_a_grid_alike(options, monkeypatch):
 
 def test_the_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")  # so that the values fit in one table
     survey(2).to_csv("in.csv", index=False)
     command = ["fit", "in.csv", "y ~ x", "--yerr=e", "--by=star", "--threads=1", "--derive=k=2*x"]
     outputs = "--wide=w.csv", "--plot=p.png", "--report=r.html", "--table", "--sort=-k"
