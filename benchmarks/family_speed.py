@@ -133,7 +133,7 @@ def row(kind, rows):
 
     own = PeerPosterior(kind, result_of(fit(0)))
     case = Case(fit, own.data, own.log_prior, own.log_rows, own.reference)
-    return kind, f"{rows:,}", *race(fit, numpyro(case))
+    return kind, f"{rows:,}", *race(fit, *numpyro(case))
 
 
 def main():

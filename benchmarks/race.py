@@ -48,12 +48,19 @@ def _rate(draws, seconds):
     return least_ess(draws) / seconds
 
 
+def _trial(peer):
+    """Its median rate over three runs, or over one if that is long."""
+    first = peer.run(100)
+    more = [peer.run(seed) for seed in (101, 102) if first[1] < 1]
+    return np.median([_rate(*each) for each in (first, *more)])
+
+
 def race(fit, *peers):
     """The cells of `HEADER`, and of `SHIFT` if the peer has a reference. The best peer counts.
 
     A ratio is that of one run of the peer and the median of the three of ours that follow it.
     """
-    peer = max(peers, key=lambda each: _rate(*each.run(0))) if len(peers) > 1 else peers[0]
+    peer = max(peers, key=_trial) if len(peers) > 1 else peers[0]
     ours, theirs, drawn = [], [], []
     while len(theirs) < LEAST_RUNS or (len(theirs) < MOST_RUNS and sum(theirs)[0] < SECONDS):
         seed = len(theirs) + 1

@@ -56,7 +56,7 @@ def classic(chosen):
 def default(chosen):
     def row(name):
         case = default_line(line_fit(problems.load(name), "mixture"))
-        return name, *race(case.fit, numpyro(case))
+        return name, *race(case.fit, *numpyro(case))
 
     print_table(["Problem", *HEADER, SHIFT], map(row, filter(chosen, LINES)))
 
@@ -64,7 +64,7 @@ def default(chosen):
 def _race_cases(cases, sizes, chosen):
     def row(name, make, peer, size):
         case = make(size)
-        return name, f"{size:,}", peer.__name__, *race(case.fit, peer(case))
+        return name, f"{size:,}", peer.__name__, *race(case.fit, *peer(case))
 
     rows = (row(*each, size) for each in cases if chosen(each[0]) for size in sizes)
     print_table(["Problem", "Rows", "Peer", *HEADER, SHIFT], rows)

@@ -35,8 +35,7 @@ def nuts(log_density, reference, warm_up, draws, *, reported=None, **options):
             potential_fn=lambda point: -log_density(point),
             dense_mass=metric.ndim == 2,
             inverse_mass_matrix=metric,
-            adapt_mass_matrix=False,
-            **{"step_size": 0.5} | options,
+            **{"step_size": 0.5, "adapt_mass_matrix": False} | options,
         )
         mcmc = MCMC(kernel, num_warmup=warm_up, num_samples=draws, progress_bar=False)
         mcmc.run(key, init_params=start)
@@ -56,7 +55,10 @@ def nuts(log_density, reference, warm_up, draws, *, reported=None, **options):
 
 
 def numpyro(case):
-    """On a `Case`. It starts tuned, so on many rows a short run is fair to it."""
+    """The peers for a `Case`. They start tuned, so on many rows a short run is fair to them.
+
+    Few rows leave a funnel or heavy tails, where a metric that NUTS adapts itself may do better.
+    """
     from numpyro_nuts import BLOCK, blockwise, jnp
 
     rows, count = partial(case.log_rows, jnp), case.data[0].shape[-1]
@@ -67,8 +69,12 @@ def numpyro(case):
         return case.log_prior(jnp, theta) + rows(theta, *case.data)
 
     if count > _MANY_ROWS:
-        return nuts(log_density, case.reference, 60, 150)
-    return nuts(log_density, case.reference, 500, 1000, target_accept_prob=0.9)  # for the funnel
+        return [nuts(log_density, case.reference, 60, 150)]
+    adaptive = {"adapt_mass_matrix": True, "regularize_mass_matrix": False}
+    return [
+        nuts(log_density, case.reference, 500, 1000, target_accept_prob=0.9),
+        nuts(log_density, case.reference, 1000, 1000, **adaptive),
+    ]
 
 
 def emcee(case):
@@ -91,4 +97,4 @@ def emcee(case):
         sampler.run_mcmc(State(start, random_state=np.random.RandomState(seed).get_state()), 3500)
         return sampler.get_chain(discard=500).transpose(2, 1, 0), time.perf_counter() - began
 
-    return Peer(run, case.reference)
+    return [Peer(run, case.reference)]

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np  # noqa: F401  (loads BLAS)
+import numpy as np
 import pytest
 
 from inlier import parallel
@@ -56,3 +56,14 @@ def test_a_cpu_quota_limits_the_cores(tmp_path, monkeypatch, membership, files, 
     monkeypatch.setattr(parallel, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     assert parallel.available_cores() == cores
+
+
+def test_threads_keep_the_callers_handling_of_overflow():
+    both = threading.Barrier(2, timeout=30)
+
+    def handling(_):
+        both.wait()
+        return np.geterr()["over"]
+
+    with np.errstate(over="ignore"):
+        assert parallel.thread_map(handling, range(2), 2) == ["ignore"] * 2

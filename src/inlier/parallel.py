@@ -100,7 +100,9 @@ def thread_map(
             waiting.clear()
             _AT_WORK.reset(at_work)
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    # Each takes the caller's context, which holds NumPy's handling of overflow.
+    contexts = [copy_context() for _ in range(min(threads, len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(each.run, work) for each in contexts]
     work()
     for helper in helpers:
         if not helper.cancel():

@@ -47,7 +47,7 @@ def fit_groups(
 
     A group's result depends only on its rows, its key and the seed. A group that cannot be fitted
     is reported with the reason, and does not stop the others. Unless you set `draws`, each group
-    gets enough draws for an effective sample size of 400 on every coefficient.
+    gets enough draws for an effective sample size of about 400 on every coefficient.
 
     Parameters
     ----------

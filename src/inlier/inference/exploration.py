@@ -95,7 +95,8 @@ class Exploration:
             first = self._straight.straighten(first)
         self._evaluate = Evaluator(self._straight or posterior, progress)
         posterior.choose_precision(self._evaluate, first)
-        modes = find_modes(self._evaluate, first, tolerance)
+        with posterior.smooth():
+            modes = find_modes(self._evaluate, first, tolerance)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)
         if not model.relation.linear and len(modes.masses) > 1:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -21,12 +23,14 @@ _WORTH_NARROWING_NS = 400  # for a point; with fewer rows, a second kernel is no
 # Single precision may change the log density by this much between two draws, and all draws alike
 # by the second number, which only the evidence feels.
 _NARROW_SPREAD, _NARROW_OFFSET = 0.06, 0.4
+_SMOOTH_SPREAD = 0.0025  # with more, a curvature would be off by several per cent
 _MARGIN, _REACH = 2.0, 1.5  # a first trial must pass by this factor, so many sd from the starts
 
 
 class Posterior:
     def __init__(self, model: Model, typical_error: float) -> None:
         self.model, self._typical_error = model, typical_error
+        self._rough = False  # whether narrow lanes would blur a finite difference
         self.layout, self.narrow = model.layout, False  # of the points, and of the kernels
         self.rows, self.threads = len(model.observations), threads_for(model)
         self.cost = model.likelihood.cost + _NS_FOR_A_PARAMETER * model.layout.size
@@ -52,6 +56,15 @@ class Posterior:
         points = about.centres[each] + (about.roots[each] @ steps)[:, :, 0]
         self._narrow_if_same(log_density, points.T, _MARGIN)
 
+    @contextmanager
+    def smooth(self) -> Iterator[None]:
+        """Precise enough for second differences."""
+        narrow, self.narrow = self.narrow, self.narrow and not self._rough
+        try:
+            yield
+        finally:
+            self.narrow = narrow
+
     def precision_held(self, log_density: LogDensity, draws: Floats) -> bool:
         """Whether it was enough where the chains went. If not, it is double from now on."""
         sample = draws[:, evenly(WIDTH, draws.shape[1])]
@@ -64,6 +77,7 @@ class Posterior:
                 found.append(np.fmax(log_density(points), -1e300))
         errors = margin * np.subtract(*found)[np.maximum(*found) > -1e300]
         alike = len(errors) and np.ptp(errors) < _NARROW_SPREAD
+        self._rough = bool(alike and np.ptp(errors) > margin * _SMOOTH_SPREAD)
         self.narrow = bool(alike and abs(errors[0]) < _NARROW_OFFSET)
         return self.narrow
 

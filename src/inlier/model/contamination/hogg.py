@@ -47,7 +47,8 @@ class HoggKernel(NamedTuple):
         outlier = reading.normal(z, inverse_sd)
         exponent, first, second = common_exponent(inlier[0], outlier[0])
         fraction = load(self.table, _FRACTION, at)
-        return exponent, (1.0 - fraction) * inlier[1] * first, fraction * outlier[1] * second
+        good = inlier[1] * first  # 1 − fraction would round alike in every row
+        return exponent, good - fraction * good, fraction * outlier[1] * second
 
 
 @saved_part("hogg mixture")
