@@ -30,7 +30,7 @@ _MARGIN, _REACH = 2.0, 1.5  # a first trial must pass by this factor, so many sd
 class Posterior:
     def __init__(self, model: Model, typical_error: float) -> None:
         self.model, self._typical_error = model, typical_error
-        self._rough = False  # whether narrow lanes would blur a finite difference
+        self._blurs = False  # whether narrow lanes would blur a finite difference
         self.layout, self.narrow = model.layout, False  # of the points, and of the kernels
         self.rows, self.threads = len(model.observations), threads_for(model)
         self.cost = model.likelihood.cost + _NS_FOR_A_PARAMETER * model.layout.size
@@ -59,7 +59,7 @@ class Posterior:
     @contextmanager
     def smooth(self) -> Iterator[None]:
         """Precise enough for second differences."""
-        narrow, self.narrow = self.narrow, self.narrow and not self._rough
+        narrow, self.narrow = self.narrow, self.narrow and not self._blurs
         try:
             yield
         finally:
@@ -77,7 +77,7 @@ class Posterior:
                 found.append(np.fmax(log_density(points), -1e300))
         errors = margin * np.subtract(*found)[np.maximum(*found) > -1e300]
         alike = len(errors) and np.ptp(errors) < _NARROW_SPREAD
-        self._rough = bool(alike and np.ptp(errors) > margin * _SMOOTH_SPREAD)
+        self._blurs = bool(alike and np.ptp(errors) > margin * _SMOOTH_SPREAD)
         self.narrow = bool(alike and abs(errors[0]) < _NARROW_OFFSET)
         return self.narrow
 

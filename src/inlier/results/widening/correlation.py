@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # which imports its parts when they are first used
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints, Mask, evenly
 from inlier.data.observations import Observations
 from inlier.model.constants import (
     CORRELATED_VARIANCES,
@@ -39,6 +39,7 @@ _VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
 _SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 4 * len(_VARIANCES))
 _FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
+_ROUNDED_FROM = 20_000  # rows
 _MOST_PREDICTORS = 8
 _MOST_BANDS, _LENGTHS = 48, 5
 _LEAST_SPARE_GROUPS = 2
@@ -140,13 +141,16 @@ def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) ->
         drivers["the fitted value"] = result.fitted[rows]
     # Rows that tie go in an order that owes nothing to the table's own, which may be y's.
     shuffle = _shuffle(len(rows))
+    # A transform is several times quicker at a round length, which costs at most 3% of the rows.
+    step = 1 if len(rows) < _ROUNDED_FROM else 2 ** (len(rows).bit_length() - 6)
+    used = evenly(len(rows) // step * step, len(rows))
     for name, along in drivers.items():
         if far.any() and not far.all():  # a trend within a far cluster must not hide its offset
             along = along.clip(along[~far].min(), along[~far].max())
         order = shuffle[along[shuffle].argsort(kind="stable")]
         if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
-            projections = _cosine_transform(columns[order])
-            yield Patterns(f"correlated along {name}", projections, *_spectra(len(rows)))
+            projections = _cosine_transform(columns[order[used]])
+            yield Patterns(f"correlated along {name}", projections, *_spectra(len(used)))
 
 
 def _cosine_transform(columns: Floats) -> Floats:
