@@ -83,7 +83,7 @@ class Unskewed:
 
     def log_density(self, points: Floats) -> Floats:
         skewed, slopes = self.skew(points)
-        return self.target.log_density(skewed) + np.log(slopes.prod(axis=0))
+        return np.asarray(self.target.log_density(skewed) + np.log(slopes.prod(axis=0)))
 
     def log_volume(self, points: Floats) -> Floats | float:
         return self.target.log_volume(points)
