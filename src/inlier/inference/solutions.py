@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, upper_root
+from inlier.arrays import Floats, Ints, lower_root
 from inlier.model.robust import median
 
 _LEAST_SHARE = 0.02  # a lighter mode counts as the tail of its neighbour
@@ -23,7 +23,7 @@ def label_solutions(points: Floats, centres: Floats, roots: Floats) -> Ints:
     labels = np.zeros(points.shape[1], dtype=np.int64)
     if len(centres) == 1:
         return labels
-    roots = upper_root(roots.transpose(0, 2, 1)).transpose(0, 2, 1)
+    roots = lower_root(roots)
     inverses = np.linalg.inv(roots)
     # Modes that differ only in their population of outliers leave no room for a valley.
     if ((inverses @ (centres.T - centres[:, :, None])) ** 2).sum(axis=1).max() < _APART**2:

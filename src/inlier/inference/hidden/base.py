@@ -59,8 +59,7 @@ class HiddenPosterior(Posterior, ABC):
 
     def values_at(self, points: Floats) -> tuple[Values, Floats]:
         coordinates, log_jacobian = self.bend(points) if self.bend else (points, 0.0)
-        values, log_prior = self.layout.values_at(coordinates)
-        values = values._replace(narrow=self.narrow)
+        values, log_prior = super().values_at(coordinates)
         return values, log_prior + log_jacobian
 
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
