@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import inlier
 from inlier.fits import result_of
-from inlier.inference.posterior import Posterior
+from inlier.inference.precision import KernelPrecision
 from inlier.model.layout import Values
 
 
@@ -22,13 +22,13 @@ def rows(count, noise=0.3):
 @pytest.fixture
 def precisions(monkeypatch):
     """Whether each choice was of narrow lanes."""
-    chosen, choose = [], Posterior.choose_precision
+    chosen, choose = [], KernelPrecision.choose
 
     def noting(self, *arguments):
         choose(self, *arguments)
         chosen.append(self.narrow)
 
-    monkeypatch.setattr(Posterior, "choose_precision", noting)
+    monkeypatch.setattr(KernelPrecision, "choose", noting)
     return chosen
 
 
@@ -61,9 +61,7 @@ def test_values_beyond_single_precision_keep_the_double(precisions):
 def test_a_run_whose_precision_was_too_low_is_made_again(monkeypatch):
     x, y, sd, _ = rows(1000)
     right = inlier.fit_line(x, y, yerr=sd, model="hogg")
-    monkeypatch.setattr(
-        Posterior, "choose_precision", lambda self, *_: setattr(self, "narrow", True)
-    )
+    monkeypatch.setattr(KernelPrecision, "choose", lambda self, *_: setattr(self, "narrow", True))
     lanes = Values.lanes
 
     def with_wider_background(self, *rows):

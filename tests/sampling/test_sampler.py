@@ -124,15 +124,16 @@ def test_unskewing_keeps_the_integral_and_brings_the_density_nearer_to_its_mode(
     unskewed = Unskewed.about(evaluate, modes)
     proposal = StudentMixture.of(np.ones(1), modes.centres, modes.roots, 10.0)
     points = proposal.draw(np.random.default_rng(0), 200_000)
+    skewed, log_jacobian = unskewed.bend(points)
     with np.errstate(over="ignore"):
         before, after = (
-            np.exp(weigh(each.log_density, proposal, points).log_weights)
-            for each in (target, unskewed)
+            np.exp(density - proposal.log_density(points))
+            for density in (target.log_density(points), target.log_density(skewed) + log_jacobian)
         )
     assert after.mean() == pytest.approx(1, abs=MOST_ERRORS * stats.sem(after))
     assert after.var() < before.var() / 3
-    there = Ellipsoids(unskewed.skew(points[:, :5])[0].T, np.tile(mix, (5, 1, 1)))
-    np.testing.assert_allclose(unskewed.unskew(there).centres, points[:, :5].T, atol=1e-9)
+    there = Ellipsoids(skewed[:, :5].T, np.tile(mix, (5, 1, 1)))
+    np.testing.assert_allclose(unskewed.straighten(there).centres, points[:, :5].T, atol=1e-9)
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])

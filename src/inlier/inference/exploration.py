@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from inlier.inference.record import Record
 from inlier.inference.selection import corrected_predictors, is_selected
 from inlier.inference.solutions import label_solutions, with_strays_apart
 from inlier.inference.starts import NoStartError, has_ridges, open_directions, plateaus, starts
-from inlier.inference.straightening import Straightened, is_bent
+from inlier.inference.straightening import is_bent, straightened
 from inlier.model.constants import EVIDENCE_TOLERANCE
 from inlier.model.layout import Values
 from inlier.model.model import Model
@@ -29,6 +30,7 @@ from inlier.sampling.diagnostics import diagnose
 from inlier.sampling.initial_proposal import with_open_ends
 from inlier.sampling.modes import find_modes, with_plateau_widths
 from inlier.sampling.sampler import sample
+from inlier.sampling.skew import Unskewed
 from inlier.sampling.target import Evaluator
 
 _APART = 3.0  # standard deviations, between modes that are distinct relations
@@ -89,14 +91,11 @@ class Exploration:
         self._posterior = posterior = Posterior(model, initial.typical_error)
         first = starts(posterior, initial)
         self._bent = is_bent(posterior, first.centres[0], first.roots[0])
-        # Straightening costs evaluations.
-        self._straight = Straightened.of(posterior, initial) if self._bent else None
-        if self._straight:
-            first = self._straight.straighten(first)
-        self._evaluate = Evaluator(self._straight or posterior, progress)
-        posterior.choose_precision(self._evaluate, first)
-        with posterior.smooth():
-            modes = find_modes(self._evaluate, first, tolerance)
+        if self._bent:  # straightening costs evaluations
+            first = straightened(posterior, initial, first)
+        self._evaluate = Evaluator(posterior, progress)
+        posterior.precision.choose(self._evaluate, first)
+        modes = find_modes(self._evaluate, first, tolerance, posterior.precision.blur)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)
         if not model.relation.linear and len(modes.masses) > 1:
@@ -113,26 +112,31 @@ class Exploration:
 
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""
-        model, evaluate, rows = self.model, self._evaluate, self.model.layout.relation
-        rng = np.random.Generator(np.random.SFC64(model.spec.seed))
-        initial = self.candidate.initial
-        wide = plateaus(self._posterior, initial)
+        model, initial, rows = self.model, self.candidate.initial, self.model.layout.relation
+        posterior, unskewed = copy(self._posterior), None
+        evaluate = Evaluator(posterior, self._evaluate.progress)
+        modes = with_open_ends(evaluate, self._modes, open_directions(model))
+        if model.spec.chains * draws * posterior.cost > tuning.WORTH_UNSKEWING_NS:
+            posterior.take_up(unskewed := Unskewed.about(evaluate, modes))
+            modes = unskewed.straighten_modes(modes)
+        wide = plateaus(posterior, initial)
         try:
             found = sample(
                 evaluate,
-                with_open_ends(evaluate, self._modes, open_directions(model)),
+                modes,
                 (model.spec.chains, draws),
-                rng,
-                plateaus=self._straight.straighten(wide) if wide and self._straight else wide,
+                np.random.Generator(np.random.SFC64(model.spec.seed)),
+                plateaus=wide and posterior.straighten(wide),
                 ridges=self._bent or has_ridges(model, initial),
                 may_give_up=self._suits_gradients(),
             )
         except PoorProposalError:
             target = CoefficientPosterior(model, self.candidate)
             return HiddenExploration(self.candidate, target, evaluate.progress).sample(draws)
-        if not self._posterior.precision_held(evaluate, found.points):
+        if not posterior.precision.held(evaluate, found.points):
             return self.sample(draws)
-        values, points = self._values_at(found.points), found.points[rows]
+        points = unskewed.bend(found.points)[0] if unskewed else found.points
+        values, points = self._values_at(points), points[rows]
         solution = label_solutions(points, self._modes.centres[:, rows], self._modes.roots[:, rows])
         if model.relation.linear:
             solution = with_strays_apart(points, solution)
@@ -179,7 +183,9 @@ class Exploration:
     def _suits_gradients(self) -> bool:
         """They follow one relation, so where there may be several they take more coefficients."""
         model, modes, rows = self.model, self._modes, self.model.layout.relation
-        size, widths = len(model.relation.names), np.linalg.norm(modes.roots[0, rows], axis=1)
+        if (size := len(model.relation.names)) < min(tuning.SEVERAL_COEFFICIENTS):
+            return False
+        widths = np.linalg.norm(modes.roots[0, rows], axis=1)
         apart = (np.ptp(modes.centres[:, rows], axis=0) > _APART * widths).any()
         least = tuning.SEVERAL_COEFFICIENTS[
             bool(apart or has_ridges(model, self.candidate.initial))
@@ -187,8 +193,7 @@ class Exploration:
         return size >= least and can_hide_coefficients(model)
 
     def _values_at(self, points: Floats) -> Values:
-        coordinates = self._straight.bend(points)[0] if self._straight else points
-        return self._posterior.values_at(coordinates)[0]
+        return self._posterior.values_at(points)[0]
 
 
 Explored = Exploration | HiddenExploration

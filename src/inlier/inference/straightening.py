@@ -35,40 +35,27 @@ def is_bent(posterior: Posterior, centre: Floats, root: Floats) -> bool:
     return bool(falls.max() > _BENT or lengths[0] > _WIDE)
 
 
+def straightened(posterior: Posterior, initial: InitialFits, starts: Ellipsoids) -> Ellipsoids:
+    """Take up these coordinates, if a parameter is linear, and give the starts in them."""
+    if part := posterior.model.relation.linear_part(initial):
+        posterior.take_up(Straightened(posterior, part, len(initial.rows)))
+    return posterior.straighten(starts)
+
+
 class Straightened:
-    """A target for the sampler, like `Posterior`."""
+    """A `CoordinateChange`."""
 
     def __init__(self, posterior: Posterior, part: LinearPart, rows_solved: int) -> None:
         relation, linear = posterior.model.relation, part.positions
-        self._posterior, self._solve = posterior, part.solve
+        self._solve = part.solve
         self._relation = Layout((), relation.parameters)
         self._first = posterior.model.layout.relation.start
         self._rows, self._step = self._first + linear, max(32, 2**16 // rows_solved // 32 * 32)
         self._anchors = np.array([relation.parameters[j].anchor for j in linear])[:, None]
         self._spans = np.array([relation.parameters[j].log_beyond for j in linear])[:, None]
-        self.cost = posterior.cost + (len(linear) + 1) * rows_solved * (relation.cost + 1)
-        self.rows, self.loose = posterior.rows, posterior.loose
-        self.threads = posterior.threads
-
-    @staticmethod
-    def of(posterior: Posterior, initial: InitialFits) -> Straightened | None:
-        """None where there is no linear parameter to straighten with."""
-        part = posterior.model.relation.linear_part(initial)
-        return Straightened(posterior, part, len(initial.rows)) if part else None
-
-    def log_density(self, points: Floats) -> Floats:
-        bent, log_jacobian = self.bend(points)
-        density = self._posterior.log_density(bent) + log_jacobian
-        return np.where(density < np.inf, density, -np.inf)
-
-    def log_volume(self, points: Floats) -> Floats | float:
-        return self._posterior.log_volume(points)
-
-    def report(self, points: Floats) -> tuple[Floats, int]:
-        return self._posterior.report(self.bend(points)[0])
+        self.cost = (len(linear) + 1) * rows_solved * (relation.cost + 1)
 
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
-        """The posterior's coordinates, and the log Jacobian of the map to them."""
         centres, root = self._least_squares(points)
         with np.errstate(all="ignore"):
             offsets = back_substituted(root, points[self._rows])
@@ -79,9 +66,8 @@ class Straightened:
         bent[self._rows] = np.nan_to_num(np.arcsinh(scaled))
         return bent, log_jacobian
 
-    def straighten(self, starts: Ellipsoids) -> Ellipsoids:
-        """Starts in these coordinates, from starts in the posterior's."""
-        centres, roots, rows = starts.centres, starts.roots, self._rows
+    def straighten(self, found: Ellipsoids) -> Ellipsoids:
+        centres, roots, rows = found.centres, found.roots, self._rows
         solved, root = self._least_squares(centres.T)
         values = self._anchors + self._spans * np.sinh(centres[:, rows].T)
         straight = centres.copy()

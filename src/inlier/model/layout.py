@@ -86,7 +86,7 @@ class Layout:
         recipes += [(power, *place, *spread, *(pearson or Pearson()))] * size
         return rows
 
-    def values_at(self, coordinates: Floats) -> tuple[Values, Floats]:
+    def values_at(self, coordinates: Floats, *, narrow: bool = False) -> tuple[Values, Floats]:
         """The values, and the log prior density of the coordinates."""
         count = coordinates.shape[1]
         table = lane_table(self.size + 1, count)
@@ -95,7 +95,7 @@ class Layout:
         to_values(self._recipes, table, count)
         for prior, rows in self._uncompiled:
             log_prior += prior.log_density(values[rows]).sum(axis=0)
-        return Values(self, values), log_prior
+        return Values(self, values, None, None, narrow), log_prior
 
     def coordinates_of(self, values: Floats) -> Floats:
         """The inverse of `values_at`; a value outside its support is brought just inside."""

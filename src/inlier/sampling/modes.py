@@ -10,7 +10,7 @@ import numpy as np
 from inlier.arrays import Floats, Mask
 from inlier.sampling import tuning
 from inlier.sampling.target import Evaluator, LogDensity
-from inlier.sampling.tuning import NEGLIGIBLE, PROBE
+from inlier.sampling.tuning import NEGLIGIBLE
 
 _STEP_LENGTHS = np.array([4.0, 2.0, 1.4, 1.0, 0.6, 0.3, 0.1, 0.02])
 _PLATEAU_STEPS = 32.0 * 2.0 ** np.arange(22)  # in standard deviations
@@ -36,18 +36,22 @@ class Modes(Ellipsoids):
         return Modes(*map(np.concatenate, pairs))
 
 
-def find_modes(evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None = None) -> Modes:
+def find_modes(
+    evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None = None, blur: float = 0.0
+) -> Modes:
     """The distinct modes above `starts`, which need a finite density; the heaviest first.
 
     A climb ends at a gain below `tolerance`. By default that is only as fine as speed repays.
+    `blur` is the range of the log density's rounding error.
     """
     evaluate.progress.begin("Finding modes")
     cost, d = evaluate.target.cost, starts.centres.shape[1]
     if tolerance is None:
         dearness = int(cost >= tuning.CHEAP_NS) + int(cost >= tuning.DEAR_NS)
         tolerance = tuning.CLIMB_TOLERANCES[dearness] + tuning.CLIMB_TOLERANCE_FOR_A_DIMENSION * d
+    probe = max(tuning.PROBE, (blur / tuning.CURVATURE_BLUR) ** 0.5)
     with np.errstate(all="ignore"):
-        return _climb(evaluate, starts, tolerance)
+        return _climb(evaluate, starts, tolerance, probe)
 
 
 def with_plateau_widths(evaluate: Evaluator, modes: Modes) -> Modes:
@@ -81,7 +85,7 @@ def with_plateau_widths(evaluate: Evaluator, modes: Modes) -> Modes:
     )
 
 
-def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
+def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float, probe: float) -> Modes:
     volume = evaluate.target.log_volume
 
     def log_density(points: Floats) -> Floats:
@@ -92,7 +96,7 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
     climbing = np.ones(len(centres), dtype=bool)
     for _ in range(tuning.MAX_NEWTON_STEPS):
         before, centres[climbing], roots[climbing], after, rescaled = _newton_step(
-            log_density, centres[climbing], roots[climbing]
+            log_density, centres[climbing], roots[climbing], probe
         )
         heights[climbing] = after
         gains = np.zeros(len(centres))
@@ -112,7 +116,7 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float) -> Modes:
 
 
 def _newton_step(
-    log_density: LogDensity, centres: Floats, roots: Floats
+    log_density: LogDensity, centres: Floats, roots: Floats, probe: float
 ) -> tuple[Floats, Floats, Floats, Floats, Mask]:
     """Heights before, new centres, new roots, heights after, and whose scale was far off."""
     count, d = centres.shape
@@ -122,15 +126,16 @@ def _newton_step(
         return log_density(points.transpose(1, 0, 2).reshape(d, -1)).reshape(count, -1)
 
     stencil, first, second = _stencil(d)
+    stencil = probe * stencil
     values = heights_at(stencil)
     before = values[:, 0]
     rise = values[:, 1:] - before[:, None]
     up, down, pairs = rise[:, :d], rise[:, d : 2 * d], rise[:, 2 * d :]
     # Beside a region of zero density a difference says nothing; keep the scale that it had.
-    gradient = _finite((up - down) / (2 * PROBE), 0.0)
+    gradient = _finite((up - down) / (2 * probe), 0.0)
     curvature = np.zeros((count, d, d))
-    curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / PROBE**2, 0.0)
-    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / PROBE**2, 1.0)
+    curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / probe**2, 0.0)
+    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / probe**2, 1.0)
 
     strengths, axes = np.linalg.eigh(curvature)
     # Along a flat or convex axis, widen by at most a factor of three a step.
@@ -158,7 +163,7 @@ def _finite(values: Floats, otherwise: float) -> Floats:
 @cache
 def _stencil(d: int) -> tuple[Floats, np.ndarray, np.ndarray]:
     first, second = np.triu_indices(d, 1)
-    unit = PROBE * np.eye(d)
+    unit = np.eye(d)
     steps = np.hstack([np.zeros((d, 1)), unit, -unit, unit[:, first] + unit[:, second]])
     return steps, first, second
 

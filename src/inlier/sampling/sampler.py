@@ -16,7 +16,6 @@ from inlier.sampling.evidence import bridge_log_evidence
 from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import Ellipsoids, Modes
 from inlier.sampling.proposal import StudentMixture
-from inlier.sampling.skew import Unskewed
 from inlier.sampling.target import Evaluator
 from inlier.sampling.weights import efficiency_of
 from inlier.simd import WIDTH
@@ -50,11 +49,7 @@ def sample(
     If it `may_give_up`, it raises `PoorProposalError` as soon as the work looks long.
     """
     evaluate.progress.begin("Adapting")
-    target, size, evaluations, unskewed = evaluate.target, shape[0] * shape[1], 0, None
-    if size * target.cost > tuning.WORTH_UNSKEWING_NS:
-        unskewed = Unskewed.about(evaluate, modes)
-        evaluate, modes = Evaluator(unskewed, evaluate.progress), unskewed.unskew_modes(modes)
-        plateaus = plateaus and unskewed.unskew(plateaus)
+    target, size, evaluations = evaluate.target, shape[0] * shape[1], 0
     initial = InitialProposal.about(evaluate, modes, plateaus, ridges=ridges)
     adapter = Adapter(evaluate, initial, rng)
     pilots = [adapter.run_pilots(size, may_give_up)]
@@ -72,8 +67,7 @@ def sample(
         for count in early, sweeps - early:
             before = draws.log_weights
             draws = local_moves(evaluate, proposal, draws, count, rng) if count else draws
-        points = unskewed.skew(draws.points)[0] if unskewed else draws.points
-        reported, main = target.report(points)
+        reported, main = target.report(draws.points)
         reported = reported.reshape(-1, *shape)
         diagnostics = diagnose(reported, target.threads)
         converged = not shortfall(diagnostics, main, size) and _at_rest(before, draws.log_weights)
@@ -88,7 +82,7 @@ def sample(
         thin = min(2 * thin, tuning.MAX_FIRST_THINNING if hopeless else tuning.MAX_THINNING)
         sweeps = max(2, (3 if hopeless else 2) * sweeps)
     evidence = bridge_log_evidence(proposed, draws.log_weights)
-    return Sample(points, reported, diagnostics, converged, evidence, evaluations)
+    return Sample(draws.points, reported, diagnostics, converged, evidence, evaluations)
 
 
 def _effort(efficiency: float, cost: float, size: int, ridges: bool) -> tuple[float, int]:

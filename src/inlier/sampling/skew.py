@@ -13,7 +13,7 @@ import numpy as np
 
 from inlier.arrays import Floats, lower_root
 from inlier.sampling.modes import Ellipsoids, Modes
-from inlier.sampling.target import Evaluator, Target
+from inlier.sampling.target import Evaluator
 from inlier.sampling.tuning import VAGUE
 
 _HALF_PROFILE = np.array([0.6, 1.2, 1.9, 2.7, 3.7, 5.0, 7.0])  # in standard deviations
@@ -27,20 +27,21 @@ _MOST_BEND, _WIDTHS, _MOST_SHIFT = 0.6, (0.7, 1.7), 1.5
 
 @dataclass(frozen=True)
 class Unskewed:
-    """A target for the sampler. A few Normal scores w of the mode stand for the target's scores
+    """A change of coordinates. A few Normal scores w of the mode stand for the target's scores
 
     shift + width (w + bend (√(w² + knee²) − knee)),
 
     and the other coordinates follow them as they do in the mode.
     """
 
-    target: Target
     to_scores: Floats  # (k, d)
     origin: Floats  # this and the next three are (k, 1)
     shifts: Floats
     widths: Floats
     bends: Floats
     rays: Floats  # (d, k): a step in each score
+
+    cost = 0.0  # beside that of a density which is worth unskewing
 
     @staticmethod
     def about(evaluate: Evaluator, modes: Modes) -> Unskewed:
@@ -56,7 +57,6 @@ class Unskewed:
         widths = (high - low) / (2 * _SCORE)
         bends = (high + low - 2 * middle) / (2 * widths * (np.hypot(_SCORE, _KNEE) - _KNEE))
         return Unskewed(
-            target,
             to_scores,
             to_scores @ centre[:, None],
             middle.clip(-_MOST_SHIFT, _MOST_SHIFT),
@@ -65,55 +65,32 @@ class Unskewed:
             rays,
         )
 
-    @property
-    def cost(self) -> float:
-        return self.target.cost
+    def bend(self, points: Floats) -> tuple[Floats, Floats]:
+        skewed, slopes = self._skew(points)
+        return skewed, np.log(slopes.prod(axis=0))
 
-    @property
-    def rows(self) -> int:
-        return self.target.rows
-
-    @property
-    def loose(self) -> int:
-        return self.target.loose
-
-    @property
-    def threads(self) -> int:
-        return self.target.threads
-
-    def log_density(self, points: Floats) -> Floats:
-        skewed, slopes = self.skew(points)
-        return np.asarray(self.target.log_density(skewed) + np.log(slopes.prod(axis=0)))
-
-    def log_volume(self, points: Floats) -> Floats | float:
-        return self.target.log_volume(points)
-
-    def report(self, points: Floats) -> tuple[Floats, int]:
-        return self.target.report(self.skew(points)[0])
-
-    def skew(self, points: Floats) -> tuple[Floats, Floats]:
+    def _skew(self, points: Floats) -> tuple[Floats, Floats]:
         """The target's coordinates, and the slope of each of its scores."""
         scores = self.to_scores @ points - self.origin
         radii, gains = np.sqrt(scores * scores + _KNEE**2), self.widths * self.bends
         moves = (self.widths - 1) * scores + gains * radii + (self.shifts - gains * _KNEE)
         return points + self.rays @ moves, self.widths + gains * scores / radii
 
-    def unskew(self, found: Ellipsoids) -> Ellipsoids:
-        """In these coordinates."""
+    def straighten(self, found: Ellipsoids) -> Ellipsoids:
         skewed = self.to_scores @ found.centres.T - self.origin
         plain, room = (skewed - self.shifts) / self.widths + self.bends * _KNEE, 1 - self.bends**2
         scores = (plain - self.bends * np.sqrt(plain**2 + room * _KNEE**2)) / room
         centres = found.centres + (self.rays @ (scores - skewed)).T
-        changes = (1 / self.skew(centres.T)[1] - 1).T[:, :, None]
+        changes = (1 / self._skew(centres.T)[1] - 1).T[:, :, None]
         return Ellipsoids(
             centres, found.roots + self.rays @ (changes * (self.to_scores @ found.roots))
         )
 
-    def unskew_modes(self, modes: Modes) -> Modes:
+    def straighten_modes(self, modes: Modes) -> Modes:
         """The main one keeps its place, since the map was made to fit it to the profiles."""
         if len(modes.masses) == 1:
             return modes
-        others = self.unskew(modes)
+        others = self.straighten(modes)
         others.centres[0], others.roots[0] = modes.centres[0], modes.roots[0]
         return Modes(others.centres, others.roots, modes.masses)
 

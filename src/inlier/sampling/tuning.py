@@ -26,6 +26,7 @@ NEGLIGIBLE = 16.0  # a mode with e^-16 of the mass changes no reported digit
 # dimension adds to it.
 CLIMB_TOLERANCES, CLIMB_TOLERANCE_FOR_A_DIMENSION = (2.5, 1.2, 0.1), 0.03
 PROBE = 0.35  # the finite-difference step, in standard deviations
+CURVATURE_BLUR = 0.02  # it is longer where rounding would blur a curvature by more than this
 # A climbing start is kept if it is within this of the heaviest, and so many times its last gain.
 CLIMB_CREDIT, CLIMB_CREDIT_FOR_A_GAIN = 10, 20
 

@@ -41,8 +41,6 @@ class HiddenPosterior(Posterior, ABC):
         super().__init__(model, candidate.initial.typical_error)
         self.initial = candidate.initial
         self.loose = model.layout.size  # few levels, or a long memory, leave the relation loose too
-        # From the sampler's coordinates to the layout's, with the log Jacobian, if they differ.
-        self.bend: Callable[[Floats], tuple[Floats, Floats]] | None = None
         self._held = np.empty((0, WIDTH))
 
     def hold(self, hidden: Floats) -> None:
@@ -57,13 +55,8 @@ class HiddenPosterior(Posterior, ABC):
     def log_volume(self, points: Floats) -> float:
         return 0.0
 
-    def values_at(self, points: Floats) -> tuple[Values, Floats]:
-        coordinates, log_jacobian = self.bend(points) if self.bend else (points, 0.0)
-        values, log_prior = super().values_at(coordinates)
-        return values, log_prior + log_jacobian
-
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
-        return self.model.draws_of(self.values_at(points)[0]), len(self.model.relation.names)
+        return self.report(points)
 
     def starts(self) -> Ellipsoids:
         return starts(self, self.initial)
@@ -74,18 +67,11 @@ class HiddenPosterior(Posterior, ABC):
 
     def without_funnel(self, found: Ellipsoids) -> Ellipsoids:
         """Take up coordinates that have none, and give these starts in them."""
-        best, earlier = self.log_density(found.centres.T).argmax(), self.bend
+        best = self.log_density(found.centres.T).argmax()
         if (funnel := self.funnel(found.centres[best], found.roots[best])) is None:
             return found
-        coordinates = Unfunnelled(self.layout, funnel, found.centres[best])
-
-        def both(points: Floats) -> tuple[Floats, Floats]:
-            points, first = coordinates.bend(points)
-            points, second = earlier(points) if earlier else (points, 0.0)
-            return points, first + second
-
-        self.bend = both
-        return Ellipsoids(coordinates.straighten(found.centres.T).T, found.roots)
+        self.take_up(change := Unfunnelled(self.layout, funnel, found.centres[best]))
+        return change.straighten(found)
 
     @property
     def kept_size(self) -> int:

@@ -122,7 +122,7 @@ class CoefficientPosterior(HiddenPosterior):
         own, log_prior = self._noise_layout.values_at(points)
         table = np.empty((self.model.layout.size, own.size))
         table[: len(points)] = own.table
-        values = Values(self.model.layout, table, narrow=self.narrow)
+        values = Values(self.model.layout, table, narrow=self.precision.narrow)
         return values, log_prior, self._noise.ratios(values) ** -0.5
 
     def _values(self, points: Floats, offsets: Floats) -> tuple[Values, Floats, Floats]:

@@ -10,7 +10,7 @@ from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.record import Record
 from inlier.inference.solutions import label_solutions
-from inlier.inference.straightening import Straightened, is_bent
+from inlier.inference.straightening import is_bent, straightened
 from inlier.progress import Progress
 from inlier.sampling.conditional import sample_conditional, settle, with_missed_modes
 from inlier.sampling.modes import find_modes
@@ -23,20 +23,15 @@ class HiddenExploration:
     def __init__(self, candidate: Candidate, target: HiddenPosterior, progress: Progress) -> None:
         self.candidate, self.model, self._target = candidate, target.model, target
         first = target.starts()
-        bent = target.straightens and is_bent(target, first.centres[0], first.roots[0])
-        if bent and (straight := Straightened.of(target, candidate.initial)):
-            first, target.bend, target.cost = (
-                straight.straighten(first),
-                straight.bend,
-                straight.cost,
-            )
+        if target.straightens and is_bent(target, first.centres[0], first.roots[0]):
+            first = straightened(target, candidate.initial, first)
         with np.errstate(all="ignore"):
             first = target.without_funnel(first)
         self._evaluate = evaluate = Evaluator(target, progress)
         self._rng = np.random.Generator(np.random.SFC64(self.model.spec.seed))
         self._settled = settle(evaluate, target, find_modes(evaluate, first), self._rng)
         if not self.model.dependence.correlates_noise:  # whose kernels have only one precision
-            target.choose_precision(evaluate, self._settled.modes)
+            target.precision.choose(evaluate, self._settled.modes)
         self.log_odds = self._settled.log_mass + candidate.log_prior
         self._has_run = False
 
@@ -54,7 +49,7 @@ class HiddenExploration:
         found = sample_conditional(
             evaluate, target, modes, self._settled.walkers, (chains, draws), kept, self._rng
         )
-        if not target.precision_held(evaluate, found.points):
+        if not target.precision.held(evaluate, found.points):
             return self.sample(draws)
         with np.errstate(all="ignore"):
             values, joint = target.values_of(found, kept)

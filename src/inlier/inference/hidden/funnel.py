@@ -18,6 +18,7 @@ from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
 from inlier.model.working_model import WorkingModel
+from inlier.sampling.modes import Ellipsoids
 
 
 class Funnel(NamedTuple):
@@ -27,6 +28,10 @@ class Funnel(NamedTuple):
 
 
 class Unfunnelled:
+    """A `CoordinateChange`."""
+
+    cost = 0.0  # beside that of the hidden values
+
     def __init__(self, layout: Layout, funnel: Funnel, origin: Floats) -> None:
         """It leaves the point `origin` where it is."""
         self._layout, self._funnel, self._origin = layout, funnel, origin[:, None]
@@ -34,12 +39,12 @@ class Unfunnelled:
         self._usual = funnel.variances(layout.values_at(self._origin)[0])
 
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
-        """The earlier coordinates, and the log Jacobian of the map to them."""
         widths = self._widths(points)
         return self._stretched(points, widths), np.log(widths).sum(axis=0)
 
-    def straighten(self, points: Floats) -> Floats:
-        return self._stretched(points, 1 / self._widths(points))
+    def straighten(self, found: Ellipsoids) -> Ellipsoids:
+        points = found.centres.T
+        return Ellipsoids(self._stretched(points, 1 / self._widths(points)).T, found.roots)
 
     def _widths(self, points: Floats) -> Floats:
         return np.sqrt(self._funnel.variances(self._layout.values_at(points)[0]) / self._usual)

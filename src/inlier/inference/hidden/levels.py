@@ -298,7 +298,9 @@ class PooledPosterior(HiddenPosterior):
         )
         propose(views, others, group.second_shares, *random, effects[own], strays, log_ratios)
 
-        both = Values(values.layout, np.tile(values.table, 2), effects, narrow=self.narrow)
+        both = Values(
+            values.layout, np.tile(values.table, 2), effects, narrow=self.precision.narrow
+        )
         by_level, clear = self._by_level(group, both)
         log_ratios += by_level[:, then] - by_level[:, now]
         accepted = log_ratios > -rng.standard_exponential(log_ratios.shape)
