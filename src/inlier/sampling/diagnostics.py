@@ -102,10 +102,10 @@ def _compare_chains(
             for at in range(length):
                 series[first + chain, at] -= means[chain]
         for chain in range(chains):
-            between += (means[chain] - mean) ** 2 / (chains - 1)
+            between += (means[chain] - mean) * (means[chain] - mean) / (chains - 1)
         variance = _autocovariance(series, first, chains, length, 0)
         within, pooled = variance * length / (length - 1), variance + between
-        rhats[kind] = (pooled / within) ** 0.5
+        rhats[kind] = np.sqrt(pooled / within)
 
         # Geyer's initial monotone sequence. Good chains end it after a few lags, so no FFT.
         time, previous, even = -1.0, 2.0, 1.0

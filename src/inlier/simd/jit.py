@@ -12,19 +12,20 @@ from numba.core import types
 from numba.extending import overload_method, register_jitable
 
 from inlier.simd.cache import KernelCache
+from inlier.simd.compilers import InlineCompiler, KernelCompiler
 from inlier.simd.dependencies import dependency_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can go without reference counts on their arrays.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
-_INLINE = {**_OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINE = {**_OPTIONS, "forceinline": True, "pipeline_class": InlineCompiler}
 _METHODS: dict[str, dict[str, Any]] = {}  # by their class's name, then by their own
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
