@@ -21,7 +21,7 @@ from inlier.parallel import serial_blas
 from inlier.progress import Progress
 from inlier.results.derived import NOTHING, Derivations, DerivedValue
 from inlier.results.outliers import OUTLIER
-from inlier.results.pipeline import choose, conclude, explore
+from inlier.results.pipeline import checked, choose, explore, sample_likely, weigh
 from inlier.results.reported import reported_rows
 from inlier.results.result import Result
 from inlier.results.summary import COLUMNS, is_unbounded
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _ROWS_FOR_A_FIT = 200  # these cost about as much as a fit's fixed part
 _MOST_FITS = 64  # in a chunk, which is the work that an interruption loses on each worker
 _CHUNKS_FOR_A_WORKER = 8
+_DRAWS_HELD = 2**14  # of all the groups that are sampled before any is summed up
 
 Columns = dict[str, NDArray[Any]]
 # The tables "groups", "parameters" and "points". Arrays, since a million small objects are costly.
@@ -171,8 +172,7 @@ class _Failure:
 def _fit_each(
     job: Job, keys: Sequence[tuple[str, ...]], parts: Sequence[Extract]
 ) -> Iterator[Result | _Failure]:
-    """Each early step is taken for all groups in turn, which keeps its code in the processor's
-    caches. Draws are held for one group at a time."""
+    """Each step is taken for many groups in turn, to keep its code in the processor's caches."""
     specs = [replace(job.spec, seed=seed_of(key, job.spec.seed)) for key in keys]
     if (ycov := job.spec.ycov) is not None:  # of the whole table
         blocks = (ycov[part.rows][:, part.rows] for part in parts)
@@ -181,7 +181,11 @@ def _fit_each(
     observed = [_attempt(observe, *pair) for pair in zip(specs, tables, strict=True)]
     chosen = [_attempt(choose, *pair) for pair in zip(specs, observed, strict=True)]
     explored = [_attempt(explore, each, Progress()) for each in chosen]
-    return (_attempt(conclude, each, job.least_ess) for each in explored)
+    step = max(_DRAWS_HELD // (job.spec.chains * job.spec.draws), 1)
+    for first in range(0, len(explored), step):
+        sampled = [_attempt(sample_likely, each, job.least_ess) for each in explored[first:][:step]]
+        weighed = [_attempt(weigh, each) for each in sampled]
+        yield from [_attempt(checked, each) for each in weighed]
 
 
 def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:

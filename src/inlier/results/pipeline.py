@@ -1,12 +1,14 @@
 """The one way from observations to a result, for single fits, groups and sensitivity alike.
 
 It has three steps: `choose` the candidates from the data, `explore` their modes, and `conclude`.
+That is to `sample_likely` ones, `weigh` them, and have the result `checked`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,9 @@ from inlier.arrays import Floats
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.choose import choose
+from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.exploration import Explored, explore
+from inlier.inference.record import Record
 from inlier.model.constants import SAMPLED_PROBABILITY
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
@@ -25,7 +29,7 @@ from inlier.results.result import Result
 from inlier.results.widening import widened
 from inlier.sampling.weights import normalised
 
-__all__ = ["choose", "conclude", "explore", "run"]
+__all__ = ["checked", "choose", "conclude", "explore", "run", "sample_likely", "weigh"]
 
 _MORE_DRAWS = (1, 2, 4)
 
@@ -35,11 +39,32 @@ def run(spec: Spec, observations: Observations, progress: Progress) -> Result:
         return conclude(explore(choose(spec, observations), progress))
 
 
-def conclude(explored: Sequence[Explored], least_ess: float = 0, *, check: bool = True) -> Result:
-    """Sample each kind of noise that is probable enough, average over them, and check."""
+def conclude(explored: Sequence[Explored], *, check: bool = True) -> Result:
+    weighed = weigh(sample_likely(explored))
+    return checked(weighed) if check else weighed.result
+
+
+class Sampled(NamedTuple):
+    explored: Sequence[Explored]
+    records: dict[int, Record]  # of the likely ones, by their position
+
+
+class Weighed(NamedTuple):
+    result: Result
+    likeliest: Candidate
+
+
+def sample_likely(explored: Sequence[Explored], least_ess: float = 0) -> Sampled:
+    """Each kind of noise that is probable enough."""
+    likely = _worth_sampling(explored, normalised(np.array([each.log_odds for each in explored])))
+    return Sampled(explored, {at: _sampled(explored[at], least_ess) for at in likely})
+
+
+def weigh(found: Sampled) -> Weighed:
+    """Widen each kind's draws where its residuals ask for it, and average over the kinds."""
+    explored, likely = found.explored, list(found.records)
     log_odds = np.array([each.log_odds for each in explored])
-    likely = _worth_sampling(explored, normalised(log_odds))
-    results = [_sampled(explored[position], least_ess) for position in likely]
+    results = [_widened(explored[at], record) for at, record in found.records.items()]
     # Sampling gives a better evidence than Laplace's approximation.
     sampled = [
         result.record.joint_log_evidence + explored[position].candidate.log_prior
@@ -60,10 +85,13 @@ def conclude(explored: Sequence[Explored], least_ess: float = 0, *, check: bool 
             joint_log_evidence=float(evidence),
             noise=noise_table(candidates, log_odds, correlations),
         )
-        result = Result(result.model, record)
-    if check:
-        result.warnings = concerns(result, explored[likely[order[0]]].candidate)
-    return result
+        result = result.with_record(record)
+    return Weighed(result, explored[likely[order[0]]].candidate)
+
+
+def checked(weighed: Weighed) -> Result:
+    weighed.result.warnings = concerns(*weighed)
+    return weighed.result
 
 
 def _worth_sampling(explored: Sequence[Explored], probabilities: Floats) -> list[int]:
@@ -76,7 +104,7 @@ def _worth_sampling(explored: Sequence[Explored], probabilities: Floats) -> list
     return likely
 
 
-def _sampled(exploration: Explored, least_ess: float) -> Result:
+def _sampled(exploration: Explored, least_ess: float) -> Record:
     """A run whose coefficients fall short of `least_ess` is made again, longer."""
     model = exploration.model
     for more in _MORE_DRAWS:
@@ -84,4 +112,9 @@ def _sampled(exploration: Explored, least_ess: float) -> Result:
         ess = record.diagnostics.ess_bulk[: len(model.relation.names)].min()
         if not (record.converged and ess < least_ess):
             break
-    return Result(model, widened(Result(model, record), exploration.candidate))
+    return record
+
+
+def _widened(exploration: Explored, record: Record) -> Result:
+    result = Result(exploration.model, record)
+    return result.with_record(widened(result, exploration.candidate))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,15 @@ class Result:
         self.p_outlier: Floats = self.observations.for_every_input_row(record.p_outlier)
         self.p_outlier.flags.writeable = False
         self.warnings: list[str] = []
+
+    def with_record(self, record: Record) -> Result:
+        """Of the same model. If the draws are the same too, it keeps what was derived from them."""
+        if record.draws is not self.record.draws:
+            return Result(self.model, record)
+        same = copy(self)
+        same.record = record
+        vars(same).pop("log_evidence", None)
+        return same
 
     @cached_property
     def log_evidence(self) -> float:
