@@ -216,11 +216,11 @@ def name_rows(table: Table, rows: Ints, most: int = 8) -> str:
 
 def _with_written_errors(spec: Spec, table: Table, response: str, variables: Sequence[str]) -> Spec:
     """Cells such as ``1.2 ± 0.3`` supply the error bars that the options do not."""
-    if spec.yerr is None:
-        spec = replace(spec, yerr=table.written_errors(response))
+    if spec.yerr is None and (written := table.written_errors(response)) is not None:
+        spec = replace(spec, yerr=written)
     if spec.xerr is None:
         found = {name: sd for name in variables if (sd := table.written_errors(name)) is not None}
-        spec = replace(spec, xerr=found or None)
+        spec = replace(spec, xerr=found) if found else spec
     return spec
 
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints, Mask, finite
 from inlier.data.measurements import Response
 from inlier.defaults.initial_fits import SearchSetting, rows_to_search
 from inlier.defaults.search import Search, inverse_root
@@ -21,7 +22,7 @@ from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import Fitter, InitialFits, RoughFit
 from inlier.model.links import LINKS, Link
 from inlier.model.relations import Relation
-from inlier.model.robust import median
+from inlier.model.robust import median, quantiles
 from inlier.model.scaling import Scaling, response_scaling
 from inlier.model.scatter import Scatter
 from inlier.text import quoted
@@ -43,7 +44,7 @@ def rough_means(response: Response, distribution: Distribution, link: Link) -> F
             f"{quoted(response.name)} lies there."
         )
     gaps = np.minimum(mean - low, high - mean)[inside]
-    margin = float(np.quantile(gaps, 0.1)) if len(gaps) else 0.25
+    margin = quantiles(gaps[None], [0.1]).item() if len(gaps) else 0.25
     return np.where(inside, mean, mean.clip(low + margin, high - margin))
 
 
@@ -198,7 +199,7 @@ class _Sample:
     def reweighted(self, start: RoughFit, fitter: Fitter) -> Scored:
         function, scaling = LINKS[self.link.name], self.relation.scaling
         fit, inliers, square = start.fit, start.inliers, start.scatter**2 * self.fits_scatter
-        at_end = np.isin(self.observed, self.link.mean_range) & self._can_leave_range
+        at_end = self._can_leave_range and np.isin(self.observed, self.link.mean_range)
         target = self.observed + _INWARD * at_end * (self.rough - self.observed)
         relation = self._relation_at(fit, fitter)
         for step in range(_STEPS):
@@ -209,12 +210,12 @@ class _Sample:
             if step and self.robust:
                 inliers = self._deviance(mean, fixed + square * factor, square) < _INLIER_DEVIANCE
             slope = function.slope(mean) / scaling.scale
-            precisions = np.nan_to_num(1 / ((fixed + square * factor) * slope**2), posinf=0.0)
+            precisions = finite(1 / ((fixed + square * factor) * slope**2))
             working = scaling.from_data(function.of_mean(mean)) + (target - mean) * slope
             # A trace of weight holds a category that has lost its rows.
             held = inliers | ~self._is_possible(relation)
             weights = precisions * np.where(held, 1.0, 1e-9) + 1e-12 * precisions.max()
-            local = self.relation.fitter(self.x, np.nan_to_num(working), robust=False)
+            local = self.relation.fitter(self.x, finite(working), robust=False)
             moved = local.refit(fit[None], weights[None])[0]
             fit, before = self._limited(fit, moved, relation, fitter), relation
             relation = self._relation_at(fit, fitter)
@@ -225,7 +226,7 @@ class _Sample:
         score = self._score(relation, square, inliers) - float(fitter.penalty(fit[None])[0])
         return score, rough, precisions * inliers
 
-    @property
+    @cached_property
     def _can_leave_range(self) -> bool:
         function = LINKS[self.link.name]
         return (function.low, function.high) != self.link.mean_range
@@ -251,7 +252,7 @@ class _Sample:
             longest = np.abs(self._relation_at(moved, fitter) - relation).max()
             step *= min(1.0, _LONGEST_STEP / longest) if longest else 1.0
         if not (self._can_leave_range and self._is_possible(relation).all()):
-            return fit + np.nan_to_num(step)
+            return fit + finite(step)
         for halving in range(_HALVINGS):
             trial: Floats = fit + step / 2**halving
             if self._is_possible(self._relation_at(trial, fitter)).all():
@@ -269,10 +270,10 @@ class _Sample:
     ) -> float:
         """A scoring step on the moments, and no less than the counting noise could hide."""
         count, variance = int(inliers.sum()), fixed + square * factor
-        shares = np.nan_to_num(inliers * factor / variance)
+        shares = finite(inliers * factor / variance)
         misses = (self.observed - mean) ** 2 * count / max(count - size, 0.5)
         information = float(shares @ shares) + 1e-300
-        estimate = float(shares @ np.nan_to_num((misses - fixed) / variance)) / information
+        estimate = float(shares @ finite((misses - fixed) / variance)) / information
         least = 0.5 / math.sqrt(information) + LEAST_RELATIVE_SCATTER**2
         return min(max(estimate, least), 4 * square + 1.0)
 

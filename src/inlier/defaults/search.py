@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints, Mask, finite
 from inlier.model.initial_fits import Fitter, RoughFit
 
 MAX_FITS = 6
@@ -35,8 +35,7 @@ class Search:
         """Distinct fits, the most promising first."""
         typical = float(np.mean(np.sqrt(self.variance))) ** 2 if self.scatter else 0.0
         weights = 1 / (self.variance + (typical + self.floor**2) * self.relative)
-        # The starts do not depend on the user's seed, as a curve's priors follow from them.
-        fits = self.fitter.first_fits(weights, self.ordinary, np.random.default_rng(0))
+        fits = self.fitter.first_fits(weights, self.ordinary)
         inliers = np.ones((len(fits), len(weights)), dtype=bool)
         if self.robust:
             refined, held = self._concentrate(fits[1:], weights)
@@ -182,7 +181,7 @@ class Search:
 
 def inverse_root(information: Floats) -> Floats:
     """A square root of the inverse, with directions that the rows do not bound made merely wide."""
-    information = np.where(np.isfinite(information), information, 0.0)
+    information = finite(information)
     scale = np.sqrt(information.diagonal())
     scale[scale == 0] = 1.0
     strengths, axes = np.linalg.eigh(information / scale / scale[:, None])

@@ -19,7 +19,7 @@ from inlier.model.scaling import Scaling
 class Fitter(Protocol):
     """Weighted least squares for many starts at once. Arrays have a row for each start."""
 
-    def first_fits(self, weights: Floats, ordinary: Mask, rng: np.random.Generator) -> Floats:
+    def first_fits(self, weights: Floats, ordinary: Mask) -> Floats:
         """Varied starts. The first is least squares, and the first few need no luck."""
 
     def residuals(self, fits: Floats) -> Floats: ...

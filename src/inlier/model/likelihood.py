@@ -92,7 +92,7 @@ class Likelihood:
         self.tabulated = not relation.linear or parts.distribution.tabulates(response)
 
         of_response = parts.distribution.cost + parts.contamination.cost
-        tails = np.mean(response.side != 0) + bool(response.window)
+        tails = np.count_nonzero(response.side) / len(observations) + bool(response.window)
         of_response *= 1 + 2 * tails
         of_response += 100 * tails * parts.distribution.tabulates(response)
         of_response += 4 if response.flux else 0
@@ -100,12 +100,11 @@ class Likelihood:
         self.cost = float(
             len(observations) * (of_relation + parts.dependence.cost + predictors.cost(of_response))
         )
-        self._portions = np.array_split(self.all_rows, self.portions(WIDTH))
 
     def portions(self, count: int) -> int:
         """Among how many threads the rows are worth sharing, where the vectors cannot be."""
-        shared = (each for each in (8, 4, 2) if count * self.cost > each * _NS_FOR_A_THREAD)
-        return 1 if self.tabulated else next(shared, 1)
+        worth = 0.0 if self.tabulated else count * self.cost / _NS_FOR_A_THREAD
+        return 8 if worth > 8 else 4 if worth > 4 else 2 if worth > 2 else 1
 
     def totals(self, values: Values, threads: int = 1, *, with_response: bool = True) -> Floats:
         """The log likelihood, and the number of clear outliers among the rows that count."""
@@ -114,10 +113,10 @@ class Likelihood:
         def over(rows: Ints) -> Floats:
             return self._scan(values, rows, TOTALS, lane_table(2, count), subject)[:, :count]
 
-        if count > WIDTH or len(self._portions) == 1:
+        if count > WIDTH or (portions := self.portions(WIDTH)) == 1:
             return over(self.all_rows)
-        totals: Floats = np.sum(thread_map(over, self._portions, threads), axis=0)
-        return totals
+        shares = thread_map(over, np.array_split(self.all_rows, portions), threads)
+        return np.asarray(np.sum(shares, axis=0))
 
     def totals_by_run(self, values: Values, rows: Ints, ends: Ints) -> tuple[Floats, Floats]:
         """`totals`, with the log likelihood of each run of `rows` apart: (run, vector)."""

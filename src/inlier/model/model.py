@@ -129,7 +129,7 @@ class Model:
     def values_of(self, draws: Floats, unreported: Mapping[str, Floats]) -> Values:
         """The inverse of `draws_of`. Of `unreported`, it needs only the latent values."""
         values = Values(self.layout, np.empty((self.layout.size, draws.shape[1])))
-        relation, noise = np.split(draws, [len(self.relation.names)])
+        relation, noise = draws[: len(self.relation.names)], draws[len(self.relation.names) :]
         exact = unreported.get(RELATION)
         values.relation[:] = self.relation.from_data(relation) if exact is None else exact
         for each, drawn in zip(self.noise, noise[: len(self.noise)], strict=True):

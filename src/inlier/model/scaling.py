@@ -65,10 +65,11 @@ def rounding_scatter(y: Floats, misses: Floats) -> float:
 
 def distinct_values(y: Floats) -> tuple[Floats, Ints, Ints]:
     """The values, their counts and each row's. Arithmetic makes 0.1 + 0.2 differ from 0.3."""
-    values, which = np.unique(y, return_inverse=True)
-    is_new = np.r_[True, np.diff(values) > _ROUNDING_ERROR * np.abs(values[1:])]
-    which = (is_new.cumsum() - 1)[which]
-    return values[is_new], np.bincount(which), which
+    ordered, is_new = np.sort(y), np.ones(len(y), dtype=bool)
+    is_new[1:] = ordered[1:] - ordered[:-1] > _ROUNDING_ERROR * np.abs(ordered[1:])
+    values = ordered[is_new]
+    which = values.searchsorted(y, "right") - 1
+    return values, np.bincount(which), which
 
 
 def grid_step(y: Floats) -> float:

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from inlier.arrays import Floats, Mask
+from inlier.arrays import Floats, Mask, finite
 from inlier.sampling import tuning
 from inlier.sampling.target import Evaluator, LogDensity
 from inlier.sampling.tuning import NEGLIGIBLE
@@ -100,7 +100,7 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float, probe: flo
         )
         heights[climbing] = after
         gains = np.zeros(len(centres))
-        gains[climbing] = _finite(after - before, 0.0)
+        gains[climbing] = finite(after - before)
         climbing[climbing] = rescaled | (gains[climbing] > tolerance)
 
         masses = heights - volume(centres.T) + np.linalg.slogdet(roots)[1]
@@ -132,10 +132,10 @@ def _newton_step(
     rise = values[:, 1:] - before[:, None]
     up, down, pairs = rise[:, :d], rise[:, d : 2 * d], rise[:, 2 * d :]
     # Beside a region of zero density a difference says nothing; keep the scale that it had.
-    gradient = _finite((up - down) / (2 * probe), 0.0)
+    gradient = finite((up - down) / (2 * probe))
     curvature = np.zeros((count, d, d))
-    curvature[:, second, first] = _finite((up[:, first] + up[:, second] - pairs) / probe**2, 0.0)
-    curvature.reshape(count, -1)[:, :: d + 1] = _finite(-(up + down) / probe**2, 1.0)
+    curvature[:, second, first] = finite((up[:, first] + up[:, second] - pairs) / probe**2)
+    curvature.reshape(count, -1)[:, :: d + 1] = finite(-(up + down) / probe**2, 1.0)
 
     strengths, axes = np.linalg.eigh(curvature)
     # Along a flat or convex axis, widen by at most a factor of three a step.
@@ -154,10 +154,6 @@ def _newton_step(
     moved = centres + (roots @ step[:, :, None])[:, :, 0]
     rescaled = ((strengths > 12) | (strengths <= 0.1)).any(axis=1)
     return before, moved, roots @ rescale, tried[each, best], rescaled
-
-
-def _finite(values: Floats, otherwise: float) -> Floats:
-    return np.where(np.isfinite(values), values, otherwise)
 
 
 @cache

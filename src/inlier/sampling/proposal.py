@@ -9,7 +9,7 @@ import numpy as np
 from inlier.arrays import Floats, lower_root
 from inlier.sampling.kernels import mixture_density, student_steps, weighted_products
 from inlier.simd import WIDTH
-from inlier.simd.lanes import as_lanes, lane_table
+from inlier.simd.lanes import as_lanes, in_lanes, lane_table
 
 _NOWHERE = np.empty((0, 0))
 
@@ -43,7 +43,7 @@ class StudentMixture:
         return self._propose(rng, count, _NOWHERE, _NOWHERE)
 
     def log_density(self, points: Floats) -> Floats:
-        return self._evaluate(as_lanes(points), points.shape[1], rows=1)[0, : points.shape[1]]
+        return self._evaluate(in_lanes(points), points.shape[1], rows=1)[0, : points.shape[1]]
 
     def shares(self, points: Floats) -> Floats:
         """(component, count): each component's share of the density."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -78,7 +78,9 @@ class LinearRelation(Relation):
     rotation: Floats | None = None  # gamma = rotation @ values, under priors of the user's
     in_y_units: bool = True  # or in those of a link
     of_counts: bool = False
-    of_trials: bool = False
+    of_trials: bool = True
+    # The design that it was made for and its basis, which every stage and rival model needs.
+    own_rows: tuple[Floats, Floats] | None = field(default=None, repr=False)
 
     linear = True
 
@@ -94,7 +96,7 @@ class LinearRelation(Relation):
         root[0] /= 2 if design.intercept else 1  # so that the intercept's column stays all ones
         width = COEFFICIENT_SCALE * spec.prior_scale
         block = Parameter(_BLOCK, (Normal if spec.gelman else Student4)(width), size=len(root))
-        return LinearRelation(
+        relation = LinearRelation(
             design.names,
             scaling,
             powers,
@@ -105,6 +107,7 @@ class LinearRelation(Relation):
             not spec.gelman,
             parameters=(block,),
         )
+        return replace(relation, own_rows=(observations.x, relation.basis(observations.x)))
 
     def bound_to(self, spec: Spec, observations: Observations) -> Self:
         of_counts = spec.of_counts or observations.response.outcomes is not None
@@ -112,6 +115,8 @@ class LinearRelation(Relation):
         in_y_units, of_trials = plain or spec.link == "identity", spec.family != "poisson"
         # Under the identity, the ends of the mean's range are bounds that a fit can reach.
         of_counts &= spec.link != "identity"
+        if (in_y_units, of_counts, of_trials) == (self.in_y_units, self.of_counts, self.of_trials):
+            return self  # with the inverses that it has worked out
         return replace(self, in_y_units=in_y_units, of_counts=of_counts, of_trials=of_trials)
 
     def with_priors(self, priors: Mapping[str, Any], name: Naming) -> Self:
@@ -180,6 +185,8 @@ class LinearRelation(Relation):
         return self._unmix @ fits
 
     def basis(self, x: Floats) -> Floats:
+        if self.own_rows and x is self.own_rows[0]:
+            return self.own_rows[1]
         basis: Floats = (self.powers.centred(x) - self.centre) / self.scale @ self._whitening
         return basis
 
@@ -265,7 +272,9 @@ class LinearRelation(Relation):
 
     @cached_property
     def _unmix(self) -> Floats:
-        return np.asarray(np.linalg.inv(self._mix), float)
+        if self.rotation is None:
+            return self._mix if self.orthogonal_prior else self._whitening
+        return np.asarray(np.linalg.inv(self.rotation), float)
 
 
 def sum_of_terms(observations: Observations, values: Sequence[str]) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class LinearFitter:
         few = rows * self.size**2 < 50_000
         self._outer = (matrix[:, :, None] * matrix[:, None, :]).reshape(rows, -1) if few else None
 
-    def first_fits(self, weights: Floats, ordinary: Mask, rng: np.random.Generator) -> Floats:
+    def first_fits(self, weights: Floats, ordinary: Mask) -> Floats:
         rows = len(self.y)
         if not self._robust:
             return self.refit(np.zeros((1, self.size)), weights[None])
@@ -32,13 +33,7 @@ class LinearFitter:
         if self.size > 3:  # too many for luck alone to find a subset free of a large cluster
             halves = shortest_halves(np.column_stack([self.matrix[:, 1:], self.y]))
             planned += [*halves, *~halves]
-        # Subsets of as many rows as coefficients: enough that one is clean, where that is feasible.
-        count = min(max(28, 3 * 2**self.size), 112) if self.size <= 10 else 8 * (self.size <= 40)
-        shuffles = np.tile(np.arange(rows), (math.ceil(count / (rows // self.size)), 1))
-        picks = rng.permuted(shuffles, axis=1)[:, : rows - rows % self.size]
-        subsets = np.zeros((count, rows))
-        subsets[np.arange(count)[:, None], picks.reshape(-1, self.size)[:count]] = 1.0
-        chosen = np.vstack([*planned, subsets])
+        chosen = np.vstack([*planned, _subsets(rows, self.size)])
         return self.refit(np.zeros((len(chosen), self.size)), chosen * weights)
 
     def residuals(self, fits: Floats) -> Floats:
@@ -76,3 +71,17 @@ class LinearFitter:
     def same_relation(self, fit: Floats, others: Floats, weights: Floats) -> Mask:
         same: Mask = ((others - fit) @ self.matrix.T) ** 2 @ weights < self.size + 8
         return same
+
+
+@lru_cache(maxsize=32)
+def _subsets(rows: int, size: int) -> Mask:
+    """Of as many rows as coefficients: enough that one is clean, where that is feasible.
+
+    They do not depend on the user's seed, as the priors follow from the fits.
+    """
+    count = min(max(28, 3 * 2**size), 112) if size <= 10 else 8 * (size <= 40)
+    shuffles = np.tile(np.arange(rows), (math.ceil(count / (rows // size)), 1))
+    picks = np.random.default_rng(0).permuted(shuffles, axis=1)[:, : rows - rows % size]
+    subsets = np.zeros((count, rows), dtype=bool)
+    subsets[np.arange(count)[:, None], picks.reshape(-1, size)[:count]] = True
+    return subsets

@@ -25,7 +25,7 @@ class CurveFitter:
         self._y = projection.scaling.from_data(projection.y)
         self._moving = np.setdiff1d(projection.nonlinear, location.held)
 
-    def first_fits(self, weights: Floats, ordinary: Mask, rng: np.random.Generator) -> Floats:
+    def first_fits(self, weights: Floats, ordinary: Mask) -> Floats:
         found = self._location.fits.T
         if len(self._location.held):
             found = np.vstack([*self._released(found[0], weights), found])
