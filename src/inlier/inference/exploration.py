@@ -11,6 +11,7 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
+from inlier.inference.first_climb import nearer_starts
 from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
 from inlier.inference.hidden.exploration import HiddenExploration
 from inlier.inference.outlier_probabilities import outlier_probabilities
@@ -51,11 +52,14 @@ def explore(candidates: Sequence[Candidate], progress: Progress) -> list[Explore
         explored = [_explored(candidates[0], progress, tolerance)]
     for rival in candidates[1:]:
         with suppress(NoStartError):
-            explored.append(_explored(rival, progress, tolerance))
+            best = max(each.log_odds for each in explored)
+            explored.append(_explored(rival, progress, tolerance, best))
     return sorted(explored, key=lambda each: -each.log_odds)
 
 
-def _explored(candidate: Candidate, progress: Progress, tolerance: float | None) -> Explored:
+def _explored(
+    candidate: Candidate, progress: Progress, tolerance: float | None, to_beat: float = -np.inf
+) -> Explored:
     model = Model(candidate.initial.spec, candidate.initial.observations, candidate.choices)
     if model.relation.hidden_levels:
         from inlier.inference.hidden.curve_levels import CurveLevelPosterior
@@ -71,7 +75,7 @@ def _explored(candidate: Candidate, progress: Progress, tolerance: float | None)
         return HiddenExploration(candidate, FlagPosterior(model, candidate), progress)
     if _is_crowded(model) and can_hide_coefficients(model):
         return HiddenExploration(candidate, CoefficientPosterior(model, candidate), progress)
-    return Exploration(candidate, model, progress, tolerance)
+    return Exploration(candidate, model, progress, tolerance, to_beat)
 
 
 def _is_crowded(model: Model) -> bool:
@@ -85,8 +89,14 @@ class Exploration:
     """A model whose modes have been found, ready to be sampled."""
 
     def __init__(
-        self, candidate: Candidate, model: Model, progress: Progress, tolerance: float | None
+        self,
+        candidate: Candidate,
+        model: Model,
+        progress: Progress,
+        tolerance: float | None,
+        to_beat: float,
     ) -> None:
+        """Its climb ends early if its log odds cannot come near `to_beat`."""
         self.candidate, self.model, initial = candidate, model, candidate.initial
         self._posterior = posterior = Posterior(model, initial.typical_error)
         first = starts(posterior, initial)
@@ -95,16 +105,18 @@ class Exploration:
             first = straightened(posterior, initial, first)
         self._evaluate = Evaluator(posterior, progress)
         posterior.precision.choose(self._evaluate, first)
-        modes = find_modes(self._evaluate, first, tolerance, posterior.precision.blur)
+        first = nearer_starts(self._evaluate, posterior, initial, first)
+        # Laplace's approximation gives the log odds as the modes' log mass and this.
+        offset = model.layout.size * _LOG_SQRT_2PI + candidate.log_prior
+        blur = posterior.precision.blur
+        modes = find_modes(self._evaluate, first, tolerance, blur, to_beat - offset)
         if not model.relation.linear:
             modes = with_plateau_widths(self._evaluate, modes)
         if not model.relation.linear and len(modes.masses) > 1:
             fits = self._values_at(modes.centres.T).relation.T
             with np.errstate(all="ignore"):
                 modes = modes[~initial.fitter.relabellings(fits, initial.precisions)]
-        # By Laplace's approximation, and with the prior.
-        log_mass = np.logaddexp.reduce(modes.masses) + model.layout.size * _LOG_SQRT_2PI
-        self._modes, self.log_odds = modes, float(log_mass) + candidate.log_prior
+        self._modes, self.log_odds = modes, float(np.logaddexp.reduce(modes.masses)) + offset
 
     @property
     def mode(self) -> Values:

@@ -98,7 +98,11 @@ class Model:
 
     def log_density_of(self, values: Values, log_prior: Floats, threads: int = 1) -> Floats:
         """Of the posterior, at `layout.values_at` some points. Its integral is the evidence."""
-        log_likelihood, clear_outliers = self.likelihood.totals(values, threads)
+        return self.log_density_from(self.likelihood.totals(values, threads), log_prior)
+
+    def log_density_from(self, totals: Floats, log_prior: Floats) -> Floats:
+        """The same, given the likelihood's `totals`."""
+        log_likelihood, clear_outliers = totals[0], totals[1]
         density = log_likelihood + log_prior + self.log_jacobian
         allowed = (density < np.inf) & (clear_outliers <= self.likelihood.max_clear_outliers)
         return np.where(allowed, density, -np.inf)

@@ -37,12 +37,17 @@ class Modes(Ellipsoids):
 
 
 def find_modes(
-    evaluate: Evaluator, starts: Ellipsoids, tolerance: float | None = None, blur: float = 0.0
+    evaluate: Evaluator,
+    starts: Ellipsoids,
+    tolerance: float | None = None,
+    blur: float = 0.0,
+    to_beat: float = -np.inf,
 ) -> Modes:
     """The distinct modes above `starts`, which need a finite density; the heaviest first.
 
     A climb ends at a gain below `tolerance`. By default that is only as fine as speed repays.
-    `blur` is the range of the log density's rounding error.
+    It also ends if its log mass is bound to stay negligible beside `to_beat`. `blur` is the range
+    of the log density's rounding error.
     """
     evaluate.progress.begin("Finding modes")
     cost, d = evaluate.target.cost, starts.centres.shape[1]
@@ -51,7 +56,7 @@ def find_modes(
         tolerance = tuning.CLIMB_TOLERANCES[dearness] + tuning.CLIMB_TOLERANCE_FOR_A_DIMENSION * d
     probe = max(tuning.PROBE, (blur / tuning.CURVATURE_BLUR) ** 0.5)
     with np.errstate(all="ignore"):
-        return _climb(evaluate, starts, tolerance, probe)
+        return _climb(evaluate, starts, tolerance, probe, to_beat)
 
 
 def with_plateau_widths(evaluate: Evaluator, modes: Modes) -> Modes:
@@ -85,7 +90,9 @@ def with_plateau_widths(evaluate: Evaluator, modes: Modes) -> Modes:
     )
 
 
-def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float, probe: float) -> Modes:
+def _climb(
+    evaluate: Evaluator, starts: Ellipsoids, tolerance: float, probe: float, to_beat: float
+) -> Modes:
     volume = evaluate.target.log_volume
 
     def log_density(points: Floats) -> Floats:
@@ -105,6 +112,7 @@ def _climb(evaluate: Evaluator, starts: Ellipsoids, tolerance: float, probe: flo
 
         masses = heights - volume(centres.T) + np.linalg.slogdet(roots)[1]
         credit = tuning.CLIMB_CREDIT + tuning.CLIMB_CREDIT_FOR_A_GAIN * gains
+        climbing &= masses + credit >= to_beat - NEGLIGIBLE
         hopeful = masses + climbing * credit >= masses.max() - NEGLIGIBLE
         keep = np.flatnonzero(hopeful & ~_overtaken(centres, roots, heights))
         keep = keep[np.argsort(-masses[keep], kind="stable")]

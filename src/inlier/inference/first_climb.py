@@ -1,0 +1,50 @@
+"""On very many rows, most of the climb from a rough start is made on a sample of them.
+
+The search saw a few hundred rows, so its fits lie tens of standard deviations from the modes.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints
+from inlier.inference.posterior import Posterior
+from inlier.model.initial_fits import InitialFits
+from inlier.sampling.modes import Ellipsoids, find_modes
+from inlier.sampling.target import Evaluator
+
+_THINNING, _LEAST_ROWS = 16, 30_000
+
+
+def nearer_starts(
+    evaluate: Evaluator, posterior: Posterior, initial: InitialFits, starts: Ellipsoids
+) -> Ellipsoids:
+    """Each moves only if all the rows find it better, and none is dropped on a sample's word."""
+    if posterior.rows < _LEAST_ROWS or posterior.model.likelihood.tabulated:
+        return starts
+    chosen = np.random.default_rng(0).random(posterior.rows) < 1 / _THINNING
+    chosen[initial.rows] = True  # they include every rare category
+    thinned = Evaluator(ThinnedPosterior(posterior, np.flatnonzero(chosen)), evaluate.progress)
+    centres, roots = starts.centres.copy(), starts.roots.copy()
+    blur = posterior.precision.blur * _THINNING**0.5
+    for at in np.flatnonzero(np.isfinite(thinned(centres.T))):
+        found = find_modes(thinned, Ellipsoids(centres[[at]], roots[[at]]), _THINNING, blur)
+        centres[at], roots[at] = found.centres[0], found.roots[0]
+    before, after = evaluate(np.vstack([starts.centres, centres]).T).reshape(2, -1)
+    worse = after < before
+    centres[worse], roots[worse] = starts.centres[worse], starts.roots[worse]
+    return Ellipsoids(centres, roots)
+
+
+class ThinnedPosterior:
+    """A target in which a sample of the rows stands for all, so that it is as narrow."""
+
+    def __init__(self, whole: Posterior, rows: Ints) -> None:
+        self._whole, self._sample, self._weight = whole, rows, whole.rows / len(rows)
+        self.cost, self.rows, self.loose = whole.cost / self._weight, whole.rows, whole.loose
+        self.threads, self.log_volume, self.report = whole.threads, whole.log_volume, whole.report
+
+    def log_density(self, points: Floats) -> Floats:
+        model, (values, log_prior) = self._whole.model, self._whole.values_at(points)
+        totals = model.likelihood.totals_by_run(values, self._sample, np.array([len(self._sample)]))
+        return model.log_density_from(self._weight * np.vstack(totals), log_prior)
