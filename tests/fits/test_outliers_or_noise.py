@@ -136,3 +136,19 @@ def test_a_gross_error_among_eight_rows_of_yes_or_no():
     fit = quiet_fit(x, y)
     assert fit.outliers() == [7]
     assert fit.draws["x"].std() > 0.3
+
+
+@pytest.mark.parametrize("spread", [0.1, 1])
+@pytest.mark.parametrize("offset", [0, 5, 11])
+def test_a_large_far_cluster_neither_captures_the_slope_nor_hides_it(spread, offset):
+    """The cluster is off by so many standard errors of the other rows' slope."""
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 1000))
+    y = 0.3 * x + noise
+    slope, error = least_squares(x[300:], y[300:])["x"]
+    x[:300], y[:300] = 15 + 0.1 * x[:300], 15 * (slope + offset * error) + spread * noise[:300]
+    fit = quiet_fit(x, y, draws=250)
+    row = fit.summary().loc["x"]
+    assert row.lower < slope < row.upper
+    assert row.upper - row.lower < 10 * error
+    assert fit.p_outlier[300:].max() < 0.95

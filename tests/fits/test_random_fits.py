@@ -37,3 +37,7 @@ def test_a_fit_is_judged_by_the_truth(changes, fault, monkeypatch):
 @pytest.mark.parametrize("index", [20719, 20898])
 def test_near_misses_do_not_rule_out_every_start(index):
     assert random_fits.trial(index).fault is None
+
+
+def test_a_relation_is_not_passed_over_for_the_start_of_its_background():
+    assert random_fits.trial(23828).fault is None

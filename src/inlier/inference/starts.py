@@ -17,6 +17,7 @@ from inlier.model.part import Guess
 from inlier.sampling.modes import Ellipsoids
 
 _FEW_ROWS = 60  # beyond this, "every row is an outlier" has no mass
+_FEW_OUTLIERS = 6
 _CLEAR_SPREAD = 15.0  # the log likelihood ratio at which true x is known to vary
 _PLATEAU_WIDTHS = np.array([0.2, 1.0, 6.0])
 # How far below the best start another may be, and be climbed: so much, and so much for each row.
@@ -36,7 +37,8 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
     for widening in _WIDENINGS:
         best, *others = (replace(each, scatter=widening * each.scatter) for each in initial.fits)
         pairs = [(best, guess) for guess in noise_guesses(model, initial, best)]
-        pairs += [(rough, noise_guesses(model, initial, rough)[0]) for rough in others]
+        of_best = len(pairs)
+        pairs += [(rough, _likeliest_guess(posterior, initial, rough)) for rough in others]
         pairs = [(rough, _with_fewer_outliers(guess, widening)) for rough, guess in pairs]
         with np.errstate(all="ignore"):
             found = _in_coordinates(posterior, initial, pairs)
@@ -48,9 +50,19 @@ def starts(posterior: Posterior, initial: InitialFits) -> Ellipsoids:
     slack = np.where(
         [rough is best for rough, _ in pairs], _SLACK_OF_A_BACKGROUND, _SLACK_OF_A_RELATION
     )
-    slack[heights[: len(pairs) - len(others)].argmax()] = _SLACK_OF_A_RELATION
+    slack[heights[:of_best].argmax()] = _SLACK_OF_A_RELATION
     hopeful = heights > heights.max() - _SLACK - slack * posterior.rows
     return Ellipsoids(found.centres[hopeful], found.roots[hopeful])
+
+
+def _likeliest_guess(posterior: Posterior, initial: InitialFits, rough: RoughFit) -> Guess:
+    """With many outliers, a poor background would cost a good relation more than the slack."""
+    guesses = noise_guesses(posterior.model, initial, rough)
+    if np.count_nonzero(~rough.inliers) <= _FEW_OUTLIERS:
+        return guesses[0]
+    with np.errstate(all="ignore"):
+        found = _in_coordinates(posterior, initial, [(rough, each) for each in guesses])
+        return guesses[int(np.fmax(posterior.log_density(found.centres.T), -np.inf).argmax())]
 
 
 def _with_fewer_outliers(guess: Guess, factor: float) -> Guess:

@@ -68,6 +68,8 @@ APART_ROWS, APART_GAP = 3, 1.6
 APART_FRACTION, TAIL_FRACTION = 0.05, 0.005
 # A far outlier has a wrong x, so its y ignores the relation.
 FAR_BACKGROUND_SHARE = 0.9
+# A cluster of more rows is one event, so what is left of that share does not add up over its rows.
+FAR_CROWD = 8
 # A category of fewer rows could be lost whole to the background, which frees its coefficient.
 MIN_LEVEL_ROWS = 6
 # In robust sd. A row beyond this in x would need a component of the population to itself.

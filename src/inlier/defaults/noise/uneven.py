@@ -126,10 +126,8 @@ def _ramps(
     observations = initial.observations
     design, rows = observations.design, sample.rows
     columns = [[uses[0]] for uses in predictor_columns(design)[:_MOST_DRIVERS]]
-    far_cluster, sparse = (
-        contamination.far_cluster(observations),
-        contamination.sparse_rows(observations),
-    )
+    few_far = contamination.far_cluster(observations) & ~contamination.far_crowd(observations)
+    sparse = contamination.sparse_rows(observations)
     # Where one of two duplicates is a gross error, their fitted value may be either's.
     in_doubt = sparse.any() and (sparse & beyond_a_gap(initial)).any()
     if (len(design.columns) > 1 + design.intercept or observations.is_curve) and not in_doubt:
@@ -139,8 +137,8 @@ def _ramps(
         along = observations.x[rows, column[0]] if column else fitted
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
         at = along.argsort()[ends]
-        # A far cluster that is tighter than the other rows must not win the relation by that.
-        knots, ratios = along[at], _SHAPES[(_SHAPES[:, far_cluster[rows[at]]] >= 1).all(axis=1)]
+        # A few far rows that are tighter than the others must not win the relation by that.
+        knots, ratios = along[at], _SHAPES[(_SHAPES[:, few_far[rows[at]]] >= 1).all(axis=1)]
         if knots[0] == knots[2]:
             continue
         # A lone predictor stands for the signal too.

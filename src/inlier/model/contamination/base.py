@@ -12,6 +12,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
+from inlier.model.constants import FAR_CROWD
 from inlier.model.layout import Values
 from inlier.model.leverage import LeverageEllipsoid
 from inlier.model.part import Part, saved_part
@@ -67,6 +68,11 @@ class Contamination(Part, ABC):
     def far_cluster(self, observations: Observations) -> Mask:
         """The rows that stand apart in x, and so may all be off together."""
         return np.zeros(len(observations), dtype=bool)
+
+    def far_crowd(self, observations: Observations) -> Mask:
+        """That cluster, if it has so many rows that the background must be able to match it."""
+        cluster = self.far_cluster(observations)
+        return cluster & (np.count_nonzero(cluster) > FAR_CROWD)
 
     def counted(self, observations: Observations) -> Floats:
         """One for each row that counts towards `max_clear_outliers`; empty if none does."""

@@ -36,7 +36,7 @@ from inlier.model.part import Guess, Naming, saved_part
 from inlier.model.priors import Beta, Lomax
 from inlier.model.readings import Reading
 from inlier.model.relations import Relation
-from inlier.model.robust import median
+from inlier.model.robust import median, spread_about
 from inlier.model.scaling import distinct_values
 from inlier.model.schema import from_data
 from inlier.model.terms import Density, Residual, Term
@@ -78,11 +78,12 @@ class GuardedKernel(NamedTuple):
         return 0.0 * z, good, fraction * outlier
 
 
-@saved_part("guarded mixture", sorter=from_data, most_clear=float)
+@saved_part("guarded mixture", sorter=from_data, most_clear=float, far_share=float)
 @dataclass(frozen=True)
 class GuardedMixture(Contamination):
     sorter: RowSorter = ALL_ORDINARY
     most_clear: float = np.inf  # the majority rule
+    far_share: float = constants.FAR_BACKGROUND_SHARE  # of the background, among far outliers
     # The observations that it was chosen on and their kinds, which save sorting them again.
     sorted_rows: tuple[Observations, Ints] | None = field(default=None, repr=False)
 
@@ -144,10 +145,16 @@ class GuardedMixture(Contamination):
             # Those limits agree with a relation through the outliers too, so they have no vote.
             measured = np.count_nonzero(initial.observations.response.side == 0)
             part = replace(part, most_clear=min(self.most_clear, measured / 2))
-        floor = max(_least_width(initial.y[initial.rows]), initial.least_background)
         shape, observations = constants.BACKGROUND_SHARE_SHAPE, initial.observations
-        cluster = initial.y[self.far_cluster(observations)]
-        far_centre = float(median(cluster)) if len(cluster) else 0.0
+        cluster, far_centre = initial.y[self.far_cluster(observations)], 0.0
+        floor = initial.least_background
+        if len(cluster):
+            far_centre = float(median(cluster))
+        if (crowding := self.far_crowd(observations).sum() / constants.FAR_CROWD) > 0:
+            # The background must suit it as well as the relation can, or its number would decide.
+            floor = min(floor, constants.BACKGROUND_RATIO * spread_about(cluster, far_centre))
+            part = replace(part, far_share=1 - (1 - constants.FAR_BACKGROUND_SHARE) / crowding)
+        floor = max(floor, _least_width(initial.y[initial.rows]))
         parameters = (
             *background_parameters(initial, constants.OUTLIER_FRACTION_SHAPE, floor, far_centre),
             Parameter("background_share", Beta(shape, shape)),
@@ -163,6 +170,12 @@ class GuardedMixture(Contamination):
         return (Parameter(FAR_FRACTION, Lomax(usual), knee=usual),)
 
     def guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
+        guesses = self._guesses(initial, rough)
+        if (held := rough.inliers & self.far_crowd(initial.observations)[initial.rows]).any():
+            guesses += self._guesses(initial, replace(rough, inliers=rough.inliers & ~held))
+        return guesses
+
+    def _guesses(self, initial: InitialFits, rough: RoughFit) -> list[Guess]:
         is_far = self.far_rows(initial.observations)
         far_rows, far, missed = int(is_far.sum()), is_far[initial.rows], ~rough.inliers
         rows = len(is_far) - far_rows
@@ -198,7 +211,7 @@ class GuardedMixture(Contamination):
         # Sparse rows keep a share of zero.
         filled[_SHARES + RowKind.ORDINARY] = values.of("background_share")
         filled[_SHARES + RowKind.PASSED] = values.of("background_share")
-        filled[_SHARES + RowKind.FAR] = constants.FAR_BACKGROUND_SHARE
+        filled[_SHARES + RowKind.FAR] = self.far_share
         return table
 
     def simulate(

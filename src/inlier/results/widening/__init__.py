@@ -53,6 +53,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
         some = np.flatnonzero(chosen >= 0)
         used, which = np.unique(chosen[some], return_inverse=True)
         roots = _root_of_excess(correlations.variances[used], problem)
+        excess[:, some] += correlations.shifts[chosen[some]].T
         for position, root in enumerate(roots):
             these = some[which == position]
             excess[:, these] += root @ rng.standard_normal((size, len(these)))

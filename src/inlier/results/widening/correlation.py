@@ -54,13 +54,15 @@ class Patterns(NamedTuple):
     starts: Ints  # of the bands
     added: Floats  # (hypothesis, band), over the independent variance
     shares: Floats  # of these patterns' prior probability, for each hypothesis
+    refits: bool = False  # by generalised least squares, which turns to the other rows
 
 
 @dataclass(frozen=True)
 class Correlations:
     kinds: tuple[tuple[str, float], ...]
     probabilities: Floats  # of each hypothesis; what is left is that of independence
-    variances: Floats  # (hypothesis, k, k) of the score
+    shifts: Floats  # (hypothesis, k) of the score
+    variances: Floats  # (hypothesis, k, k)
 
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """A hypothesis for each draw; −1 is independence."""
@@ -76,12 +78,12 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return None
     residuals = (problem.residuals / spread).clip(-4, 4)
     residuals -= problem.basis @ (problem.basis.T @ residuals)
-    rivals = _rivals(result, problem.rows, np.column_stack([problem.basis, residuals]))
+    rivals = _rivals(result, problem, np.column_stack([problem.basis, residuals]))
     if not rivals:
         return None
     size, total = problem.basis.shape[1], float(residuals @ residuals)
     whole = np.diag(np.r_[np.ones(size), total])
-    log_odds, variances, stated = [], [], float(problem.stated.mean())
+    log_odds, shifts, variances, stated = [], [], [], float(problem.stated.mean())
 
     def independent_part(left: Floats) -> tuple[Floats, Floats]:
         """Its variance, which is at least that of the error bars, and the log likelihood."""
@@ -89,7 +91,7 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return variance, -problem.spare_rows / 2 * (np.log(variance) + left / variance)
 
     without = independent_part(np.ones(1))[1]
-    for (_, projections, starts, added, shares), prior in rivals:
+    for (_, projections, starts, added, shares, refits), prior in rivals:
         chance = prior * max(1 - stated, LEAST_UNSTATED)
         products = _band_products(projections, starts)
         gram = whole - (added / (1 + added) @ products).reshape(-1, size + 1, size + 1)
@@ -98,28 +100,35 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         volume = np.log1p(added) @ np.diff(starts, append=len(projections)) / 2
         volume += np.log(roots[:, :-1]).sum(axis=1)
         log_odds.append(fit - without - volume + np.log(shares * chance / (1 - chance)))
-        extra = (added @ products).reshape(gram.shape)[:, :-1, :-1]
-        variances.append((np.eye(size) + extra) * (left * spread**2)[:, None, None])
+        if refits:
+            variance = np.linalg.inv(gram[:, :-1, :-1] + 1e-10 * np.eye(size))
+            shifts.append(spread * np.vecdot(variance, gram[:, -1:, :-1]))
+        else:
+            variance = np.eye(size) + (added @ products).reshape(gram.shape)[:, :-1, :-1]
+            shifts.append(np.zeros((len(added), size)))
+        variances.append(variance * (left * spread**2)[:, None, None])
     logs = np.r_[np.concatenate(log_odds), 0.0]
     probabilities = np.exp(logs - np.logaddexp.reduce(logs))
     by_kind = np.add.reduceat(probabilities, np.cumsum([0, *map(len, log_odds)]))
     kinds = zip([*(each.label for each, _ in rivals), INDEPENDENT], by_kind.tolist(), strict=True)
-    return Correlations(tuple(kinds), probabilities[:-1], np.concatenate(variances))
+    return Correlations(
+        tuple(kinds), probabilities[:-1], np.concatenate(shifts), np.concatenate(variances)
+    )
 
 
-def _rivals(result: Result, rows: Ints, columns: Floats) -> list[tuple[Patterns, float]]:
+def _rivals(result: Result, problem: Linearised, columns: Floats) -> list[tuple[Patterns, float]]:
     """Each with its prior probability."""
+    rows, weights = problem.rows, 1 / problem.sds
     far = result.model.contamination.far_cluster(result.observations)[rows]
     serial = list(_along_predictors(result, rows, far, columns))
     rivals = [(each, SERIAL_PRIOR / len(serial)) for each in serial]
     groups, counts = replicates(result.observations.x[rows])
     if columns.shape[1] - 1 + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
-        shared = _shared("shared among replicates", columns, groups, counts, _SHARED_VARIANCES)
-        rivals.append((shared, REPLICATES_PRIOR))
+        shared = _shared(columns, weights, groups, _SHARED_VARIANCES)
+        rivals.append((Patterns("shared among replicates", *shared), REPLICATES_PRIOR))
     if (count := int(far.sum())) > 1:
-        one_group = np.zeros(count, int), np.array([count])
-        shared = _shared("shared by the far rows", columns[far], *one_group, _FAR_VARIANCES)
-        rivals.append((shared, FAR_SHARED_PRIOR))
+        shared = _shared(columns[far], weights[far], np.zeros(count, int), _FAR_VARIANCES)
+        rivals.append((Patterns("shared by the far rows", *shared, refits=True), FAR_SHARED_PRIOR))
     return rivals
 
 
@@ -204,10 +213,14 @@ def _spectra(count: int) -> tuple[Ints, Floats, Floats]:
     return starts, added, shares / shares.sum()
 
 
-def _shared(label: str, columns: Floats, groups: Ints, counts: Ints, variances: Floats) -> Patterns:
+def _shared(
+    columns: Floats, weights: Floats, groups: Ints, variances: Floats
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """Patterns that shift each group's responses alike. `weights` are one over the rows' sd."""
+    counts = np.bincount(groups)
     order = counts.argsort(kind="stable")
-    sums = np.column_stack([np.bincount(groups, column) for column in columns.T])
+    sums = np.column_stack([np.bincount(groups, weights * column) for column in columns.T])
     sizes, starts = np.unique(counts[order], return_index=True)
-    projections = sums / np.sqrt(counts)[:, None]
+    projections = sums / np.sqrt(np.bincount(groups, weights**2))[:, None]
     shares = np.full_like(variances, 1 / len(variances))
-    return Patterns(label, projections[order], starts, variances[:, None] * sizes, shares)
+    return projections[order], starts, variances[:, None] * sizes, shares
