@@ -9,8 +9,10 @@ import numpy as np
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
+from inlier.defaults.noise.candidate import Candidate, OpenQuestions
 from inlier.defaults.noise.heaps import find_heaps
-from inlier.defaults.noise.weighing import Candidate, OpenQuestions, candidates
+from inlier.defaults.noise.kind import Base
+from inlier.defaults.noise.weighing import candidates
 from inlier.defaults.orthogonal import check_orthogonal, orthogonal_candidate
 from inlier.defaults.reweighting import (
     LinkedSearch,
@@ -148,7 +150,7 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     if heaps and heaps.hold_all:
         return [plain]
     with np.errstate(all="ignore"):
-        return list(candidates(plain, with_scatter, with_law))
+        return candidates(Base(plain, with_scatter, with_law))
 
 
 def _has_no_repeats(observations: Observations) -> bool:

@@ -116,17 +116,24 @@ SERIAL_LENGTH_POWER = -1.5
 # The prior probability of each departure from even, symmetric, independent noise. They are small,
 # so that clean data pay little: at 24 rows, all together widen an interval by about a tenth.
 UNEVEN_PRIOR = 0.15
+# A signal whose upper quartile is over so many times its lower one seldom has even noise. The odds
+# of noise that follows it grow with that ratio, by up to the second number.
+USUAL_SPAN, WIDEST_SPAN = 3.0, 20.0
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
 # A few rows cannot show that they are correlated, so coverage there rests on these. The first is
 # shared among the predictors.
-SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.22, 0.2, 0.08
+SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.4, 0.5, 0.08
+# A whole set of replicates is a gross error with this probability. It then has a Cauchy
+# distribution that is so many times as wide as a good set's.
+GROSS_SET_PRIOR, GROSS_SET_WIDTH = 0.05, 10.0
 # Those are scaled by the share of the variance that error bars leave, taken as at least this.
 LEAST_UNSTATED = 0.25
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
 # approximation gives it this one. Widening covers the little that the others would add.
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
-# Correlation that is less probable than this would widen nearly every clean fit a little.
-WIDENED_PROBABILITY = 0.15
+# Correlation is ignored below the first probability, or it would widen nearly every clean fit a
+# little. It counts in full from the second.
+WIDENED_PROBABILITIES = 0.15, 0.35
 # Rival kinds' modes are climbed to within this log density, however dear that is.
 EVIDENCE_TOLERANCE = 0.5
 # Each value of an uneven scatter is log-normal about the quick estimate, with this log sd.
@@ -165,11 +172,13 @@ MAX_SCORES, ROWS_FOR_A_SCORE = (12, 25), 20
 # many rows if that is more.
 CORRELATED_VARIANCES = 0.04, 0.2, 1.0, 5.0, 50.0
 LONGEST_CORRELATION, LEAST_LONGEST_ROWS = 0.125, 10
-# The prior grows as this power of variance times length. Weak correlation matters only in long
-# tables, which can show it, and in short ones it would use up the prior to no purpose.
-SERIAL_PRIOR_POWER = 0.4
-# The variance of an error that replicates share is log-uniform between these.
-REPLICATE_VARIANCES = 0.1, 50.0
+# The prior grows as a power of variance times length. Weak correlation matters only in long tables,
+# which can show it, and in short ones it would use up the prior to no purpose. So the power runs
+# between the second pair of numbers as the rows run between the first.
+SERIAL_PRIOR_POWERS = (20, 100), (1.0, 0.4)
+# The variance of an error that replicates share lies between these. For the same reason, the
+# prior of its logarithm grows as this power.
+REPLICATE_VARIANCES, REPLICATES_PRIOR_POWER = (0.1, 50.0), 0.4
 # That of an error which a far cluster shares is log-uniform between these, as it may be gross.
 FAR_SHARED_VARIANCES = 0.2, 1e5
 # Where the good rows' mean is taken by least squares, no row has more than this many times the

@@ -21,6 +21,11 @@ def median(values: Floats) -> Floats:
     return middle
 
 
+def group_medians(values: Floats, groups: Ints, counts: Ints) -> Floats:
+    ordered, starts = values[np.lexsort((values, groups))], counts.cumsum() - counts
+    return np.asarray(ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+
+
 def median_filter(values: Floats, width: int, ends: Literal["edge", "reflect"]) -> Floats:
     """Over an odd `width` of neighbours. scipy.ndimage takes longer to import than a small fit."""
     padded = np.pad(values, width // 2, ends)

@@ -12,6 +12,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints
 from inlier.defaults.initial_fits import least_squares
+from inlier.defaults.noise.kind import Base, Departure
 from inlier.model.constants import DRIFT_ROWS, DRIFT_STEP, MISFIT_DISTANCE
 from inlier.model.contamination.row_kinds import in_stretches
 from inlier.model.initial_fits import InitialFits
@@ -23,7 +24,16 @@ _MISSED = 2.8  # standard deviations, as the search has it
 _NOISY_STEP = 2.0  # between running medians of three, in standard deviations
 
 
-def with_drifting_rows(initial: InitialFits) -> InitialFits | None:
+def smooth_misfit(base: Base) -> Departure | None:
+    """Other kinds of noise would only describe the misfit, and rest the fit on the quiet rows."""
+    questions = base.candidate.questions
+    may_drift = questions.spread and questions.correlation and not base.candidate.kinds
+    if may_drift and (held := _with_drifting_rows(base.initial)):
+        return Departure("a smooth misfit", lambda: base.with_initial(held), final=True)
+    return None
+
+
+def _with_drifting_rows(initial: InitialFits) -> InitialFits | None:
     """Centred on least squares, if some missed rows drift away and that fit can hold them."""
     best, observations, rows = initial.best, initial.observations, initial.rows
     if np.count_nonzero(~best.inliers) < DRIFT_ROWS or observations.response.side[rows].any():

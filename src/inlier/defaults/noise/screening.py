@@ -13,7 +13,7 @@ from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import replicates
 from inlier.model.predictors import carried_variance
 from inlier.model.relations import Relation
-from inlier.model.robust import even_sample
+from inlier.model.robust import even_sample, group_medians
 
 _MOST_ROWS = 1200
 _MOST_REFITTED = 12  # coefficients; with more, the residuals are taken as they are
@@ -53,19 +53,18 @@ class RoughResiduals:
         residuals = (initial.y - fitted)[rows].clip(-1e30, 1e30)
         return RoughResiduals(rows, residuals, errors[rows], tangent)
 
+    def sd(self, initial: InitialFits) -> Floats:
+        return np.sqrt(self.errors + initial.scatter_at(self.rows) ** 2)
+
     def standardised(self, initial: InitialFits) -> Floats:
-        return self.residuals / np.sqrt(self.errors + initial.scatter_at(self.rows) ** 2)
+        return self.residuals / self.sd(initial)
 
     def within_replicates(self, initial: InitialFits) -> RoughResiduals | None:
         """About the median at each x, if most rows have replicates that the relation may miss."""
         groups, counts = replicates(initial.observations.x[self.rows])
         if not len(initial.best.fit) < len(counts) <= len(groups) / _LEAST_REPLICATES:
             return None
-        ordered, starts = (
-            self.residuals[np.lexsort((self.residuals, groups))],
-            counts.cumsum() - counts,
-        )
-        centres = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+        centres = group_medians(self.residuals, groups, counts)
         centres = np.where(counts >= _LEAST_REPLICATES, centres, 0.0)
         return replace(self, residuals=self.residuals - centres[groups])
 

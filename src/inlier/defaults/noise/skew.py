@@ -10,6 +10,8 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from inlier.arrays import Floats, Mask
+from inlier.defaults.noise.candidate import Candidate
+from inlier.defaults.noise.kind import Base, Departure
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
 from inlier.model.distributions import Skewed
@@ -49,8 +51,22 @@ class SkewedNoise:
         )
 
 
-def screen_skew(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> SkewedNoise:
-    """The likelier side. The `gross` rows give no evidence for it."""
+def skewed(base: Base) -> Departure | None:
+    if not base.candidate.questions.shape:
+        return None
+    found = _likelier_side(base.sample, base.initial, base.gross)
+    law = found.distribution
+
+    def fitted() -> Candidate:
+        rival = base.with_law(base.candidate, law, found.restarted(base.initial))
+        return replace(rival, skew=law.side)
+
+    label = "skewed upwards" if law.side > 0 else "skewed downwards"
+    return Departure(label, fitted, found.log_odds, found.log_prior_odds)
+
+
+def _likelier_side(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> SkewedNoise:
+    """The `gross` rows give no evidence for it."""
     least_sd = max(1.05 * initial.scatter_floor / initial.best.scatter, 1e-6)
     every = sample.standardised(initial)
     z = np.sort(every[~gross[sample.rows]])

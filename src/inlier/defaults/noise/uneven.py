@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +12,21 @@ from scipy.special import betaln, logit
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
-from inlier.defaults.noise.gaps import beyond_a_gap
+from inlier.defaults.noise.kind import Base, Departure
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
-from inlier.model.choices import Choices
 from inlier.model.constants import (
     LEAST_SCATTER_RATIO,
     MAX_SCATTER_LEVELS,
     MIN_LEVEL_ROWS,
     SAMPLED_PROBABILITY,
     UNEVEN_PRIOR,
+    USUAL_SPAN,
+    WIDEST_SPAN,
 )
-from inlier.model.contamination.base import Contamination
 from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import predictor_columns
 from inlier.model.relations import Relation
-from inlier.model.robust import median
+from inlier.model.robust import median, quantiles
 from inlier.model.scatter import UnevenScatter
 
 _MOST_DRIVERS = 8  # predictors, and as many categories
@@ -51,21 +51,12 @@ class Driver(NamedTuple):
     log_priors: Floats
 
 
-@dataclass(frozen=True)
-class UnevenNoise:
-    scatter: UnevenScatter
-    log_prior_odds: float  # against even noise
-    log_odds: float  # by the quick estimate
-
-
-def screen_uneven(
-    initial: InitialFits, choices: Choices, sample: RoughResiduals
-) -> UnevenNoise | None:
+def uneven(base: Base) -> Departure | None:
     """The likeliest form. It stands for all that were tried, so it has their odds."""
-    drivers = [
-        *_ramps(initial, sample, choices.contamination),
-        *_levels(initial, choices.relation, sample),
-    ]
+    if not base.candidate.questions.spread:
+        return None
+    initial, sample = base.initial, base.sample
+    drivers = [*_ramps(base), *_levels(initial, base.candidate.choices.relation, sample)]
     if not drivers:
         return None
     profiles = np.vstack([np.ones(len(sample.rows)), *(each.profiles for each in drivers)])
@@ -88,7 +79,9 @@ def screen_uneven(
         prior += _LEVEL_PENALTY * (len(ratios) - 1)
     elif len(np.unique(driver.along)) > 2:  # or it is a category, and a stretch a whole level
         prior -= max(_gain_of_a_stretch(driver.along, each) for each in _missed(initial, sample))
-    return UnevenNoise(replace(driver.form, ratios=ratios), prior, total)
+    form = replace(driver.form, ratios=ratios)
+    label = f"uneven {'along' if len(form.knots) else 'by'} {form.driver or 'the fitted value'}"
+    return Departure(label, lambda: base.with_scatter(form), total, prior)
 
 
 def _scores(sample: RoughResiduals, profiles: Floats, initial: InitialFits) -> Floats:
@@ -120,16 +113,15 @@ def _scores(sample: RoughResiduals, profiles: Floats, initial: InitialFits) -> F
     return np.asarray(densities.sum(axis=1) - volume / 2)
 
 
-def _ramps(
-    initial: InitialFits, sample: RoughResiduals, contamination: Contamination
-) -> Iterator[Driver]:
+def _ramps(base: Base) -> Iterator[Driver]:
+    initial, sample, contamination = base.initial, base.sample, base.candidate.choices.contamination
     observations = initial.observations
     design, rows = observations.design, sample.rows
     columns = [[uses[0]] for uses in predictor_columns(design)[:_MOST_DRIVERS]]
     few_far = contamination.far_cluster(observations) & ~contamination.far_crowd(observations)
     sparse = contamination.sparse_rows(observations)
     # Where one of two duplicates is a gross error, their fitted value may be either's.
-    in_doubt = sparse.any() and (sparse & beyond_a_gap(initial)).any()
+    in_doubt = sparse.any() and (sparse & base.gross).any()
     if (len(design.columns) > 1 + design.intercept or observations.is_curve) and not in_doubt:
         columns.append([])
     fitted = initial.scaling.to_data(initial.fitted[rows])
@@ -142,19 +134,19 @@ def _ramps(
         if knots[0] == knots[2]:
             continue
         # A lone predictor stands for the signal too.
-        signals = [each[at] for each in ([along, fitted] if len(columns) == 1 else [along])]
         signals = [
-            np.abs(each) / abs(each[1])
-            for each in signals
-            if each[1] and each.min() * each.max() > -0.02 * each[1] ** 2
+            np.abs(each / each[at[1]])
+            for each in ([along, fitted] if len(columns) == 1 else [along])
+            if each[at[1]] and each[at].min() * each[at].max() > -0.02 * each[at[1]] ** 2
         ]
+        spans, signals = [_span(each) for each in signals], [each[at] for each in signals]
         log_priors = np.full(len(ratios), -math.log(len(ratios)))
         if signals:
             powers = np.vstack(
                 [each.clip(0.01 * (each.min() < 1e-3)) ** _POWERS[:, None] for each in signals]
             )
             ratios = np.vstack([ratios, powers])
-            of_powers = np.full(len(powers), math.log(_POWER_SHARE / len(powers)))
+            of_powers = np.log(_POWER_SHARE / len(powers) * np.repeat(spans, len(_POWERS)))
             log_priors = np.r_[log_priors + math.log(1 - _POWER_SHARE), of_powers]
         order, names = [1, 0, 2], ["scatter", "scatter_low", "scatter_high"]
         if knots[1] in (knots[0], knots[2]):
@@ -169,6 +161,12 @@ def _ramps(
             np.ones(len(order)),
         )
         yield Driver(form, along, ratios @ form.interpolation(along).T, ratios, log_priors)
+
+
+def _span(signal: Floats) -> float:
+    """The factor on the prior odds of noise that follows a signal. It grows with its decades."""
+    low, high = quantiles(signal[None], (0.25, 0.75))[:, 0]
+    return float(np.clip(high / low / USUAL_SPAN, 1, WIDEST_SPAN)) if low > 0 else 1.0
 
 
 def _levels(initial: InitialFits, relation: Relation, sample: RoughResiduals) -> Iterator[Driver]:

@@ -15,7 +15,7 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.record import Record
-from inlier.model.constants import WIDENED_PROBABILITY
+from inlier.model.constants import WIDENED_PROBABILITIES
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION
 from inlier.model.robust import INTERVAL, quantiles
@@ -48,7 +48,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
     if questions.spread:
         excess += _root_of_excess(_jackknife(problem), problem) @ rng.standard_normal((size, count))
     correlations = weigh_correlations(problem, result) if questions.correlation else None
-    if correlations and correlations.probabilities.sum() >= WIDENED_PROBABILITY:
+    if correlations and correlations.probabilities.sum() > WIDENED_PROBABILITIES[0]:
         chosen = correlations.draw(rng, count)
         some = np.flatnonzero(chosen >= 0)
         used, which = np.unique(chosen[some], return_inverse=True)

@@ -26,8 +26,10 @@ from inlier.model.constants import (
     LONGEST_CORRELATION,
     REPLICATE_VARIANCES,
     REPLICATES_PRIOR,
+    REPLICATES_PRIOR_POWER,
     SERIAL_PRIOR,
-    SERIAL_PRIOR_POWER,
+    SERIAL_PRIOR_POWERS,
+    WIDENED_PROBABILITIES,
 )
 from inlier.model.leverage import predictor_columns, replicates
 from inlier.results.result import Result
@@ -67,7 +69,8 @@ class Correlations:
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """A hypothesis for each draw; −1 is independence."""
         levels = (rng.permutation(count) + 0.5) / count
-        chosen = self.probabilities.cumsum().searchsorted(levels)
+        heeded = np.interp(self.probabilities.sum(), WIDENED_PROBABILITIES, (0, 1))
+        chosen = (heeded * self.probabilities).cumsum().searchsorted(levels)
         return np.where(chosen < len(self.probabilities), chosen, -1)
 
 
@@ -123,8 +126,10 @@ def _rivals(result: Result, problem: Linearised, columns: Floats) -> list[tuple[
     serial = list(_along_predictors(result, rows, far, columns))
     rivals = [(each, SERIAL_PRIOR / len(serial)) for each in serial]
     groups, counts = replicates(result.observations.x[rows])
-    if columns.shape[1] - 1 + _LEAST_SPARE_GROUPS <= len(counts) <= 0.8 * len(rows):
-        shared = _shared(columns, weights, groups, _SHARED_VARIANCES)
+    # One set to spare will do for a line. Beside more terms, it is mostly an interaction.
+    size = problem.basis.shape[1]
+    if size + (_LEAST_SPARE_GROUPS if size > 2 else 1) <= len(counts) <= 0.8 * len(rows):
+        shared = _shared(columns, weights, groups, _SHARED_VARIANCES, REPLICATES_PRIOR_POWER)
         rivals.append((Patterns("shared among replicates", *shared), REPLICATES_PRIOR))
     if (count := int(far.sum())) > 1:
         shared = _shared(columns[far], weights[far], np.zeros(count, int), _FAR_VARIANCES)
@@ -208,13 +213,13 @@ def _spectra(count: int) -> tuple[Ints, Floats, Floats]:
     lengths = np.geomspace(1, max(LONGEST_CORRELATION * count, LEAST_LONGEST_ROWS), _LENGTHS)
     rho = np.exp(-1 / lengths)[:, None]
     spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
-    shares = np.outer(_VARIANCES, lengths).ravel() ** SERIAL_PRIOR_POWER
+    shares = np.outer(_VARIANCES, lengths).ravel() ** np.interp(count, *SERIAL_PRIOR_POWERS)
     added = (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
     return starts, added, shares / shares.sum()
 
 
 def _shared(
-    columns: Floats, weights: Floats, groups: Ints, variances: Floats
+    columns: Floats, weights: Floats, groups: Ints, variances: Floats, power: float = 0.0
 ) -> tuple[Floats, Ints, Floats, Floats]:
     """Patterns that shift each group's responses alike. `weights` are one over the rows' sd."""
     counts = np.bincount(groups)
@@ -222,5 +227,5 @@ def _shared(
     sums = np.column_stack([np.bincount(groups, weights * column) for column in columns.T])
     sizes, starts = np.unique(counts[order], return_index=True)
     projections = sums / np.sqrt(np.bincount(groups, weights**2))[:, None]
-    shares = np.full_like(variances, 1 / len(variances))
+    shares = variances**power / (variances**power).sum()
     return projections[order], starts, variances[:, None] * sizes, shares

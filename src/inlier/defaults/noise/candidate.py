@@ -1,0 +1,49 @@
+"""A model that the default weighs, and the questions that the options leave open."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
+from inlier.model.choices import Choices
+from inlier.model.dependence.base import RoughLevels
+from inlier.model.initial_fits import InitialFits
+from inlier.options import OPTIONS
+from inlier.text import unused_name
+
+
+class OpenQuestions(NamedTuple):
+    """What the options leave to the default to find out about the noise."""
+
+    spread: bool = False
+    shape: bool = False
+    correlation: bool = False
+
+    @staticmethod
+    def of(spec: Spec, observations: Observations, names: tuple[str, ...]) -> OpenQuestions:
+        """`names` are the relation's. Other models, laws and links stay as they are stated."""
+        is_default = spec.model == OPTIONS["model"].default and spec.scatter and not spec.gelman
+        gaussian = spec.family in (None, "gaussian") and not observations.response.outcomes
+        is_default = is_default and not (observations.series or observations.covariance)
+        if not (is_default and gaussian and spec.link in (None, "identity")):
+            return OpenQuestions()
+        own_prior = unused_name("scatter", names) in spec.user_priors
+        stated = spec.even_scatter or isinstance(spec.scatter, str) or own_prior
+        # Error bars under a logarithm are convolved with a Gaussian, and with no other shape.
+        shape = spec.family is None and not observations.response.flux
+        return OpenQuestions(not stated, shape, spec.serial is None and not observations.groupings)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    choices: Choices
+    initial: InitialFits  # hints for the sampler and the checks; never saved
+    questions: OpenQuestions
+    kinds: tuple[str, ...] = ()  # how its noise departs from even, symmetric and continuous
+    log_prior: float = 0.0  # against the first candidate
+    skew: float = 0.0  # the side of any long tail
+    # Kinds that the quick estimate ruled out, with their log odds against this candidate.
+    ruled_out: tuple[tuple[str, float], ...] = ()
+    levels: RoughLevels | None = None  # of any pooled groups
