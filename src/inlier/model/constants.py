@@ -119,6 +119,8 @@ UNEVEN_PRIOR = 0.15
 # A signal whose upper quartile is over so many times its lower one seldom has even noise. The odds
 # of noise that follows it grow with that ratio, by up to the second number.
 USUAL_SPAN, WIDEST_SPAN = 3.0, 20.0
+# The factor on the odds of noise that grows as the root of the signal, where y may be counts.
+COUNTS_ODDS = 10.0
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
 # A few rows cannot show that they are correlated, so coverage there rests on these. The first is
 # shared among the predictors.

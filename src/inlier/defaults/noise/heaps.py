@@ -9,6 +9,7 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
+from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
@@ -20,10 +21,11 @@ from inlier.model.constants import (
     SCALE_SPANS,
 )
 from inlier.model.initial_fits import InitialFits
+from inlier.model.robust import MAD_TO_SD, median
 from inlier.model.scaling import distinct_values
 
 _LEAST_EVENTS = 3
-_LEAST_DISPERSION = 0.8  # variance over mean; scores have less than counts do
+_SUITS, _FAR = 2.0, 5.0  # in a rough fit's scatter, and in the spread of the rows beside the heaps
 
 
 class Heaps(NamedTuple):
@@ -47,9 +49,8 @@ def find_heaps(
     if counts.max() < least:
         return None
     # Where every value is a common one, as in a series of dilutions, none is an accident.
-    gross = np.zeros_like(rows)
-    if search and counts.min() < least:
-        gross = beyond_a_gap(search(), HEAP_GAP_DISTANCE)
+    initial = search() if search and counts.min() < least else None
+    gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
     values, counts, which = distinct_values(y[rows & ~gross])
     kept = _own_scale(values, counts)
     common = counts[kept] >= least
@@ -64,14 +65,26 @@ def find_heaps(
         for each in (positions, positions[common | hold_all])
     )
     on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
+    if initial and not hold_all:
+        on_scale &= ~_missed(initial, rows & on_scale & ~np.isin(y, heaps))
     return Heaps(heaps, on_scale, _label(y[rows & on_scale], bool(hold_all)), bool(hold_all))
+
+
+def _missed(initial: InitialFits, others: Mask) -> Mask:
+    """Those of the rows beside the heaps that a rough fit misses by far, if it suits most of them.
+
+    One that has collapsed onto a heap misses them all, and tells nothing.
+    """
+    sizes = np.abs(initial.y - initial.fitted)
+    spread = MAD_TO_SD * median(sizes[others])
+    return np.asarray(others & (sizes > _FAR * spread) & (spread < _SUITS * initial.best.scatter))
 
 
 def _label(y: Floats, hold_all: bool) -> str:
     counts = distinct_values(y)[1]
     if len(counts) == 2:
         return "yes or no"
-    if y.min() == 0 and not (y % 1).any() and y.var() > _LEAST_DISPERSION * y.mean():
+    if y.min() <= 0 and are_counts(y, y.var()):
         return "counts"
     return "scores" if hold_all and np.count_nonzero(counts > 1) > 1 else "heaps of one value"
 

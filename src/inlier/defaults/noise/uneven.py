@@ -12,9 +12,11 @@ from scipy.special import betaln, logit
 
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
+from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.kind import Base, Departure
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
 from inlier.model.constants import (
+    COUNTS_ODDS,
     LEAST_SCATTER_RATIO,
     MAX_SCATTER_LEVELS,
     MIN_LEVEL_ROWS,
@@ -125,6 +127,8 @@ def _ramps(base: Base) -> Iterator[Driver]:
     if (len(design.columns) > 1 + design.intercept or observations.is_curve) and not in_doubt:
         columns.append([])
     fitted = initial.scaling.to_data(initial.fitted[rows])
+    variance = (2 * initial.best.scatter * initial.scaling.scale) ** 2  # at its greatest
+    favour = [1.0, COUNTS_ODDS if are_counts(observations.response.y[rows], variance) else 1.0]
     for column in columns:
         along = observations.x[rows, column[0]] if column else fitted
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
@@ -146,7 +150,7 @@ def _ramps(base: Base) -> Iterator[Driver]:
                 [each.clip(0.01 * (each.min() < 1e-3)) ** _POWERS[:, None] for each in signals]
             )
             ratios = np.vstack([ratios, powers])
-            of_powers = np.log(_POWER_SHARE / len(powers) * np.repeat(spans, len(_POWERS)))
+            of_powers = np.log(_POWER_SHARE / len(powers) * np.outer(spans, favour).ravel())
             log_priors = np.r_[log_priors + math.log(1 - _POWER_SHARE), of_powers]
         order, names = [1, 0, 2], ["scatter", "scatter_low", "scatter_high"]
         if knots[1] in (knots[0], knots[2]):

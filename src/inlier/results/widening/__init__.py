@@ -119,10 +119,20 @@ def _jackknife(problem: Linearised) -> Floats:
     scores = basis * np.sqrt(variances + stated * problem.model_variance)[:, None]
     # Some direction always looks noisy by chance, and the more so the more there are.
     chance = ((basis.shape[1] - 1) / len(basis)) ** 0.5
-    return np.asarray(scores.T @ scores - chance * problem.model_variance * np.eye(basis.shape[1]))
+    found = scores.T @ scores - chance * problem.model_variance * np.eye(basis.shape[1])
+    if not problem.recentred:
+        return np.asarray(found)
+    # Least squares has given up weights that the model knows, and a few residuals may not show.
+    known = problem.model_variance * (basis.T * problem.modelled) @ basis
+    root = _positive_root(found - known)
+    return np.asarray(known + root @ root.T)
 
 
 def _root_of_excess(variances: Floats, problem: Linearised) -> Floats:
     """A square root of what each variance of the score has over the model's."""
-    strengths, axes = np.linalg.eigh(variances)
-    return np.asarray(axes * np.sqrt((strengths - problem.model_variance).clip(0))[..., None, :])
+    return _positive_root(variances - problem.model_variance * np.eye(variances.shape[-1]))
+
+
+def _positive_root(matrices: Floats) -> Floats:
+    strengths, axes = np.linalg.eigh(matrices)
+    return np.asarray(axes * np.sqrt(strengths.clip(0))[..., None, :])

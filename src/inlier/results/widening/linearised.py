@@ -50,7 +50,8 @@ class Linearised:
     recentred: bool
     stated: Floats  # the share of each row's variance that error bars account for
     columns: Floats  # (k, parameter): the Jacobian in the basis, each column on a scale of its own
-    sds: Floats  # of the rows
+    sds: Floats  # of the rows, as they are weighted
+    modelled: Floats  # the model's variance of each weighted residual, with a mean of one
 
     @staticmethod
     def of(result: Result, centring: Centring) -> Linearised | None:
@@ -73,6 +74,7 @@ class Linearised:
             z, sd = z[rows], sd[rows]
         if len(rows) <= len(relation.names):
             return None
+        modelled = sd**2
         if recentred and centring is Centring.ORDINARY:
             sd = np.full_like(sd, median(sd))
         elif recentred:
@@ -122,6 +124,7 @@ class Linearised:
             stated[rows],
             pull.T,
             sd,
+            modelled / sd**2 / np.mean(modelled / sd**2),
         )
 
     @property
