@@ -152,3 +152,49 @@ def test_a_large_far_cluster_neither_captures_the_slope_nor_hides_it(spread, off
     assert row.lower < slope < row.upper
     assert row.upper - row.lower < 10 * error
     assert fit.p_outlier[300:].max() < 0.95
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [2, 3, 2, 3, 2, 3, 1, 3, 1, 4, 2, 17.31],
+        [2, 1, 2, 5, 2, 1, 2, 3, 3, 3, 3, 27.18],
+        [1, 4, 1, 3, 2, 4, 2, 3, 1, 2, 1, 13.25],
+    ],
+)
+def test_a_gross_error_with_decimals_does_not_hide_that_the_rest_are_whole(y):
+    x, y = np.arange(12) % 2.0, np.array(y)
+    fit = quiet_fit(x, y)
+    assert fit.converged
+    assert fit.outliers() == [11]
+    assert fit.draws["x"].std() > 0.7 * least_squares(x[:11], y[:11])["x"][1]
+
+
+def test_an_exact_line_of_whole_numbers_flags_a_small_miss_with_decimals():
+    x = np.repeat(np.arange(6.0), 2)
+    assert quiet_fit(x, 2 * x + 0.7 * (np.arange(12) == 5)).outliers() == [5]
+
+
+def standards(offsets, seed=0):
+    x = np.repeat(np.arange(len(offsets)), 6)
+    return x, x + np.take(offsets, x) + np.random.default_rng(seed).normal(size=len(x))
+
+
+def test_a_set_of_replicates_that_is_like_the_other_sets_is_kept():
+    x, y = standards([3, -2, 1, 9, -4, 0, 2])
+    fit = quiet_fit(x, y)
+    assert fit.outliers() == []
+    assert "shared among replicates" in fit.noise.index[0]
+    means = least_squares(np.arange(7), y.reshape(7, 6).mean(axis=1))
+    assert_near(fit, {"x": means["x"]}, widths=(0.7, 1.4))
+
+
+def test_one_of_four_sets_is_not_flagged_because_three_happen_to_agree():
+    x, y = standards([0, 0, 0, 7])
+    assert quiet_fit(x, y).outliers() == []
+    assert quiet_fit(x, y, serial=False).outliers() == list(range(18, 24))
+
+
+def test_a_standard_that_was_made_up_wrongly_is_flagged():
+    x, y = standards([0, 0, 0, 25, 0, 0])
+    assert quiet_fit(x, y).outliers() == list(range(18, 24))

@@ -67,7 +67,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
     for rough in fits if least and setting.robust and not setting.heaps else []:
         if rough.is_exact(least) and rough.inliers.sum() > len(relation.names):
             misses = np.abs(fitter.residuals(rough.fit[None])[0])
-            misses = scaling.scale * misses[misses > 30 * rough.scatter]
+            misses *= scaling.scale * (misses > 30 * rough.scatter)
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
     if setting.heaps:
         through = least_squares(fitter, fits[0], setting.heaps.on_scale[rows], factors)

@@ -130,6 +130,8 @@ SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.4, 0.5, 0.08
 GROSS_SET_PRIOR, GROSS_SET_WIDTH = 0.05, 10.0
 # Those are scaled by the share of the variance that error bars leave, taken as at least this.
 LEAST_UNSTATED = 0.25
+# The weight of error bars being all of the independent noise, beside any one greater amount of it.
+BARS_ALONE_ODDS = 4.0
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
 # approximation gives it this one. Widening covers the little that the others would add.
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
@@ -172,7 +174,7 @@ MAX_SCORES, ROWS_FOR_A_SCORE = (12, 25), 20
 # The variance of correlated noise, over that of the independent noise beside it, has one of these
 # values. Along a predictor it stays alike over between one row and this share of the rows, or so
 # many rows if that is more.
-CORRELATED_VARIANCES = 0.04, 0.2, 1.0, 5.0, 50.0
+CORRELATED_VARIANCES = 0.04, 0.2, 1.0, 3.5, 12.0, 50.0
 LONGEST_CORRELATION, LEAST_LONGEST_ROWS = 0.125, 10
 # The prior grows as a power of variance times length. Weak correlation matters only in long tables,
 # which can show it, and in short ones it would use up the prior to no purpose. So the power runs

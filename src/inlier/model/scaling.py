@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.data.measurements import Response
 from inlier.errors import InputError
 from inlier.model.robust import median, spread_about
 from inlier.model.schema import saved_as
 
 _ROUNDING_ERROR = 1e-14  # of a few steps of arithmetic, as a share of the value
+_STEPS_TRIED = 4
+_MOST, _ON_GRID = 0.8, 0.6  # of all rows, and of those that are not at the commonest value
 
 
 @saved_as("scaling", centre=float, scale=float)
@@ -54,12 +56,13 @@ def root_mean_square(values: Floats, ddof: int = 0) -> float:
 
 
 def rounding_scatter(y: Floats, misses: Floats) -> float:
-    """The scatter that rounding hides, given how far some rows miss a line that the rest lie on.
+    """The scatter that rounding hides, given how far each row misses a line; zero if it is on it.
 
     Rounded values often fall on a line by chance. A Normal of no width would explain those without
     limit, and call a row that is one step off an outlier.
     """
-    near = misses[misses < 1.5 * grid_step(y)]
+    step, on_grid = _grid(y)
+    near = misses[on_grid & (misses > 0) & (misses < 1.5 * step)]
     return float(median(near)) / 2 if len(near) else 0.0
 
 
@@ -73,11 +76,33 @@ def distinct_values(y: Floats) -> tuple[Floats, Ints, Ints]:
 
 
 def grid_step(y: Floats) -> float:
-    """The largest step of which the differences in y are all multiples; zero if there is none."""
-    gaps = np.diff(np.unique(y))
+    """The largest step of which most differences in y are multiples; zero if there is none."""
+    return _grid(y)[0]
+
+
+def _grid(y: Floats) -> tuple[float, Mask]:
+    """That step, and the rows on its grid. A gross error need not be rounded as the others are."""
+    values, counts = np.unique(y, return_counts=True)
     with np.errstate(over="ignore"):
         single = (y == y.astype(np.float32)).all() and (y % 1).any()
-    noise = 4 * float(np.finfo(np.float32 if single else float).eps) * np.abs(y).max()
+    precision = 4 * float(np.finfo(np.float32 if single else float).eps)
+    every_row, finest = np.ones(len(y), dtype=bool), _common_step(y, precision)
+    if counts.max() < 2:
+        return finest, every_row
+    origin = values[counts.argmax()]
+    offsets, noise = np.abs(y - origin), precision * (np.abs(y) + abs(origin))
+    others = offsets > noise
+    for step in np.unique(offsets[others])[:_STEPS_TRIED][::-1]:
+        steps = np.round(offsets / step)
+        on_grid = np.abs(offsets - steps * step) <= noise * (1 + steps)
+        held = np.count_nonzero(on_grid & others)
+        if step > finest and held > max(_ON_GRID * others.sum(), 1) and on_grid.mean() > _MOST:
+            return float(step), on_grid
+    return finest, every_row
+
+
+def _common_step(y: Floats, precision: float) -> float:
+    gaps, noise = np.diff(np.unique(y)), precision * np.abs(y).max()
     gaps = np.sort(gaps[gaps > noise])[:12]
     if len(gaps) < 2:  # of two values, a rare one may be wild, but a common one is a step away
         common = 0.22 < np.mean(y == y[0]) < 0.78

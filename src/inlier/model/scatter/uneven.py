@@ -75,7 +75,8 @@ class UnevenScatter(Scatter):
             replace(scatter_parameter(name, initial, prior), knee=0.0)
             for name, prior in zip(self.names[1:], priors, strict=True)
         )
-        return replace(self, parameters=(scatter_parameter("scatter", initial), *others))
+        first = scatter_parameter("scatter", replace(initial, scatter_floor=max(floor, least)))
+        return replace(self, parameters=(first, *others))
 
     def neutral(self, name: str, simpler: Values) -> Floats:
         return simpler.of("scatter")

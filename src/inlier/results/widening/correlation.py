@@ -18,6 +18,7 @@ import scipy  # which imports its parts when they are first used
 from inlier.arrays import Floats, Ints, Mask, evenly
 from inlier.data.observations import Observations
 from inlier.model.constants import (
+    BARS_ALONE_ODDS,
     CORRELATED_VARIANCES,
     FAR_SHARED_PRIOR,
     FAR_SHARED_VARIANCES,
@@ -90,8 +91,10 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
 
     def independent_part(left: Floats) -> tuple[Floats, Floats]:
         """Its variance, which is at least that of the error bars, and the log likelihood."""
-        variance = np.maximum(left, stated / spread**2)
-        return variance, -problem.spare_rows / 2 * (np.log(variance) + left / variance)
+        least = max(stated / spread**2, 1e-100)
+        variances = np.array([np.maximum(left, least), np.full_like(left, least)])
+        free, pinned = -problem.spare_rows / 2 * (np.log(variances) + left / variances)
+        return variances[0], np.logaddexp(free, pinned + math.log(BARS_ALONE_ODDS))
 
     without = independent_part(np.ones(1))[1]
     for (_, projections, starts, added, shares, refits), prior in rivals:
@@ -158,13 +161,14 @@ def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) ->
     # A transform is several times quicker at a round length, which costs at most 3% of the rows.
     step = 1 if len(rows) < _ROUNDED_FROM else 2 ** (len(rows).bit_length() - 6)
     used = evenly(len(rows) // step * step, len(rows))
+    spectra = _spectra(len(used), bool(result.observations.response.sd.any()))
     for name, along in drivers.items():
         if far.any() and not far.all():  # a trend within a far cluster must not hide its offset
             along = along.clip(along[~far].min(), along[~far].max())
         order = shuffle[along[shuffle].argsort(kind="stable")]
         if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
             projections = _cosine_transform(columns[order[used]])
-            yield Patterns(f"correlated along {name}", projections, *_spectra(len(used)))
+            yield Patterns(f"correlated along {name}", projections, *spectra)
 
 
 def _cosine_transform(columns: Floats) -> Floats:
@@ -205,7 +209,7 @@ def _shuffle(count: int) -> Ints:
 
 
 @lru_cache(maxsize=64)
-def _spectra(count: int) -> tuple[Ints, Floats, Floats]:
+def _spectra(count: int, error_bars: bool) -> tuple[Ints, Floats, Floats]:
     """Bands of frequency, the variance in each of first-order autoregressions, and their shares."""
     starts = np.unique(np.r_[0, np.geomspace(1, count, _MOST_BANDS)[:-1].astype(np.int64)])
     sizes = np.diff(starts, append=count)
@@ -213,7 +217,9 @@ def _spectra(count: int) -> tuple[Ints, Floats, Floats]:
     lengths = np.geomspace(1, max(LONGEST_CORRELATION * count, LEAST_LONGEST_ROWS), _LENGTHS)
     rho = np.exp(-1 / lengths)[:, None]
     spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
-    shares = np.outer(_VARIANCES, lengths).ravel() ** np.interp(count, *SERIAL_PRIOR_POWERS)
+    # Error bars say that some of the noise is independent, so the strongest gets no more weight.
+    power = np.interp(np.inf if error_bars else count, *SERIAL_PRIOR_POWERS)
+    shares = np.outer(_VARIANCES, lengths).ravel() ** power
     added = (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
     return starts, added, shares / shares.sum()
 
