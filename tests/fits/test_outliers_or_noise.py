@@ -190,9 +190,9 @@ def test_a_set_of_replicates_that_is_like_the_other_sets_is_kept():
 
 
 def test_one_of_four_sets_is_not_flagged_because_three_happen_to_agree():
-    x, y = standards([0, 0, 0, 7])
+    x, y = standards([0, 7, 0, 0])
     assert quiet_fit(x, y).outliers() == []
-    assert quiet_fit(x, y, serial=False).outliers() == list(range(18, 24))
+    assert quiet_fit(x, y, serial=False).outliers() == list(range(6, 12))
 
 
 def test_a_standard_that_was_made_up_wrongly_is_flagged():
