@@ -69,20 +69,28 @@ def test_a_stated_gaussian_family_flags_those_clean_rows(kind):
     assert probability(fit, kind) == 0
 
 
-def test_the_skewed_law_is_johnsons():
+def test_the_skewed_law_is_johnsons_with_a_tapered_tail():
     rng = np.random.default_rng(0)
     y = rng.lognormal(0, 0.7, 400)
     fit = inlier.fit("y ~ 1", {"y": y})
     result = result_of(fit)
-    first = result.sampled_values.take(slice(1))
+    first = result.sampled_values.take(result.sampled_values.of("taper").argmax(keepdims=True))
     value = dict(zip(result.model.names, result.model.draws_of(first)[:, 0], strict=True))
-    unit = stats.johnsonsu(-2 / value["skew"], 1 / value["skew"])
-    z = unit.mean() + unit.std() * (y - value["Intercept"]) / value["scatter"]
-    expected = unit.logpdf(z) + np.log(
-        unit.std() / value["scatter"] * (1 - value["outlier_fraction"])
-    )
+    johnson, taper = stats.johnsonsu(-2 / value["skew"], 1 / value["skew"]), first.of("taper")[0]
+
+    def density(t):
+        v = (np.arcsinh(t) - 2) / value["skew"]
+        stretch = stats.norm.pdf(v + taper * v**2) * (1 + 2 * taper * v) / stats.norm.pdf(v)
+        return johnson.pdf(t) * np.where(v > 0, stretch, 1)
+
+    t = np.sinh(2 + value["skew"] * np.linspace(-9, 9, 20_001))
+    total, mean, square = (np.trapezoid(t**power * density(t), t) for power in range(3))
+    assert total == pytest.approx(1)
+    scale = (square - mean**2) ** 0.5 / value["scatter"]
+    expected = np.log(density(mean + scale * (y - value["Intercept"])) * scale)
     log_density, responsibility = result.model.likelihood.pointwise(first, np.arange(400))
-    np.testing.assert_allclose((log_density + np.log1p(-responsibility))[:, 0], expected, atol=1e-6)
+    as_inlier = log_density + np.log1p(-responsibility) - np.log1p(-value["outlier_fraction"])
+    np.testing.assert_allclose(as_inlier[:, 0], expected, atol=0.01)
     new = fit.predict({"y": [0.0]}).iloc[0]
     ends = np.exp(0.7 * stats.norm.ppf([0.025, 0.975]))
     np.testing.assert_allclose(
@@ -150,6 +158,41 @@ def test_gross_errors_do_not_hide_a_long_tail():
     skewed, flagged = np.mean(found, axis=0)
     assert skewed > 0.9
     assert flagged < 0.005
+
+
+def test_a_sharp_edge_does_not_make_a_tail_long_enough_for_gross_errors():
+    flagged = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        y = rng.exponential(size=400)
+        y[:4] = y.max() + rng.uniform(8, 16, 4)
+        with any_warning():
+            flagged.append(inlier.fit("y ~ 1", {"y": y}, draws=250).p_outlier)
+    assert np.mean(np.array(flagged)[:, :4]) > 0.93
+    assert np.max(np.array(flagged)[:, 4:]) < 0.95
+
+
+def test_counts_along_a_curve_are_uneven_beside_gross_errors():
+    x = np.linspace(0, 5, 60)
+    mean, uneven = 30 * np.exp(-0.8 * x), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y = rng.poisson(mean) + (np.arange(60) % 12 == 5) * rng.uniform(8, 30, 60) * mean**0.5
+        with any_warning():
+            fit = inlier.fit("y ~ a * exp(-k * x)", {"x": x, "y": y}, start={"a": 50, "k": 1})
+        uneven.append(probability(fit, "uneven"))
+    assert np.mean(uneven) > 0.85
+
+
+def test_noise_is_expected_to_follow_a_signal_that_spans_decades():
+    noise = stats.norm.ppf([0.3, 0.9, 0.1, 0.6, 0.8, 0.4])
+
+    def uneven(x):
+        with any_warning():
+            return probability(inlier.fit_line(x, x + 0.02 * x**0.5 * noise), "uneven")
+
+    assert uneven(np.geomspace(1, 1000, 6)) > 0.7
+    assert uneven(np.linspace(500, 1000, 6)) < 0.3
 
 
 def test_small_counts_are_pointed_to_their_own_family():

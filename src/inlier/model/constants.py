@@ -145,6 +145,8 @@ UNEVEN_LOG_SD = 0.8
 # `skew` is log-uniform between these. Less is Gaussian in all but name, and more would take in
 # gross errors.
 SKEW_RANGE = 0.15, 1.3
+# `taper` is log-uniform between these. A lognormal has none, and an exponential tail about 0.1.
+TAPER_RANGE = 0.004, 1.0
 # How near to a shifted lognormal the skewed law is. At 2, its short side has a soft edge.
 SKEW_OFFSET = 2.0
 # A gap in the residuals parts gross errors from noise if it ends so many sd of the nearer rows out,

@@ -95,9 +95,9 @@ def _grid(y: Floats) -> tuple[float, Mask]:
     for step in np.unique(offsets[others])[:_STEPS_TRIED][::-1]:
         steps = np.round(offsets / step)
         on_grid = np.abs(offsets - steps * step) <= noise * (1 + steps)
-        held = np.count_nonzero(on_grid & others)
-        if step > finest and held > max(_ON_GRID * others.sum(), 1) and on_grid.mean() > _MOST:
-            return float(step), on_grid
+        holds_most = on_grid[others].mean() > _ON_GRID and on_grid.mean() > _MOST
+        if holds_most and (coarse := _common_step(y[on_grid], precision)) > finest:
+            return coarse, on_grid
     return finest, every_row
 
 

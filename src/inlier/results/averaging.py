@@ -77,7 +77,9 @@ def _fullest(parts: list[AnyPart], weights: Floats) -> AnyPart:
         return fullest
     names = [{each.name for each in part.parameters} for part in parts]
     parameters = tuple(
-        replace(each, latent=bool(weights @ [each.name in own for own in names] < 0.5))
+        replace(
+            each, latent=each.latent or bool(weights @ [each.name in own for own in names] < 0.5)
+        )
         for each in fullest.parameters
     )
     return replace(fullest, parameters=parameters)

@@ -35,7 +35,7 @@ class SkewedNoise:
     def restarted(self, initial: InitialFits) -> InitialFits:
         """With a rough fit through the mean of the good rows, and not their mode."""
         best, fitter, side = initial.best, initial.fitter, self.distribution.side
-        shape = SkewedShape.of(np.array([self.distribution.first_skew]), side)
+        shape = SkewedShape.of(np.array([self.distribution.first_skew]), np.zeros(1), side)
         noise = np.hypot(initial.sd[initial.rows], initial.scatter_at(initial.rows))
         z = (fitter.residuals(best.fit[None])[0] / noise - self.mean) / self.sd
         low, high = shape.from_score(np.array([[-_WILD], [_WILD]]), 1)[:, 0]
@@ -111,5 +111,8 @@ def _on_side(z: Floats, side: float, least_sd: float) -> SkewedNoise:
 @lru_cache(maxsize=64)
 def _quantiles(count: int) -> tuple[SkewedShape, slice, Floats]:
     matched = slice(int(_MATCHED[0] * count), math.ceil(_MATCHED[1] * count))
-    levels, shape = (np.arange(count) + 0.5)[matched, None] / count, SkewedShape.of(_SKEWS, 1.0)
+    levels, shape = (
+        (np.arange(count) + 0.5)[matched, None] / count,
+        SkewedShape.of(_SKEWS, 0 * _SKEWS, 1.0),
+    )
     return shape, matched, shape.from_score(np.asarray(ndtri(levels), float), len(_SKEWS))

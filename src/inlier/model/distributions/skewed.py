@@ -1,7 +1,8 @@
 """Good rows with one long tail: Johnson's (1949) unbounded law, with the relation as its mean.
 
-A standardised residual is sinh(κ + `skew` u), centred and scaled, for a standard Normal u. That is
-nearly a shifted lognormal whose log sd is `skew`, and it is Normal where `skew` is zero.
+A standardised residual is sinh(κ + `skew` v), centred and scaled. For a standard Normal v, that is
+nearly a shifted lognormal whose log sd is `skew`, and it is Normal where `skew` is zero. Most real
+tails are shorter, so on the long side it is v + `taper` v² that is standard Normal.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from inlier.arrays import Floats
 from inlier.data.observations import Observations
-from inlier.model.constants import SKEW_OFFSET, SKEW_RANGE
+from inlier.model.constants import SKEW_OFFSET, SKEW_RANGE, TAPER_RANGE
 from inlier.model.distributions.location_scale import LocationScale
 from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Values
@@ -27,27 +28,28 @@ from inlier.model.scaling import Scaling
 from inlier.model.schema import floats
 from inlier.model.terms import Density, Residual
 from inlier.simd.jit import method
-from inlier.simd.lanes import absolute, as_lanes, if_less, load, sqrt
+from inlier.simd.lanes import absolute, as_lanes, at_least, if_less, load, sqrt
 from inlier.simd.special import log
 
-_MEAN, _SD, _INVERSE_SKEW = range(3)
+_MEAN, _SD, _INVERSE_SKEW, _TAPER = range(4)
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
+_WEIGHTS /= _WEIGHTS.sum()
 _AS_GOOD_AS_NORMAL = 1e-3
 NO_HEAPS = np.empty(0)
 
 
 class SkewedShape(NamedTuple):
-    table: Floats  # of sinh(κ + skew u): its mean and sd; then 1 / skew
+    table: Floats  # of sinh(κ + skew v): its mean and sd; then 1 / skew, and the taper
     side: float  # +1 if the long tail is the upper one
     heaps: Floats  # standardised values of y
 
     @staticmethod
-    def of(skew: Floats, side: float, heaps: Floats = NO_HEAPS) -> SkewedShape:
+    def of(skew: Floats, taper: Floats, side: float, heaps: Floats = NO_HEAPS) -> SkewedShape:
         skew = np.maximum(skew, _AS_GOOD_AS_NORMAL)
-        growth = np.exp(skew**2)
-        variance = np.expm1(skew**2) * (growth * np.cosh(2 * SKEW_OFFSET) + 1) / 2
-        return SkewedShape(
-            as_lanes(growth**0.5 * np.sinh(SKEW_OFFSET), variance**0.5, 1 / skew), side, heaps
-        )
+        at_nodes = _unscaled(_NODES[:, None], skew, taper)
+        mean = _WEIGHTS @ at_nodes
+        sd = np.sqrt(_WEIGHTS @ (at_nodes - mean) ** 2)
+        return SkewedShape(as_lanes(mean, sd, 1 / skew, taper), side, heaps)
 
     @method
     def normalised(self, residual: Residual, at: int) -> Residual:
@@ -56,8 +58,10 @@ class SkewedShape(NamedTuple):
         t = load(self.table, _MEAN, at) + sd * (self.side * residual[0])
         root = sqrt(1.0 + t * t)
         size = log(absolute(t) + root)
-        score = (if_less(t, 0.0, -size, size) - SKEW_OFFSET) * inverse_skew
-        return self.side * score, residual[1] * sd * inverse_skew / root
+        v = (if_less(t, 0.0, -size, size) - SKEW_OFFSET) * inverse_skew
+        tapering = load(self.table, _TAPER, at) * at_least(v, 0.0)
+        slope = residual[1] * sd * inverse_skew / root
+        return self.side * (v + v * tapering), slope + 2.0 * slope * tapering
 
     @method
     def inlier(self, reading: Reading, residual: Residual, at: int) -> Density:
@@ -68,11 +72,14 @@ class SkewedShape(NamedTuple):
         return reading.normal(score, slope)
 
     def from_score(self, score: Floats, count: int) -> Floats:
-        mean, sd, inverse_skew = self.table[:, :count]
-        z: Floats = (
-            self.side * (np.sinh(SKEW_OFFSET + self.side * score / inverse_skew) - mean) / sd
-        )
+        mean, sd, inverse_skew, taper = self.table[:, :count]
+        z: Floats = self.side * (_unscaled(self.side * score, 1 / inverse_skew, taper) - mean) / sd
         return z
+
+
+def _unscaled(score: Floats, skew: Floats, taper: Floats) -> Floats:
+    v = score / (0.5 + np.sqrt(0.25 + taper * np.maximum(score, 0)))
+    return np.asarray(np.sinh(SKEW_OFFSET + skew * v))
 
 
 @saved_part("skewed", side=float, heaps=floats)
@@ -91,13 +98,14 @@ class Skewed(LocationScale):
         start = self.first_skew, min(len(initial.y) ** -0.5, 0.3 * self.first_skew)
         scaling, prior = Scaling(0.0, self.side), LogUniform(*SKEW_RANGE)
         skew = Parameter("skew", prior, scaling, start=start)
-        return replace(self, heaps=initial.heaps, parameters=(skew,))
+        taper = Parameter("taper", LogUniform(*TAPER_RANGE), latent=True, start=(0.06, 0.06))
+        return replace(self, heaps=initial.heaps, parameters=(skew, taper))
 
     def neutral(self, name: str, simpler: Values) -> Floats:
         return np.zeros(simpler.size)
 
     def shape(self, values: Values) -> SkewedShape:
-        return SkewedShape.of(values.of("skew"), self.side, self.heaps)
+        return SkewedShape.of(values.of("skew"), values.of("taper"), self.side, self.heaps)
 
     def unit_quantile(self, values: Values, levels: Floats) -> Floats:
         return self.shape(values).from_score(ndtri(levels), values.size)
@@ -109,6 +117,6 @@ class Skewed(LocationScale):
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
         yield (
             f"Skewed is Johnson's unbounded law with that mean and sd, nearly a shifted lognormal "
-            f"whose log sd is {name('skew')}."
+            f"whose log sd is {name('skew')}. Its long tail is tapered as far as the data ask."
         )
         yield from super().sentences(observations, name)
