@@ -23,10 +23,11 @@ from inlier.model.constants import (
 from inlier.model.initial_fits import Fitter, InitialFits, RoughFit
 from inlier.model.relations import Relation
 from inlier.model.robust import even_sample, median
-from inlier.model.scaling import rounding_scatter
+from inlier.model.scaling import distinct_values, rounding_scatter
 from inlier.model.scatter import Scatter
 
 _CURVE_STEPS = 3
+_EXACT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
     if setting.heaps:
         through = least_squares(fitter, fits[0], setting.heaps.on_scale[rows], factors)
-        share = float(np.isin(observations.response.y[rows], setting.heaps.values).mean())
+        share = _share_to_collapse_on(fitter, fits[0], observations.response.y[rows])
         hidden = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
         fits = [replace(through, scatter=max(through.scatter, 1.2 * hidden))]
     elif hidden:
@@ -94,6 +95,13 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
         floor_cause="heaps" if setting.heaps else "rounding" if hidden else "arithmetic",
         background_ratio=LOPSIDED_BACKGROUND_RATIO if setting.heaps else BACKGROUND_RATIO,
     )
+
+
+def _share_to_collapse_on(fitter: Fitter, rough: RoughFit, y: Floats) -> float:
+    """Of the rows that one relation passes through exactly: a level one, or a rough fit."""
+    with np.errstate(all="ignore"):
+        exact = np.abs(fitter.residuals(rough.fit[None])[0]) < _EXACT
+    return float(max(exact.sum(), distinct_values(y)[1].max()) / len(y))
 
 
 def least_squares(fitter: Fitter, start: RoughFit, rows: Mask, factors: Floats) -> RoughFit:

@@ -57,6 +57,9 @@ def shared_errors(base: Base) -> Departure | None:
     log_evidence = np.array([_log_evidence(sets, each) for each in missed])
     chances = np.exp(log_evidence - np.logaddexp.reduce(log_evidence, axis=None))
     doubted = missed.any(axis=0) & (chances.sum(axis=1) @ missed < _SURE)
+    # Far rows can turn the relation to themselves, and have safeguards of their own.
+    far = base.candidate.choices.contamination.far_rows(initial.observations)[sample.rows]
+    doubted &= ~(sets.members @ far)
     if chances[0, 0] > 1 - _SURE or not doubted.any():
         return None
     x, y = initial.observations.x, initial.observations.response.y

@@ -36,14 +36,14 @@ def candidates(plain: Base) -> list[Candidate]:
             of_plain[kind] = departure
     bases = [plain]
     for kind in KINDS:
-        # One departure hides another from the quick estimate, which then needs less to go on.
-        others = (each.log_odds for other, each in of_plain.items() if other is not kind)
-        hidden = max(others, default=-math.inf) >= _WORTH_FITTING
+        departure = of_plain.pop(kind, None)
+        # A kind that is still to come can hide this one, which then needs less to go on.
+        hidden = any(each.log_odds >= _WORTH_FITTING for each in of_plain.values())
         least = _WORTH_SAMPLING if hidden else _WORTH_FITTING
         bases = [
             each
             for base in bases
-            for each in _weighed(base, of_plain.get(kind) if base is plain else kind(base), least)
+            for each in _weighed(base, departure if base is plain else kind(base), least)
         ]
     return [each.candidate for each in bases]
 
