@@ -42,6 +42,7 @@ _SHAPES = np.array(
 )
 _POWERS = np.array([1.0, 0.5])  # of a driver of one sign: relative noise, and that of counts
 _POWER_SHARE = 0.6  # of that driver's prior
+_UNEVEN_COUNTS = 1.8  # the least ratio of their mean's quartiles
 _SIGNAL_SHARE = 3  # noise follows the signal so many times as often as another driver
 
 
@@ -128,7 +129,7 @@ def _ramps(base: Base) -> Iterator[Driver]:
         columns.append([])
     fitted = initial.scaling.to_data(initial.fitted[rows])
     variance = (2 * initial.best.scatter * initial.scaling.scale) ** 2  # at its greatest
-    favour = [1.0, COUNTS_ODDS if are_counts(observations.response.y[rows], variance) else 1.0]
+    counted = not initial.typical_error and are_counts(observations.response.y[rows], variance)
     for column in columns:
         along = observations.x[rows, column[0]] if column else fitted
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
@@ -143,14 +144,15 @@ def _ramps(base: Base) -> Iterator[Driver]:
             for each in ([along, fitted] if len(columns) == 1 else [along])
             if each[at[1]] and each[at].min() * each[at].max() > -0.02 * each[at[1]] ** 2
         ]
-        spans, signals = [_span(each) for each in signals], [each[at] for each in signals]
+        favours = np.ravel([_favours(each, counted=counted) for each in signals])
+        signals = [each[at] for each in signals]
         log_priors = np.full(len(ratios), -math.log(len(ratios)))
         if signals:
             powers = np.vstack(
                 [each.clip(0.01 * (each.min() < 1e-3)) ** _POWERS[:, None] for each in signals]
             )
             ratios = np.vstack([ratios, powers])
-            of_powers = np.log(_POWER_SHARE / len(powers) * np.outer(spans, favour).ravel())
+            of_powers = np.log(_POWER_SHARE / len(powers) * favours)
             log_priors = np.r_[log_priors + math.log(1 - _POWER_SHARE), of_powers]
         order, names = [1, 0, 2], ["scatter", "scatter_low", "scatter_high"]
         if knots[1] in (knots[0], knots[2]):
@@ -167,10 +169,12 @@ def _ramps(base: Base) -> Iterator[Driver]:
         yield Driver(form, along, ratios @ form.interpolation(along).T, ratios, log_priors)
 
 
-def _span(signal: Floats) -> float:
-    """The factor on the prior odds of noise that follows a signal. It grows with its decades."""
+def _favours(signal: Floats, *, counted: bool) -> list[float]:
+    """The factors on the prior odds of each power of a signal. They grow with its decades."""
     low, high = quantiles(signal[None], (0.25, 0.75))[:, 0]
-    return float(np.clip(high / low / USUAL_SPAN, 1, WIDEST_SPAN)) if low > 0 else 1.0
+    span = float(np.clip(high / low / USUAL_SPAN, 1, WIDEST_SPAN)) if low > 0 else 1.0
+    # Counts of nearly one mean are nearly even, and a rival would gain nothing.
+    return [span, span * (COUNTS_ODDS if counted and high > _UNEVEN_COUNTS * low else 1.0)]
 
 
 def _levels(initial: InitialFits, relation: Relation, sample: RoughResiduals) -> Iterator[Driver]:
