@@ -9,7 +9,7 @@ import pytest
 from fit_warnings import any_warning, warns
 from monte_carlo import assert_near
 from oracles import least_squares
-from scipy import linalg, stats
+from scipy import linalg, signal, stats
 
 import inlier
 from inlier.data.observations import observe
@@ -340,3 +340,16 @@ def test_a_common_stand_in_is_no_heap(formula, stand_in):
     y = 10 ** (x + rng.normal(0, 0.03, 30)) if "log" in formula else x + rng.normal(0, 0.1, 30)
     y[:11] = stand_in
     assert inlier.fit(formula, {"x": x, "y": y}).outliers() == list(range(11))
+
+
+@pytest.mark.parametrize("length", [5, 60])
+def test_correlation_among_very_many_rows_is_covered(length):
+    """They are summed in bins, which hold seven rows here."""
+    rng, count, rho = np.random.default_rng(length), 30_000, np.exp(-1 / length)
+    x, innovations = np.linspace(-1, 1, count), rng.normal(0, (1 - rho**2) ** 0.5, count)
+    y = x + rng.normal(size=count) + signal.lfilter([1], [1, -rho], innovations)
+    fit = inlier.fit_line(x, y, family="gaussian", even_scatter=True, draws=250)
+    exact = np.sqrt(2 * x @ signal.lfilter([1], [1, -rho], x)) / (x @ x)
+    assert probability(fit, "correlated along x") > 0.99
+    # The variances that are weighed lie a factor of five apart.
+    assert np.sqrt(2 / (x @ x)) < exact / 5**0.25 < fit.draws["x"].std() < exact * 5**0.25

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class Layout:
             self._add(each, recipes)
         self._recipes, self.size = np.array(recipes, RECIPE), len(recipes)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether every value is its own coordinate."""
         return self.is_plain_at(slice(None))
@@ -100,6 +101,8 @@ class Layout:
     def coordinates_of(self, values: Floats) -> Floats:
         """The inverse of `values_at`; a value outside its support is brought just inside."""
         coordinates = values.copy()
+        if self.is_plain:
+            return coordinates
         for row, (power, end, span, _, other, *_) in enumerate(self._recipes.tolist()):
             if power == SINH:
                 span = span if other < 0 else np.hypot(1, values[other])

@@ -12,6 +12,7 @@ from inlier.data.design import Design
 from inlier.data.expression import names_in
 from inlier.model.constants import APART_GAP, APART_ROWS, FAR_TAIL
 from inlier.model.robust import MAD_TO_SD, even_sample, median
+from inlier.model.scaling import distinct_values
 from inlier.model.schema import floats, ints, matrix, saved_as
 
 _MAX_STEPS = 12
@@ -27,7 +28,7 @@ class LeverageEllipsoid:
     whitening: Floats  # scaled so that the edge is at distance one
 
     def distances(self, x: Floats) -> Floats:
-        whitened = (x[:, self.columns] - self.centre) @ self.whitening
+        whitened = (x.take(self.columns, axis=1) - self.centre) @ self.whitening
         distances: Floats = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
         return distances
 
@@ -61,7 +62,7 @@ def predictor_columns(design: Design) -> list[list[int]]:
 def replicates(x: Floats) -> tuple[Ints, Ints]:
     """Each row's set of rows with the same predictors, and the size of each set."""
     key = (x / np.abs(x).max(axis=0).clip(1e-300)) @ np.sqrt(np.arange(2, 2 + x.shape[1]))
-    _, groups, counts = np.unique(key, return_inverse=True, return_counts=True)
+    _, counts, groups = distinct_values(key)
     return groups, counts
 
 
@@ -71,10 +72,10 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     Each start grows by taking in every row within its own ellipsoid, as in BACON (Billor, Hadi &
     Velleman 2000). The least determinant is no guide here: a tight cluster would win it.
     """
-    sample = x[:, columns]
     size = max(400, 12 * len(columns))
-    if len(sample) > size and len(columns):
-        sample = sample[even_sample(sample[:, 0], size)]
+    if len(x) > size and len(columns):
+        x = x[even_sample(x[:, columns[0]], size)]
+    sample = x[:, columns]
     origin = median(sample)
     spread = MAD_TO_SD * median(np.abs(sample - origin))
     varied = spread > 0  # a column that is mostly one value is a label, not a position

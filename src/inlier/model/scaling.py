@@ -68,11 +68,11 @@ def rounding_scatter(y: Floats, misses: Floats) -> float:
 
 def distinct_values(y: Floats) -> tuple[Floats, Ints, Ints]:
     """The values, their counts and each row's. Arithmetic makes 0.1 + 0.2 differ from 0.3."""
-    ordered, is_new = np.sort(y), np.ones(len(y), dtype=bool)
+    order, is_new, which = y.argsort(), np.ones(len(y), dtype=bool), np.empty(len(y), np.int64)
+    ordered = y[order]
     is_new[1:] = ordered[1:] - ordered[:-1] > _ROUNDING_ERROR * np.abs(ordered[1:])
-    values = ordered[is_new]
-    which = values.searchsorted(y, "right") - 1
-    return values, np.bincount(which), which
+    which[order] = is_new.cumsum() - 1
+    return ordered[is_new], np.bincount(which), which
 
 
 def grid_step(y: Floats) -> float:

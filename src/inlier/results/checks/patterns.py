@@ -77,7 +77,7 @@ def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
     relation, observations = result.model.relation, result.observations
     if not relation.linear or len(relation.names) == 1:
         return
-    weighted = relation.basis(observations.x[rows]) * residuals.inverse_sd[rows, None]
+    weighted = relation.basis(observations.x)[rows] * residuals.inverse_sd[rows, None]
     information = weighted.T @ weighted
     ridge = 1e-14 * information.trace() or 1.0  # without the flagged rows, it may lack rank
     influence = weighted @ np.linalg.inv(information + ridge * np.eye(len(information)))
@@ -103,8 +103,10 @@ def _hangs_on_few_rows(residuals: _Residuals, suspects: Ints) -> Iterator[str]:
     # Far rows that agree with each other can outweigh a few others that do not follow them.
     p_outlier, far = result.record.p_outlier, result.model.contamination.far_rows(observations)
     trusted, outvoted = p_outlier[rows] < INVESTIGATE, np.flatnonzero(far & (p_outlier >= OUTLIER))
-    captured = (np.delete(p_outlier, suspects) >= OUTLIER).any()  # the search's fit, and not this
-    if not captured and decide(kept := trusted & np.isin(rows, suspects)):
+    suspect = np.zeros(result.n, dtype=bool)
+    suspect[suspects] = True
+    captured = (p_outlier[~suspect] >= OUTLIER).any()  # the search's fit, and not this
+    if not captured and decide(kept := trusted & suspect[rows]):
         dissent = "The other rows alone give another relation"
     elif 0 < len(outvoted) < far.sum() / _OUTVOTED and decide(kept := trusted & far[rows]):
         dissent = f"Only by their number do they overrule {observations.name_rows(outvoted)}"

@@ -42,7 +42,7 @@ _VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
 _SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 4 * len(_VARIANCES))
 _FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
-_ROUNDED_FROM = 20_000  # rows
+_BINNED_FROM, _BINS = 20_000, 4096  # rows
 _MOST_PREDICTORS = 8
 _MOST_BANDS, _LENGTHS = 48, 5
 _LEAST_SPARE_GROUPS = 2
@@ -82,11 +82,11 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
         return None
     residuals = (problem.residuals / spread).clip(-4, 4)
     residuals -= problem.basis @ (problem.basis.T @ residuals)
-    rivals = _rivals(result, problem, np.column_stack([problem.basis, residuals]))
+    rivals = _rivals(result, problem, np.array([*problem.basis.T, residuals]).T)
     if not rivals:
         return None
     size, total = problem.basis.shape[1], float(residuals @ residuals)
-    whole = np.diag(np.r_[np.ones(size), total])
+    whole = np.diag([1.0] * size + [total])
     log_odds, shifts, variances, stated = [], [], [], float(problem.stated.mean())
 
     def independent_part(left: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +113,7 @@ def weigh_correlations(problem: Linearised, result: Result) -> Correlations | No
             variance = np.eye(size) + (added @ products).reshape(gram.shape)[:, :-1, :-1]
             shifts.append(np.zeros((len(added), size)))
         variances.append(variance * (left * spread**2)[:, None, None])
-    logs = np.r_[np.concatenate(log_odds), 0.0]
+    logs = np.concatenate([*log_odds, [0.0]])
     probabilities = np.exp(logs - np.logaddexp.reduce(logs))
     by_kind = np.add.reduceat(probabilities, np.cumsum([0, *map(len, log_odds)]))
     kinds = zip([*(each.label for each, _ in rivals), INDEPENDENT], by_kind.tolist(), strict=True)
@@ -158,17 +158,29 @@ def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) ->
         drivers["the fitted value"] = result.fitted[rows]
     # Rows that tie go in an order that owes nothing to the table's own, which may be y's.
     shuffle = _shuffle(len(rows))
-    # A transform is several times quicker at a round length, which costs at most 3% of the rows.
-    step = 1 if len(rows) < _ROUNDED_FROM else 2 ** (len(rows).bit_length() - 6)
-    used = evenly(len(rows) // step * step, len(rows))
-    spectra = _spectra(len(used), bool(result.observations.response.sd.any()))
+    count = len(rows) if len(rows) < _BINNED_FROM else _BINS
+    spectra = _spectra(len(rows), count, bool(result.observations.response.sd.any()))
     for name, along in drivers.items():
         if far.any() and not far.all():  # a trend within a far cluster must not hide its offset
             along = along.clip(along[~far].min(), along[~far].max())
-        order = shuffle[along[shuffle].argsort(kind="stable")]
-        if np.count_nonzero(np.diff(along[order])) > 1 + _LEAST_SPARE_GROUPS:
-            projections = _cosine_transform(columns[order[used]])
+        order = shuffle[along[shuffle].argsort(stable=count == len(rows))]
+        ordered = along[order]
+        if np.count_nonzero(ordered[1:] != ordered[:-1]) > 1 + _LEAST_SPARE_GROUPS:
+            projections = _cosine_transform(_in_bins(columns, order, count))
             yield Patterns(f"correlated along {name}", projections, *spectra)
+
+
+def _in_bins(columns: Floats, order: Ints, count: int) -> Floats:
+    """Orthonormal sums of neighbours in `order`, which keep the `count` slowest patterns.
+
+    Only those bear on a relation's error, and the faster ones then count as independent noise.
+    """
+    if count == len(order):
+        return columns[order]
+    bins = np.empty_like(order)
+    bins[order] = evenly(len(order), count)
+    sums = np.column_stack([np.bincount(bins, column) for column in columns.T])
+    return np.asarray(sums / np.sqrt(np.bincount(bins))[:, None])
 
 
 def _cosine_transform(columns: Floats) -> Floats:
@@ -209,16 +221,17 @@ def _shuffle(count: int) -> Ints:
 
 
 @lru_cache(maxsize=64)
-def _spectra(count: int, error_bars: bool) -> tuple[Ints, Floats, Floats]:
-    """Bands of frequency, the variance in each of first-order autoregressions, and their shares."""
+def _spectra(rows: int, count: int, error_bars: bool) -> tuple[Ints, Floats, Floats]:
+    """Bands of the `count` lowest frequencies, the variance in each of first-order
+    autoregressions, and their shares."""
     starts = np.unique(np.r_[0, np.geomspace(1, count, _MOST_BANDS)[:-1].astype(np.int64)])
     sizes = np.diff(starts, append=count)
-    frequencies = np.pi * (starts + (sizes - 1) / 2) / count
-    lengths = np.geomspace(1, max(LONGEST_CORRELATION * count, LEAST_LONGEST_ROWS), _LENGTHS)
+    frequencies = np.pi * (starts + (sizes - 1) / 2) / rows
+    lengths = np.geomspace(1, max(LONGEST_CORRELATION * rows, LEAST_LONGEST_ROWS), _LENGTHS)
     rho = np.exp(-1 / lengths)[:, None]
     spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
     # Error bars say that some of the noise is independent, so the strongest gets no more weight.
-    power = np.interp(np.inf if error_bars else count, *SERIAL_PRIOR_POWERS)
+    power = np.interp(np.inf if error_bars else rows, *SERIAL_PRIOR_POWERS)
     shares = np.outer(_VARIANCES, lengths).ravel() ** power
     added = (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
     return starts, added, shares / shares.sum()

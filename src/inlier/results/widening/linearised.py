@@ -28,6 +28,7 @@ _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
 _LEAST_FELT = 1.2  # a level's posterior width, over that which its rows' slopes alone would give
 _GAUSS_NEWTON_STEPS = 4
+_DRAWS_FOR_A_CENTRE = 512
 _DRAWS_TO_TEST, _ROWS_TO_TEST = 64, 100
 
 
@@ -74,7 +75,7 @@ class Linearised:
             z, sd = z[rows], sd[rows]
         if len(rows) <= len(relation.names):
             return None
-        modelled = sd**2
+        modelled = sd
         if recentred and centring is Centring.ORDINARY:
             sd = np.full_like(sd, median(sd))
         elif recentred:
@@ -82,37 +83,39 @@ class Linearised:
 
         layout = Layout((), relation.parameters)
         draws = layout.coordinates_of(result.values.relation)
-        own = draws[:, result.record.solution == 0]
-        centre = own[:, :512].mean(axis=1) if relation.linear else _central(own)
-        steps = np.diag(own[:, :512].std(axis=1) * (1.0 if layout.is_plain else _STEP))
+        own = draws[:, np.flatnonzero(result.record.solution == 0)[:_DRAWS_FOR_A_CENTRE]]
+        centre = own.mean(axis=1) if relation.linear else _central(own)
+        steps = np.diag(own.std(axis=1) * (1.0 if layout.is_plain else _STEP))
         loose = _open_levels(result)
         for _ in range(_GAUSS_NEWTON_STEPS if recentred and not relation.linear else 1):
-            points = centre[:, None] + np.c_[np.zeros(len(steps)), steps, -steps]
+            points = centre[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
             values, log_prior = layout.values_at(points)
             at = values.relation[:, : len(steps) + 1]
             curves = relation.predict(at, observations.x)[rows]
             jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
-            # A straight step would carry an unbounded level past the limit that its rows set.
-            jacobian[:, loose] *= np.linalg.norm(jacobian[:, loose], axis=0) > _LEAST_FELT * _STEP
+            for level in loose:  # a straight step would carry it past the limit that its rows set
+                jacobian[:, level] *= np.linalg.norm(jacobian[:, level]) > _LEAST_FELT * _STEP
             if not (np.isfinite(jacobian).all() and jacobian.any()):
                 return None
             basis, lengths, axes = np.linalg.svd(jacobian, full_matrices=False)
-            felt = lengths > _LEAST_LENGTH * lengths[0]  # a level may have lost all of its rows
-            basis, lengths, axes = basis[:, felt], lengths[felt], axes[felt]
-            up, down = np.split(log_prior[1:], 2)
+            # A level may have lost all of its rows.
+            felt = np.count_nonzero(lengths > _LEAST_LENGTH * lengths[0])
+            basis, lengths, axes = basis[:, :felt], lengths[:felt], axes[:felt]
+            up, down = log_prior[1:].reshape(2, -1)
             # Where the prior or a bound holds a parameter, the rows cannot move it.
-            held = np.nan_to_num(2 * log_prior[0] - up - down).clip(0)
+            held = np.fmin(np.fmax(2 * log_prior[0] - up - down, 0.0), 1e300)
             held += 1e-2 * (1.0 if layout.is_plain else _STEP) ** 2 * (not relation.linear)
             pull = axes.T * lengths
-            response = steps @ np.linalg.pinv(pull @ pull.T + np.diag(held), hermitian=True) @ pull
+            response = steps @ np.linalg.lstsq(pull @ pull.T + np.diag(held), pull, 1e-15)[0]
             if recentred:
                 z = (observations.response.y[rows] - curves[:, 0]) / sd
                 centre = centre + response @ (basis.T @ z)
-        recentred &= bool(felt.all())
+        recentred &= felt == len(steps)
         # The far end of a long tail is always a little in doubt, and yet counts in its mean.
         residuals = z if recentred else z * np.sqrt(1 - result.record.p_outlier[rows])
         residuals -= basis @ (basis.T @ residuals)
         coordinates = centre[:, None] if recentred else draws
+        ratios = (modelled / sd) ** 2
         return Linearised(
             rows,
             basis,
@@ -124,7 +127,7 @@ class Linearised:
             stated[rows],
             pull.T,
             sd,
-            modelled / sd**2 / np.mean(modelled / sd**2),
+            ratios * (len(ratios) / ratios.sum()),
         )
 
     @property
@@ -189,6 +192,5 @@ def _open_levels(result: Result) -> list[int]:
 
 def _central(draws: Floats) -> Floats:
     """A draw near the middle. On a bent ridge, the mean of the draws fits nothing."""
-    draws = draws[:, :512]
     offsets = np.abs(draws - median(draws.T)[:, None])
     return draws[:, (offsets / (median(offsets.T)[:, None] + 1e-300)).sum(axis=0).argmin()]
