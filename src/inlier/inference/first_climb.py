@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, evenly
 from inlier.inference.posterior import Posterior
 from inlier.model.initial_fits import InitialFits
 from inlier.sampling.modes import Ellipsoids, find_modes
 from inlier.sampling.target import Evaluator
 
-_THINNING, _LEAST_ROWS = 16, 30_000
+_THINNING, _LEAST_ROWS, _RUNS = 16, 30_000, 16_000
 
 
 def nearer_starts(
@@ -22,7 +22,9 @@ def nearer_starts(
     """Each moves only if all the rows find it better, and none is dropped on a sample's word."""
     if posterior.rows < _LEAST_ROWS or posterior.model.likelihood.tabulated:
         return starts
-    chosen = np.random.default_rng(0).random(posterior.rows) < 1 / _THINNING
+    # Runs of neighbours are read from memory several times as fast as scattered rows.
+    runs = np.random.default_rng(0).random(_RUNS) < 1 / _THINNING
+    chosen = runs[evenly(posterior.rows, _RUNS)]
     chosen[initial.rows] = True  # they include every rare category
     thinned = Evaluator(ThinnedPosterior(posterior, np.flatnonzero(chosen)), evaluate.progress)
     centres, roots = starts.centres.copy(), starts.roots.copy()

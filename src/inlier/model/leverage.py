@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import chdtri
@@ -26,8 +26,12 @@ class LeverageEllipsoid:
     columns: Ints
     centre: Floats
     whitening: Floats  # scaled so that the edge is at distance one
+    # The design that it was found in and its rows' distances, which many stages ask for.
+    own_rows: tuple[Floats, Floats] | None = field(default=None, repr=False)
 
     def distances(self, x: Floats) -> Floats:
+        if self.own_rows and x is self.own_rows[0]:
+            return self.own_rows[1]
         whitened = (x.take(self.columns, axis=1) - self.centre) @ self.whitening
         distances: Floats = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
         return distances
@@ -73,9 +77,8 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     Velleman 2000). The least determinant is no guide here: a tight cluster would win it.
     """
     size = max(400, 12 * len(columns))
-    if len(x) > size and len(columns):
-        x = x[even_sample(x[:, columns[0]], size)]
-    sample = x[:, columns]
+    many = len(x) > size and len(columns)
+    sample = (x[even_sample(x[:, columns[0]], size)] if many else x)[:, columns]
     origin = median(sample)
     spread = MAD_TO_SD * median(np.abs(sample - origin))
     varied = spread > 0  # a column that is mostly one value is a label, not a position
@@ -109,9 +112,10 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     if sizes.max() < majority:
         return EVERYWHERE
     best = int(np.where(sizes < majority, np.inf, sizes * kurtoses.clip(1)).argmin())
-    return LeverageEllipsoid(
+    found = LeverageEllipsoid(
         columns, origin + spread * centres[best], whitening[best] / spread[:, None]
     )
+    return replace(found, own_rows=(x, found.distances(x)))
 
 
 def _edge(k: int, counts: Ints) -> Floats:
