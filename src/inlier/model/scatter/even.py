@@ -17,6 +17,7 @@ from inlier.model.initial_fits import InitialFits, RoughFit
 from inlier.model.layout import Values
 from inlier.model.part import Guess, saved_part
 from inlier.model.relations import Relation
+from inlier.model.relations.linear import LinearKernel
 from inlier.model.scatter.base import (
     Scatter,
     require_error_bars,
@@ -26,13 +27,21 @@ from inlier.model.scatter.base import (
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, lane_table, load
 
+_EVEN = np.empty((0, 0))
 
-class EvenKernel(NamedTuple):
-    table: Floats  # lane table: the variance
+
+class ScatterKernel(NamedTuple):
+    """One kernel serves even and uneven scatter, so that weighing both compiles only one loop."""
+
+    table: Floats  # lane table: the variance, or the scatters that `weights` combine
+    weights: Floats = _EVEN  # (row, scatter)
 
     @method
     def variance_at(self, centre: Lanes, row: int, at: int) -> tuple[Lanes, Lanes]:
-        return load(self.table, 0, at), 1.0
+        if not len(self.weights):
+            return load(self.table, 0, at), 1.0
+        scatter = LinearKernel(self.weights, self.table).centre(row, at)
+        return scatter * scatter, 1.0
 
 
 @saved_part("even scatter")
@@ -46,8 +55,8 @@ class EvenScatter(Scatter):
 
     def kernel_for(
         self, covariates: Covariates, relation: Relation
-    ) -> Callable[[Values], EvenKernel]:
-        return lambda values: EvenKernel(values.lanes(values.of("scatter") ** 2))
+    ) -> Callable[[Values], ScatterKernel]:
+        return lambda values: ScatterKernel(values.lanes(values.of("scatter") ** 2))
 
     def even_variance(self) -> Callable[[Values], Floats]:
         return lambda values: values.of("scatter") ** 2
@@ -70,8 +79,8 @@ class NoScatter(Scatter):
 
     def kernel_for(
         self, covariates: Covariates, relation: Relation
-    ) -> Callable[[Values], EvenKernel]:
-        return lambda values: EvenKernel(lane_table(1, values.size, narrow=values.narrow))
+    ) -> Callable[[Values], ScatterKernel]:
+        return lambda values: ScatterKernel(lane_table(1, values.size, narrow=values.narrow))
 
     def even_variance(self) -> Callable[[Values], Floats]:
         return lambda values: np.zeros(values.size)

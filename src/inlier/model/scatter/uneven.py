@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,21 +19,10 @@ from inlier.model.layout import Values
 from inlier.model.part import Guess, Naming, saved_part
 from inlier.model.priors import LogNormal
 from inlier.model.relations import Relation
-from inlier.model.relations.linear import LinearKernel
 from inlier.model.scaling import grid_step
 from inlier.model.scatter.base import Scatter, scatter_guess, scatter_parameter
+from inlier.model.scatter.even import ScatterKernel
 from inlier.model.schema import floats, ints, tuple_of
-from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes
-
-
-class UnevenKernel(NamedTuple):
-    scatter: LinearKernel
-
-    @method
-    def variance_at(self, centre: Lanes, row: int, at: int) -> tuple[Lanes, Lanes]:
-        scatter = self.scatter.centre(row, at)
-        return scatter * scatter, 1.0
 
 
 @saved_part(
@@ -90,9 +79,9 @@ class UnevenScatter(Scatter):
 
     def kernel_for(
         self, covariates: Covariates, relation: Relation
-    ) -> Callable[[Values], UnevenKernel]:
+    ) -> Callable[[Values], ScatterKernel]:
         weights = self.weights(covariates.x, relation)
-        return lambda v: UnevenKernel(LinearKernel(weights, v.lanes(*map(v.of, self.names))))
+        return lambda v: ScatterKernel(v.lanes(*map(v.of, self.names)), weights)
 
     def weights(self, x: Floats, relation: Relation) -> Floats:
         """(row, parameter), at rows of the design."""
