@@ -25,7 +25,7 @@ from inlier.model.readings import Reading
 from inlier.model.schema import from_data
 from inlier.model.terms import Density, Residual, Term
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, as_lanes, at_least, load
+from inlier.simd.lanes import Lanes, at_least, load
 
 
 class MislabellingKernel(NamedTuple):
@@ -69,7 +69,9 @@ class Mislabelling(GuardedMixture):
 
     def kernel_for(self, observations: Observations) -> Callable[[Values], Any]:
         kinds = self.kinds(observations)
-        return lambda values: MislabellingKernel(as_lanes(self.fractions_by_kind(values)), kinds)
+        return lambda values: MislabellingKernel(
+            values.lanes(self.fractions_by_kind(values)), kinds
+        )
 
     def simulate(
         self,

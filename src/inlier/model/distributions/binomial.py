@@ -28,7 +28,7 @@ from inlier.model.part import Naming, saved_part
 from inlier.model.readings import Interval, Value
 from inlier.model.terms import Density, Spread, Term
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, at_least, at_most, splat, sqrt
+from inlier.simd.lanes import Lanes, at_least, at_most, load, splat, sqrt
 from inlier.simd.special import EXACT, exp, stirling_error, stirling_error_from_one
 from inlier.text import quoted
 
@@ -73,14 +73,15 @@ class BinomialKernel(NamedTuple):
 
 class BernoulliRows(NamedTuple):
     signs: Floats  # −1 for the event, and +1 for the other outcome
-    origin: float
+    origin: Floats  # lane table, whose precision all that follows takes
 
     @method
     def density_at(
         self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
     ) -> Term:
         """The probability is all in the factor, and nothing is measured on the natural scale."""
-        inlier = splat(0.0), 1.0 / (1.0 + exp(self.signs[row] * (centre + self.origin)))
+        odds = exp(self.signs[row] * (centre + load(self.origin, 0, at)))
+        inlier = 0.0 * odds, 1.0 / (1.0 + odds)
         term: Term = contamination.mix(Value(0.0, 0.0), inlier, inlier, spread[1], row, at)
         return term
 
@@ -206,8 +207,7 @@ class YesOrNo(Binomial):
     def kernel_for(self, rows: RowSetting) -> Callable[[Values], Any]:
         self.check(rows.observations)
         signs = 1 - 2 * np.rint(rows.observations.response.y)
-        kernel = BernoulliRows(signs, float(rows.scaling.centre))
-        return lambda values: kernel
+        return lambda v: BernoulliRows(signs, v.lanes(np.full(v.size, rows.scaling.centre)))
 
     def cdf(self, y: Floats, mean: Floats, size: Floats, dispersion: Floats) -> Floats:
         return np.where(y < 0, 0.0, np.where(y < 1, 1 - mean, 1.0))
