@@ -69,7 +69,7 @@ def uneven(base: Base) -> Departure | None:
     log_priors = np.concatenate(
         [np.log(s) + d.log_priors for s, d in zip(shares, drivers, strict=True)]
     )
-    log_odds = np.nan_to_num(log_priors + scores[1:] - scores[0], nan=-np.inf)
+    log_odds = np.fmax(log_priors + scores[1:] - scores[0], -1e300)
     best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
     driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
     prior = float(log_priors[best] + total - log_odds[best])

@@ -67,7 +67,8 @@ def background_guesses(
     """
     shapes = [(0.0, 0.7)]
     if len(outliers):
-        mean, sd = float(outliers.mean()), float(outliers.std())
+        mean = float(outliers.sum()) / len(outliers)
+        sd = math.sqrt((outliers - mean) @ (outliers - mean) / len(outliers))
         shapes.insert(0, (mean, sd if len(outliers) > 2 else max(sd, abs(mean), 0.3)))
     if len(outliers) > 2:
         shapes.insert(1, median_and_spread(outliers))
@@ -94,7 +95,7 @@ def fraction_guess(share: float, rows: int, high: float = MAX_OUTLIER_FRACTION) 
 
 def _tied_value(outliers: Floats, least: int) -> float | None:
     """A stand-in such as −999, if at least so many outliers share one."""
-    if len(outliers) < least:
+    if len(set(outliers.tolist())) > len(outliers) + 1 - least:
         return None
     values, counts = np.unique(outliers, return_counts=True)
     return float(values[counts.argmax()]) if counts.max() >= least else None

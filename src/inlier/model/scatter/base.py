@@ -39,7 +39,7 @@ class Scatter(Part, ABC):
         self, values: Values, covariates: Covariates, relation: Relation, centre: Floats
     ) -> tuple[Floats, Floats]:
         """What the kernel gives, as arrays that broadcast to (row, vector)."""
-        rows, vectors = np.ix_(range(len(covariates)), range(values.size))
+        rows, vectors = np.arange(len(covariates))[:, None], np.arange(values.size)[None]
         kernel = self.kernel_for(covariates, relation)(values)
         added, inflation = kernel.variance_at(centre, rows, vectors)
         return np.atleast_2d(added), np.atleast_2d(inflation)
