@@ -20,13 +20,10 @@ def nearer_starts(
     evaluate: Evaluator, posterior: Posterior, initial: InitialFits, starts: Ellipsoids
 ) -> Ellipsoids:
     """Each moves only if all the rows find it better, and none is dropped on a sample's word."""
-    if posterior.rows < _LEAST_ROWS or posterior.model.likelihood.tabulated:
+    few = posterior.rows < max(_LEAST_ROWS, _THINNING * len(initial.rows))
+    if few or posterior.model.likelihood.tabulated:
         return starts
-    # Runs of neighbours are read from memory several times as fast as scattered rows.
-    runs = np.random.default_rng(0).random(_RUNS) < 1 / _THINNING
-    chosen = runs[evenly(posterior.rows, _RUNS)]
-    chosen[initial.rows] = True  # they include every rare category
-    thinned = Evaluator(ThinnedPosterior(posterior, np.flatnonzero(chosen)), evaluate.progress)
+    thinned = Evaluator(ThinnedPosterior(posterior, initial.rows), evaluate.progress)
     centres, roots = starts.centres.copy(), starts.roots.copy()
     blur = posterior.precision.blur * _THINNING**0.5
     for at in np.flatnonzero(np.isfinite(thinned(centres.T))):
@@ -39,14 +36,23 @@ def nearer_starts(
 
 
 class ThinnedPosterior:
-    """A target in which a sample of the rows stands for all, so that it is as narrow."""
+    """A target in which a sample of the rows stands for the rest, so that it is as narrow.
 
-    def __init__(self, whole: Posterior, rows: Ints) -> None:
-        self._whole, self._sample, self._weight = whole, rows, whole.rows / len(rows)
-        self.cost, self.rows, self.loose = whole.cost / self._weight, whole.rows, whole.loose
+    The rows that were `searched` include every rare category, and stand only for themselves.
+    """
+
+    def __init__(self, whole: Posterior, searched: Ints) -> None:
+        # Runs of neighbours are read from memory several times as fast as scattered rows.
+        chosen = (np.random.default_rng(0).random(_RUNS) < 1 / _THINNING)[evenly(whole.rows, _RUNS)]
+        chosen[searched] = False
+        self._whole, self._sample = whole, np.concatenate([searched, np.flatnonzero(chosen)])
+        self._ends = np.array([len(searched), len(self._sample)])
+        self._weights = np.array([1.0, (whole.rows - len(searched)) / np.count_nonzero(chosen)])
+        self.cost, self.rows, self.loose = whole.cost / _THINNING, whole.rows, whole.loose
         self.threads, self.log_volume, self.report = whole.threads, whole.log_volume, whole.report
 
     def log_density(self, points: Floats) -> Floats:
         model, (values, log_prior) = self._whole.model, self._whole.values_at(points)
-        totals = model.likelihood.totals_by_run(values, self._sample, np.array([len(self._sample)]))
-        return model.log_density_from(self._weight * np.vstack(totals), log_prior)
+        of_each, clear = model.likelihood.totals_by_run(values, self._sample, self._ends)
+        totals = np.array([self._weights @ of_each, clear * self.rows / len(self._sample)])
+        return model.log_density_from(totals, log_prior)
