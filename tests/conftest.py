@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 
@@ -8,6 +9,12 @@ import pytest
 import inlier
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_collection_finish():
+    """The collector would spend a tenth of the run in searching the libraries' objects again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -84,15 +84,15 @@ def test_an_expression_from_a_start_of_ones():
 
 def test_an_exception_reaches_the_user_with_the_parameter_values():
     def fussy(t, a, tau, floor):
-        if tau > 1.5:
+        if tau > 1.7:
             raise RuntimeError("too slow")
         return decay(t, a, tau, floor)
 
     with pytest.raises(RuntimeError, match=r"too slow.*a=.*tau=.*floor="):
         inlier.fit_curve(fussy, T, COUNTS, [100, 1, 0])
-    with warns("'tau' presses on its bound of 1.5"), may_warn(CURVED):
-        fit = inlier.fit_curve(fussy, T, COUNTS, [100, 1, 0], bounds={"tau": (0, 1.5)}, draws=100)
-    assert 0 < fit.draws["tau"].min() < fit.draws["tau"].max() <= 1.5
+    with warns("'tau' presses on its bound of 1.7"), may_warn(CURVED):
+        fit = inlier.fit_curve(fussy, T, COUNTS, [100, 1, 0], bounds={"tau": (0, 1.7)}, draws=100)
+    assert 0 < fit.draws["tau"].min() < fit.draws["tau"].max() <= 1.7
 
 
 def test_several_predictors_and_starred_parameters():

@@ -159,7 +159,7 @@ def test_the_answer_tells_of_failed_checks_and_of_sensitivity():
     x = rng.normal(size=400)
     with any_warning():
         skewed = inlier.fit("y ~ x", {"x": x, "y": rng.lognormal(size=400)}, model="student")
-    assert all(each in answer(skewed) for each in ("Failed checks", "mixture model ("))
+    assert re.search(r"(?s)Failed checks.*mixture model \(", answer(skewed))
     assert 'class="warning"' not in answer(inlier.fit_line(x, x + rng.normal(size=400)))
 
 
