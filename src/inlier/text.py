@@ -56,7 +56,7 @@ def shortened(text: str, width: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in "1 row" and "2,000 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -17,8 +17,9 @@ import inlier
 from inlier.cli import main
 from inlier.groups import workers
 from inlier.groups.wide import order_of
+from inlier.views.numbers import value_text
 from inlier.views.plots import blank_figure
-from inlier.views.screen import Screen, value_text
+from inlier.views.screen import Screen
 
 EC50 = {"a": 1.0, "b": np.inf, "<i>c": 0.03, "d": np.inf, "e": 0.2, "f": np.inf}
 

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from inlier.cli.options import (
-    FILE_OPTIONS,
-)
+from inlier.cli.options import FILE_OPTIONS
 from inlier.errors import FitWarning, InputError
 from inlier.text import printable, quoted
 

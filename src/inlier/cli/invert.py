@@ -70,7 +70,8 @@ def invert(saved: str, file: str | None, as_json: bool, table: bool, **given: An
                 frames["recoveries"] = _flat(fit.recoveries(x=x))
             frames["limits"] = _flat(fit.detection_limits(cv=given["cv"], x=x))
         except InputError as error:  # as for an x that is no amount
-            common.echo_warnings([str(error)] * (file is None))
+            if file is None:
+                common.echo_warnings([str(error)])
     _print(frames, as_json=as_json, as_table=table or is_terminal())
     common.echo_warnings(f"In the saved fit: {message}" for message in fit.warnings)
     if path:

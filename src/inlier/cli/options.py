@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -11,60 +11,58 @@ from inlier.errors import InputError
 from inlier.options import OPTIONS, Option
 from inlier.text import printable
 
-if TYPE_CHECKING:
-    pass
-
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE_OPTIONS = ("decimal", "header", "missing", "block", "sheet")
-_option = click.option
 _FILE_DECORATORS = [
-    _option(
+    click.option(
         "--decimal",
         type=click.Choice([".", ","]),
         help="The decimal mark, if the file leaves it in doubt.",
     ),
-    _option("--header", metavar="N", help="The line that names the columns, or none."),
-    _option(
+    click.option("--header", metavar="N", help="The line that names the columns, or none."),
+    click.option(
         "--missing",
         metavar="TEXT",
         multiple=True,
         help="Another spelling of a missing value. It may be repeated.",
     ),
-    _option(
+    click.option(
         "--block", metavar="N", type=int, help="Which table of the file to read, counted from 1."
     ),
-    _option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 ]
 
 
 def _declared(name: str, option: Option) -> Callable[[Command], Command]:
     flag = f"--{name.replace('_', '-')}"
     if option.metavar is None:
-        return _option(flag, is_flag=True, default=None, help=option.help)
+        return click.option(flag, is_flag=True, default=None, help=option.help)
     kind = str if option.keyed else option.parse
-    return _option(flag, metavar=option.metavar, type=kind, multiple=option.keyed, help=option.help)
+    return click.option(
+        flag, metavar=option.metavar, type=kind, multiple=option.keyed, help=option.help
+    )
 
 
 # Values that Python spells in ways that a command line cannot, each after its own option.
 _SPELLINGS = {
     "yerr": [
-        _option(
+        click.option(
             "--yerr-lower", metavar="COL", help="The response's lower error bars, if asymmetric."
         ),
-        _option("--yerr-upper", metavar="COL", help="The response's upper error bars."),
+        click.option("--yerr-upper", metavar="COL", help="The response's upper error bars."),
     ],
     "xerr": [
-        _option(
+        click.option(
             "--xerr-lower",
             metavar="[X=]COL",
             multiple=True,
             help="A predictor's lower error bars, if asymmetric.",
         ),
-        _option(
+        click.option(
             "--xerr-upper", metavar="[X=]COL", multiple=True, help="A predictor's upper error bars."
         ),
     ],
-    "scatter": [_option("--no-scatter", is_flag=True, help="Trust the error bars alone.")],
+    "scatter": [click.option("--no-scatter", is_flag=True, help="Trust the error bars alone.")],
 }
 
 
@@ -76,29 +74,25 @@ _MODEL_DECORATORS: list[Callable[[Any], Any]] = [
 ]
 
 
-def _with(options: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+def _with(options: list[Callable[[Any], Any]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def file_options(command: Command) -> Command:
     """Adds the options that `read_data` takes out of the command's keywords."""
-    return _with(_FILE_DECORATORS)(command)
+    return _with(_FILE_DECORATORS, command)
 
 
 def model_options(command: Command) -> Command:
     """Adds the options that `fit_options` takes."""
-    decorate: Callable[[Command], Command] = _with(_MODEL_DECORATORS)
-    return decorate(command)
+    return _with(_MODEL_DECORATORS, command)
 
 
 def threshold_option(command: Command) -> Command:
     text = "Flag rows from this probability of being an outlier (0.95)."
-    return _option(
+    return click.option(
         "--threshold", metavar="P", type=click.FloatRange(0, 1), default=0.95, help=text
     )(command)
 

@@ -238,7 +238,8 @@ class InlierRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignor
         """One-hot encoders and small folds make features that follow from those before them."""
         centred = X - X[0] if self.fit_intercept else X  # exact, where a feature is constant
         centred = centred / np.abs(centred).max(axis=0).clip(1e-300)
-        centred -= centred.mean(axis=0) * bool(self.fit_intercept)
+        if self.fit_intercept:
+            centred -= centred.mean(axis=0)
         root = upper_root(centred)
         basis, used = np.empty((len(root), 0)), []
         for j, column in enumerate(root.T):

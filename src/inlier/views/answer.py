@@ -5,8 +5,8 @@ from __future__ import annotations
 from inlier.results.derived import Derivations
 from inlier.results.result import Result
 from inlier.views.estimates import Estimate, derived_estimates, quoted_estimates
+from inlier.views.layout import Rows
 from inlier.views.ratios import ratio_column
-from inlier.views.side_by_side import Rows
 
 
 def answer_tables(result: Result, solution: int, wanted: Derivations) -> list[Rows]:

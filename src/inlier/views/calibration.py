@@ -11,10 +11,8 @@ import numpy as np
 
 from inlier.arrays import Floats
 from inlier.data.cells import as_text
-from inlier.views.layout import wrap
-from inlier.views.rows import NONE
-from inlier.views.screen import rounded, value_text
-from inlier.views.side_by_side import Rows
+from inlier.views.layout import NONE, Rows, wrap
+from inlier.views.numbers import rounded, value_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +65,7 @@ def limit_lines(limits: pd.DataFrame) -> list[str]:
     for limit, rows in limits.groupby(limits.columns[0], sort=False):
         values = [
             ("none" if math.isnan(value) else rounded(value))
-            + f" ({', '.join(levels)})" * bool(levels)
+            + (f" ({', '.join(levels)})" if levels else "")
             for _, *levels, value, _ in rows.itertuples(index=False)
         ]
         joint = ". It would be" if rows["value"].isna().all() else ","

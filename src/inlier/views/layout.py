@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from inlier.text import printable
 
 WIDTH = 80
+NONE = "–"  # a cell with no value
+Rows = list[list[str]]  # the first is the heading
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -10,7 +10,8 @@ from inlier.results.result import Result
 from inlier.text import shortened
 from inlier.views.numbers import probability
 
-_MOST_NAMED, _NAME_WIDTH = 10, 30
+_MOST_NAMED = 10
+_NAME_WIDTH = 30
 
 
 def level_sentences(result: Result, threshold: float) -> list[str]:
@@ -31,7 +32,7 @@ def _sentence(levels: GroupLevels, threshold: float) -> str:
     )
     listed = _listed(levels, suspects[:clear].tolist()) or "none"
     doubtful = _listed(levels, suspects[clear:].tolist())
-    return f"{heading}: {listed}." + f" To investigate: {doubtful}." * bool(doubtful)
+    return f"{heading}: {listed}." + (f" To investigate: {doubtful}." if doubtful else "")
 
 
 def _listed(levels: GroupLevels, positions: list[int]) -> str:
@@ -40,4 +41,4 @@ def _listed(levels: GroupLevels, positions: list[int]) -> str:
         for at in positions[:_MOST_NAMED]
     )
     more = len(positions) - _MOST_NAMED
-    return ", ".join(shown) + f" and {more:,} more" * (more > 0)
+    return ", ".join(shown) + (f" and {more:,} more" if more > 0 else "")

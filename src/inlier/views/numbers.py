@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-_FAR_APART = 100
+from inlier.views.layout import NONE
+
+_FAR_APART = 100  # the ratio of two errors beyond which they cannot share a precision
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def plus_minus(value: float, error: float) -> str:
 
 def lopsided(value: float, below: float, above: float) -> tuple[str, str, str, int]:
     """The digits of a value and of its errors above and below, and their shared power of ten."""
-    if max(below, above) > _FAR_APART * min(below, above):  # no one precision suits both
+    if max(below, above) > _FAR_APART * min(below, above):
         return f"{value:.2g}", f"{above:.2g}", f"{below:.2g}", 0
     precision = Precision.of(value, min(below, above))
     return (
@@ -52,6 +54,29 @@ def lopsided(value: float, below: float, above: float) -> tuple[str, str, str, i
         precision.digits(below),
         precision.power,
     )
+
+
+def value_text(median: float, lower: float, upper: float, digits: int = 3) -> str:
+    """A median with its interval, or a limit to so many `digits`."""
+    if math.isnan(lower):
+        return NONE
+    if math.isnan(median):
+        if math.isinf(lower) and math.isinf(upper):
+            return "unbounded"
+        return f"< {rounded(upper, digits)}" if math.isinf(lower) else f"> {rounded(lower, digits)}"
+    if lower * upper > 0 and not 0.2 < lower / upper < 5:  # no one precision suits both ends
+        return f"{_two_digits(median)} ({_two_digits(lower)} to {_two_digits(upper)})"
+    precision = Precision.of(median, (upper - lower) / 2)
+    return f"{precision(median)} ({precision(lower)} to {precision(upper)})"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To so many digits, with no exponent for a number of ordinary size."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+
+
+def _two_digits(value: float) -> str:
+    return Precision.of(value, abs(value))(value)
 
 
 def probability(value: float) -> str:

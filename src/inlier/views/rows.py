@@ -6,8 +6,7 @@ import numpy as np
 
 from inlier.results.result import Result, labels_at
 from inlier.text import counted, printable, shortened
-
-NONE = "–"
+from inlier.views.layout import NONE
 
 
 def row_names(result: Result, rows: np.ndarray) -> list[str]:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inlier.arrays import Floats, Ints
 from inlier.text import shortened
 from inlier.views.layout import table
-from inlier.views.numbers import Precision
-from inlier.views.rows import NONE
+from inlier.views.numbers import value_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,35 +42,14 @@ class Screen:
     def notes(self) -> list[str]:
         """For each group, what makes its numbers doubtful or absent."""
         rows = self.groups[["n", "converged", "solutions"]].itertuples(index=False)
-        return [
-            "not fitted"
-            if not n
-            else ", ".join(["NOT CONVERGED"] * (not done) + [f"{count} solutions"] * (count > 1))
-            for n, done, count in rows
-        ]
+        return [_note(*row) for row in rows]
 
 
-def value_text(median: float, lower: float, upper: float, digits: int = 3) -> str:
-    """`digits` are those of a limit."""
-    if math.isnan(lower):
-        return NONE
-    if math.isnan(median):
-        if math.isinf(lower) and math.isinf(upper):
-            return "unbounded"
-        return f"< {rounded(upper, digits)}" if math.isinf(lower) else f"> {rounded(lower, digits)}"
-    if lower * upper > 0 and not 0.2 < lower / upper < 5:  # no one precision suits both ends
-        return f"{_two_digits(median)} ({_two_digits(lower)} to {_two_digits(upper)})"
-    precision = Precision.of(median, (upper - lower) / 2)
-    return f"{precision(median)} ({precision(lower)} to {precision(upper)})"
-
-
-def rounded(value: float, digits: int = 3) -> str:
-    """To so many digits, with no exponent for a number of ordinary size."""
-    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
-
-
-def _two_digits(value: float) -> str:
-    return Precision.of(value, abs(value))(value)
+def _note(rows: int, converged: bool, solutions: int) -> str:
+    if not rows:
+        return "not fitted"
+    doubts = "" if converged else "NOT CONVERGED", f"{solutions} solutions" if solutions > 1 else ""
+    return ", ".join(filter(None, doubts))
 
 
 def screen_text(screen: Screen, width: int) -> str:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
 from inlier.views.estimates import estimates
-from inlier.views.rows import NONE, flags
+from inlier.views.layout import NONE, Rows
+from inlier.views.rows import flags
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Rows = list[list[str]]  # the first is the heading
 
 
 def parameter_rows(fits: Mapping[str, Result], threshold: float = OUTLIER) -> Rows:

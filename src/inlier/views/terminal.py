@@ -10,7 +10,7 @@ from inlier.results.derived import NOTHING, Derivations
 from inlier.results.noise_kinds import remarks
 from inlier.results.outliers import INVESTIGATE, OUTLIER
 from inlier.results.result import Result
-from inlier.text import printable
+from inlier.text import counted, printable
 from inlier.views.answer import answer_tables
 from inlier.views.estimates import Estimate, estimates
 from inlier.views.layout import WIDTH, table, wrap
@@ -30,11 +30,11 @@ def fit_text(
     warnings: bool = True,
 ) -> str:
     blocks = [[_heading(result)]]
-    several = len(result.solutions) > 1
     for number, solution in enumerate(result.solutions):
         values = estimates(result, number)
-        title = [f"Solution {number + 1}, probability {solution.probability:.2f}"] * several
-        blocks.append([*title, *_relation(result, values), *_tables(result, number, wanted)])
+        blocks.append([*_relation(result, values), *_tables(result, number, wanted)])
+        if len(result.solutions) > 1:
+            blocks[-1].insert(0, f"Solution {number + 1}, probability {solution.probability:.2f}")
     if bias := bias_rows(result):
         blocks.append(table(bias))
     levels = [line for text in level_sentences(result, threshold) for line in wrap(text)]
@@ -45,10 +45,11 @@ def fit_text(
 
 
 def _heading(result: Result) -> str:
-    dropped = result.dropped
-    limits = int((result.observations.response.side != 0).sum())
-    counts = [f"{result.n:,} rows", *[f"{limits:,} limits"] * bool(limits)]
-    counts += [f"{dropped:,} dropped"] * bool(dropped)
+    counts = [counted(result.n, "row")]
+    if limits := np.count_nonzero(result.observations.response.side):
+        counts.append(counted(int(limits), "limit"))
+    if result.dropped:
+        counts.append(f"{result.dropped:,} dropped")
     if not result.model.link.is_plain:
         law = [result.model.distribution.family_name, f"{result.model.link.name} link"]
         counts[:0] = filter(None, law)
@@ -105,7 +106,8 @@ def _footer(result: Result) -> Iterator[str]:
     for remark in remarks(result):
         yield from wrap(remark)
     health = result.record.diagnostics
+    evidence = "" if np.isnan(result.log_evidence) else f" Log evidence {result.log_evidence:.1f}."
     yield (
         f"{'Converged' if result.converged else 'NOT CONVERGED'}: R-hat {health.rhat.max():.3f}, "
-        f"ESS {health.ess_bulk.min():.0f} bulk and {health.ess_tail.min():.0f} tail."
-    ) + f" Log evidence {result.log_evidence:.1f}." * (not np.isnan(result.log_evidence))
+        f"ESS {health.ess_bulk.min():.0f} bulk and {health.ess_tail.min():.0f} tail.{evidence}"
+    )

@@ -108,7 +108,7 @@ def choose_block(grid: Grid, options: ReadOptions) -> Grid:
         places = [grid.place(each.header or each.data[0]) for each in tables[:6]]
         raise InputError(
             f"It holds {len(tables):,} tables, from {', '.join(places)}"
-            f"{' and so on' * (len(tables) > 6)}. Choose one with {BLOCK}, counting from 1."
+            f"{' and so on' if len(tables) > 6 else ''}. Choose one with {BLOCK}, counting from 1."
         )
     else:
         (chosen,) = tables

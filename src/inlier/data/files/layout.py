@@ -116,5 +116,5 @@ def _ragged(grid: Grid, row: Row, width: int) -> InputError:
     return InputError(
         f"The table has {width} columns, but {grid.place(row)} has {len(row.cells)}: {shown}."
         + separator_advice(grid)
-        + remedy * (len(row.cells) < width)
+        + (remedy if len(row.cells) < width else "")
     )

@@ -23,7 +23,7 @@ STATISTIC = re.compile(rf"(?i)({_SPREADS})[:.]?")
 
 Statistic = Callable[[Floats], Any]
 _CENTRES: tuple[Statistic, ...] = (np.sum, np.mean, np.median)
-_OTHERS: tuple[Statistic, ...] = (
+_OTHERS: tuple[Statistic, ...] = (  # which count only after a sum or a mean
     np.min,
     np.max,
     np.std,
@@ -104,7 +104,7 @@ def find_summaries(labels: list[TextColumn], columns: list[Numbers], after_gap: 
         if start == 0 or end == count:
             groups.append(np.flatnonzero(~cues.marked))
         for row in range(start, min(end, start + _MOST_IN_A_ROW)):
-            statistics = _CENTRES + _OTHERS * bool(found[start:row].any())
+            statistics = _CENTRES + _OTHERS if found[start:row].any() else _CENTRES
             found[row] |= any(_sums_up(row, rows, columns, cues, statistics) for rows in groups)
         misses = 0 if found[start:end].any() else misses + 1
     # A level such as "average" or "total protein" is no summary, though one row may look it.

@@ -18,7 +18,8 @@ from inlier.model.terms import Term, common_exponent
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, absolute, if_less, splat
 
-# In error bars. The narrow Normals add up to the whole to within 0.1% out to 3, and 3% at 4.
+# The narrow Normals' spacing and sd, in error bars. They add up to the whole to within 0.1% out to
+# 3 error bars, and 3% at 4.
 _STEP, _WIDTH = 0.8, 0.5
 PROBES = _STEP * np.arange(-5, 6)  # the nodes, and one more place each way for their slopes
 _NODES = PROBES[1:-1]

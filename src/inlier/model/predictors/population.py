@@ -295,7 +295,7 @@ class Population(Predictors):
             yield "Asymmetric error bars in x give a split Normal."
 
     def remark(self, spec: Spec, name: Naming) -> str:
-        vertical = "; scatter is vertical" * (spec.scatter not in (False, "rescale"))
+        vertical = "" if spec.scatter in (False, "rescale") else "; scatter is vertical"
         return f"The fit is y given x, with errors in x{vertical}."
 
 

@@ -54,7 +54,8 @@ def derived_values(
         found.append(draws.summarised(name, values, parameters, has_pole=has_pole))
         if name not in known:
             known[name], uses[name] = values, parameters
-            with_poles.update([name] * has_pole)
+            if has_pole:
+                with_poles.add(name)
     return found
 
 

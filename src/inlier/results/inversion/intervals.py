@@ -137,7 +137,8 @@ class _Profile:
         steady = np.abs(np.diff(own)).sum() <= np.abs(own[-1] - own[0]) + 2 * _WIGGLE * np.ptp(own)
         pieces = self._pieces()
         within = [each for each in pieces if each[1] > self.first and each[0] < self.last]
-        pieces = within or pieces * beyond
+        if within or not beyond:
+            pieces = within
         verdict = (
             self._of_pieces(pieces, steady, beyond) if pieces else _off_the_curve(own, y, steady)
         )

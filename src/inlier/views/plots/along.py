@@ -23,10 +23,12 @@ from inlier.views.plots.predictors import (
     stored_values,
 )
 
-_GRID, _FINEST_GRID = 200, 200_000
-_FOR_A_SWING = 12  # more places on the grid, each time that a curve crosses its own range
-_BAND_FLOATS = 2e7  # a fine grid gets fewer draws
-_DRAWS, _FEW_DRAWS = 4000, 400  # few, for a Python function that takes one call for each
+_GRID = 200  # places along the axis
+_FINEST_GRID = 200_000
+_PLACES_FOR_A_SWING = 12  # added each time that a curve crosses its own range
+_BAND_FLOATS = 2e7  # places times draws, so that a fine grid gets fewer draws
+_DRAWS = 4000
+_FEW_DRAWS = 400  # for a Python function that takes one call for each draw
 
 
 def relation_along(
@@ -117,7 +119,7 @@ def _key_points(curve: Floats) -> Ints:
     swings = np.abs(np.diff(np.where(finite, curve, 0.0))) / (np.ptp(curve[finite]) or 1.0)
     # The square root gives more to the turns, where the curve itself changes little.
     shares = np.sqrt(swings) / (np.sqrt(swings).sum() or 1.0)
-    wanted = min(_GRID / 2 + _FOR_A_SWING * swings.sum(), _FINEST_GRID)
+    wanted = min(_GRID / 2 + _PLACES_FOR_A_SWING * swings.sum(), _FINEST_GRID)
     progress = np.cumsum(np.r_[0.0, wanted * shares + _GRID / len(swings)])
     return np.union1d(np.unique(progress // 1, return_index=True)[1], [len(curve) - 1])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ PROBABILITY = LinearSegmentedColormap.from_list("p_outlier", ["#1c3f77", "#b0568
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito
 _DASHES = ("-", "--", "-.", ":")
 _LEAST_DPI = 200
+DENSE = 1000  # rows; with more, error bars and outlines would hide the points
+# Opacities of the relation's interval, of one of several levels' intervals, and of new rows' range.
+BAND, LEVEL_BAND, NEW_BAND = 0.25, 0.18, 0.1
 
 
 def series_style(number: int) -> dict[str, Any]:
@@ -43,8 +47,10 @@ def paper() -> Any:
     return mpl.rcParams["axes.facecolor"]
 
 
-def halo() -> list[AbstractPathEffect]:
-    return [withStroke(linewidth=mpl.rcParams["lines.linewidth"] + 1.2, foreground=paper())]
+def halo(rows: float = math.inf) -> list[AbstractPathEffect]:
+    """An outline that shows a line against a dense cloud. Few rows need none."""
+    outline = withStroke(linewidth=mpl.rcParams["lines.linewidth"] + 1.2, foreground=paper())
+    return [outline] if rows > DENSE else []
 
 
 def plain(text: object, width: int = 70) -> str:

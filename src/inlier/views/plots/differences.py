@@ -13,6 +13,8 @@ from inlier.results.outliers import OUTLIER
 from inlier.results.residuals import standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots.canvas import (
+    BAND,
+    NEW_BAND,
     axes_or_new,
     ink,
     plain,
@@ -20,13 +22,13 @@ from inlier.views.plots.canvas import (
     series_style,
     with_unit,
 )
-from inlier.views.plots.panel import NEW_BAND, inner_legend, points_of, trusted_rows
+from inlier.views.plots.panel import inner_legend, points_of, trusted_rows
 from inlier.views.plots.predictors import Predictor
 from inlier.views.plots.scales import AxisScale
 from inlier.views.rows import row_names
 
-_GRID, _DRAWS = 100, 2000
-_BAND = 0.25  # opacity
+_GRID = 100
+_DRAWS = 2000
 _Z_95 = 1.96
 
 
@@ -64,14 +66,10 @@ def plot_differences(
     middle, *ends = quantiles(second_method_draws(result, grid, _DRAWS), (0.5, *INTERVAL))
     noise = _Z_95 * _typical_sd(x[trusted], sd[trusted], grid)
     at, line = placed(grid, middle)
-    pairs = [placed(grid, end)[1] for end in (middle - noise, middle + noise)]
-    wide, narrow = (
-        ax.fill_between(at, lower, upper, facecolor=to_rgba(style["color"], alpha), linewidth=0)
-        for (lower, upper), alpha in (
-            (pairs, NEW_BAND),
-            ([placed(grid, end)[1] for end in ends], _BAND),
-        )
-    )
+    pairs = placed(grid, middle - noise)[1], placed(grid, middle + noise)[1]
+    interval = placed(grid, ends[0])[1], placed(grid, ends[1])[1]
+    wide = ax.fill_between(at, *pairs, facecolor=to_rgba(style["color"], NEW_BAND), linewidth=0)
+    narrow = ax.fill_between(at, *interval, facecolor=to_rgba(style["color"], BAND), linewidth=0)
     drawn = ax.plot(at, line, zorder=2.8, **style)[0]
     ax.axhline(0, color=ink(), linewidth=0.6, zorder=2.6)
 

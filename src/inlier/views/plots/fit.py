@@ -14,11 +14,10 @@ from inlier.results.outliers import OUTLIER
 from inlier.results.residuals import conditional_residuals, standardised_residuals
 from inlier.results.result import Result
 from inlier.views.plots import canvas
-from inlier.views.plots.canvas import ink, plain, series_style
+from inlier.views.plots.canvas import NEW_BAND, ink, plain, series_style
 from inlier.views.plots.framing import Framing
 from inlier.views.plots.levels import forest_height
 from inlier.views.plots.panel import (
-    NEW_BAND,
     Panel,
     fitted_values,
     inner_legend,
@@ -28,7 +27,8 @@ from inlier.views.plots.panel import (
 )
 from inlier.views.plots.predictors import Predictor
 
-_LINEAR_SIGMAS, _MOST_SIGMAS = 2, 50
+_LINEAR_SIGMAS = 2  # the residuals' axis turns logarithmic beyond this
+_MOST_SIGMAS = 50
 
 
 def plot_fit(
@@ -112,10 +112,11 @@ def _residuals(ax: Axes, result: Result, predictor: Predictor, threshold: float)
     ends = np.clip([sigmas.min(), sigmas.max()], [-_MOST_SIGMAS, 2.5], [-2.5, _MOST_SIGMAS])
     view[1] = height(ends) + np.array([-0.1, 0.1]) * np.ptp(height(ends))
     ticks = [-2, 2, *(float(f"{end:.0e}") for end in ends if abs(end) > 7)]
-    ticks += [0] * bool(np.ptp(view[1]) < 5)
+    if np.ptp(view[1]) < 5:
+        ticks.append(0)
     ax.set_yticks(height(ticks), [plain(f"{tick:g}".replace("-", "−")) for tick in ticks])
     ax.axhspan(*height([-2, 2]), facecolor=to_rgba(series_style(0)["color"], NEW_BAND), lw=0)
     ax.axhline(0, color=ink(), linewidth=0.6, zorder=2.8)
     points.at_heights(height(sigmas)).without_bars().draw(ax, view)
-    ax.set_ylabel(plain("residual / σ") + ",\ngiven the others" * (given_others is not None))
+    ax.set_ylabel(plain("residual / σ") + ("" if given_others is None else ",\ngiven the others"))
     predictor.describe(ax)

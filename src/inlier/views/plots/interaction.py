@@ -15,12 +15,12 @@ from inlier.data.design import Design
 from inlier.data.expression import names_in
 from inlier.results.result import Result
 from inlier.views.plots.along import relation_along
-from inlier.views.plots.canvas import halo, plain, series_style
+from inlier.views.plots.canvas import LEVEL_BAND, halo, plain, series_style
 from inlier.views.plots.overlay import MOST_NAMED
 from inlier.views.plots.points import Points
 from inlier.views.plots.predictors import Predictor, adjusted_response, stored_values
 
-_WIDTH, _BAND = 0.72, 0.18  # of a level's place on the axis; an opacity
+_WIDTH = 0.72  # the share of a level's place on the axis that its points take
 
 
 def with_splits(result: Result, along: list[Predictor]) -> list[Predictor]:
@@ -72,11 +72,8 @@ class Interaction:
 
     def draw(self, ax: Axes, points: Points, solution: int) -> dict[str, Any]:
         """Gives the legend. The points are ringed in their level's colour."""
-        observations, predictor, split = (
-            self.result.observations,
-            self.predictor,
-            str(self.predictor.split),
-        )
+        observations, predictor = self.result.observations, self.predictor
+        split = str(predictor.split)
         levels, of_row = observations.design.categories[split], stored_values(observations, split)
         legend = {}
         for number, (level, offset) in enumerate(zip(levels, _offsets(len(levels)), strict=True)):
@@ -88,13 +85,13 @@ class Interaction:
             if predictor.levels:  # each has a flat stretch of three places
                 grid, half = np.arange(len(predictor.levels)) + offset, 0.42 * _WIDTH / len(levels)
                 mean, lower, upper = mean[::3], lower[::3], upper[::3]
-                band = to_rgba(style["color"], 1.6 * _BAND)
+                band = to_rgba(style["color"], 1.6 * LEVEL_BAND)
                 ax.bar(grid, upper - lower, 2 * half, lower, color=band, linewidth=0, zorder=2.6)
                 ax.hlines(mean, grid - half, grid + half, style["color"], zorder=2.8)
             else:
-                band = to_rgba(style["color"], _BAND)
+                band = to_rgba(style["color"], LEVEL_BAND)
                 ax.fill_between(grid, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
-            ax.plot(grid, mean, zorder=2.8, path_effects=halo() * (self.result.n > 1000), **style)
+            ax.plot(grid, mean, zorder=2.8, path_effects=halo(self.result.n), **style)
             points.ring(ax, own, style["color"])
             legend[plain(f"{split}: {level}", 50)] = Line2D([], [], **style)
         return legend

@@ -24,9 +24,11 @@ from inlier.views.plots.points import Points, pairs
 from inlier.views.plots.scales import AxisScale
 
 MOST_NAMED = 60  # levels or rows, down the side of a forest plot
-_MOST_LINES, _MOST_DRAWN = 80, 2000  # levels
-_FACTOR = 10  # between a curve's least and greatest values, from which their axis is logarithmic
-_MOST_LABELS, _ROWS_FOR_A_LINE = 8, 40
+_MOST_INTERVALS = 2000  # levels, in a plot of their effects
+_MOST_LINES = 80  # levels, each drawn as a line over the data
+_MOST_LABELS = 8  # of those lines
+_ROWS_FOR_A_LINE = 40
+_LOG_AXIS_RATIO = 10  # of a curve's greatest value to its least, from which the axis is logarithmic
 
 
 def plot_levels(
@@ -38,7 +40,7 @@ def plot_levels(
 ) -> Figure:
     """Each level's effects with their 95% intervals, in a panel for each term."""
     levels = named_group(all_levels(result), group)
-    shown = _chosen(levels, _MOST_DRAWN)
+    shown = _chosen(levels, _MOST_INTERVALS)
     shown = shown[_places(*levels.estimates[:, shown, 0]).argsort()]
     count, places = len(levels.terms), np.arange(len(shown), dtype=float)
     figure = canvas.sized(figure, 0.6 + 0.45 * count, forest_height(len(shown)))
@@ -61,7 +63,7 @@ def plot_levels(
         below, above = (np.nan_to_num(each[known]) for each in (median - lower, upper - median))
         arrows = np.isinf(upper[known]) - 1.0 * np.isinf(lower[known])
         ends = np.r_[x - below, x + above]
-        by_factors = not levels.are_effects and ends.max() > _FACTOR * ends.min() > 0
+        by_factors = not levels.are_effects and ends.max() > _LOG_AXIS_RATIO * ends.min() > 0
         points = Points(
             pairs(x, places[known]),
             pairs(below, zeros),
@@ -80,7 +82,7 @@ def plot_levels(
         if named:
             rows = rows[(x[rows] < view[0, 0]) | (x[rows] > view[0, 1])]
         points.label(ax, view, rows, [names[row] for row in known[rows]])
-    ticks = slice(len(shown) * named)
+    ticks = slice(len(shown) if named else 0)
     axes[0].set_yticks(places[ticks], map(plain, names[ticks]), fontsize="small")
     axes[0].set_ylabel(
         plain(levels.group if named else f"{len(levels.labels):,} levels of {levels.group}")
@@ -131,13 +133,10 @@ def draw_level_lines(ax: Axes, result: Result, places: Floats, *, sideways: bool
     ax.add_collection(
         LineCollection(list(lines), colors=colours, linewidths=widths, zorder=2.6), autolim=False
     )
-    for line, at in list(zip(lines[suspect], shown[suspect], strict=True))[
-        : _MOST_LABELS * (not sideways)
-    ]:
-        name = plain(level_name(levels, int(at)))
+    for at in () if sideways else np.flatnonzero(suspect)[:_MOST_LABELS]:
         ax.annotate(
-            name,
-            tuple(line[-1]),
+            plain(level_name(levels, int(shown[at]))),
+            tuple(lines[at, -1]),
             (3, 0),
             textcoords="offset points",
             va="center",

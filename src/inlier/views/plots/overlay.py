@@ -17,14 +17,17 @@ from inlier.data.numerals import read_number
 from inlier.data.observations import Observations
 from inlier.results.bands import bands
 from inlier.results.result import Result
-from inlier.views.plots.canvas import plain, series_style
+from inlier.views.plots.canvas import LEVEL_BAND, plain, series_style
 from inlier.views.plots.points import Points
 from inlier.views.plots.predictors import Predictor
 
-MOST_NAMED = 12  # the styles that there are
-_MOST_BANDS, _BAND = 6, 0.18
-_GRID, _FOR_A_CYCLE, _MOST_PLACES = 300, 30, 300_000
-_DRAWS, _FEW_DRAWS = 1000, 100  # few, for a Python function that takes one call for each
+MOST_NAMED = 12  # levels, which is as many as there are styles
+_MOST_BANDS = 6
+_GRID = 300  # places along each level's curve
+_PLACES_FOR_A_CYCLE = 30
+_MOST_PLACES = 300_000  # for all levels together
+_DRAWS = 1000
+_FEW_DRAWS = 100  # for curves without bands
 
 
 def code_columns(observations: Observations) -> list[int]:
@@ -91,7 +94,7 @@ class Overlay:
             own = series_style(number)
             mean, lower, upper = self._bands([rows], [values], solution, _DRAWS)
             if len(grids) <= _MOST_BANDS:
-                band = to_rgba(own["color"], _BAND)
+                band = to_rgba(own["color"], LEVEL_BAND)
                 ax.fill_between(places, lower, upper, facecolor=band, linewidth=0, zorder=2.6)
             ax.plot(places, mean, zorder=2.8, **own)
             if points is not None:
@@ -125,7 +128,7 @@ class Overlay:
         if period := self.predictor.period:
             phases = np.linspace(0, 1, _GRID)
             return phases, period * (np.median(stored) // period + phases)
-        wanted = max(_GRID, _FOR_A_CYCLE * np.ptp(stored) / self._shortest_cycle)
+        wanted = max(_GRID, _PLACES_FOR_A_CYCLE * np.ptp(stored) / self._shortest_cycle)
         count = int(min(wanted, _MOST_PLACES / len(self._members)))
         low, high = scale.position(np.array([stored.min(), stored.max()]))
         even = scale.value(np.linspace(low, high, count))

@@ -19,7 +19,7 @@ from inlier.results.result import Result
 from inlier.views.levels import level_name
 from inlier.views.plots import canvas
 from inlier.views.plots.along import relation_along
-from inlier.views.plots.canvas import GREY, plain, series_style
+from inlier.views.plots.canvas import BAND, GREY, NEW_BAND, plain, series_style
 from inlier.views.plots.framing import Framing
 from inlier.views.plots.interaction import Interaction, with_splits
 from inlier.views.plots.levels import MOST_NAMED, draw_level_lines
@@ -36,7 +36,6 @@ from inlier.views.plots.steep import is_drawn_sideways, sideways_bands
 from inlier.views.rows import row_names
 
 Legend = dict[str, Any]  # label: handle
-_BAND, NEW_BAND = 0.25, 0.1  # opacities
 
 
 def points_of(result: Result, predictor: Predictor, threshold: float) -> Points:
@@ -154,13 +153,12 @@ class Panel:
             else relation_along(result, self.predictor, self.result.observations, view, solution)
         )
         fill = ax.fill_betweenx if sideways else ax.fill_between
-        narrow, wide = (to_rgba(style["color"], alpha) for alpha in (_BAND, NEW_BAND))
+        narrow, wide = (to_rgba(style["color"], alpha) for alpha in (BAND, NEW_BAND))
         if predictive:
             fill(grid, ends[2], ends[3], facecolor=wide, linewidth=0)
         edge = {"edgecolor": style["color"], "linewidth": 0.0 if predictive else 0.4}
         fill(grid, ends[0], ends[1], facecolor=narrow, zorder=2.7 - number / 100, **edge)
-        if result.n > 1000:  # the line must show against a solid cloud
-            style["path_effects"] = canvas.halo()
+        style["path_effects"] = canvas.halo(result.n)
         ax.plot(*((mean, grid) if sideways else (grid, mean)), zorder=2.8, **style)
         line = Line2D([], [], **series_style(number))
         return (Patch(facecolor=narrow, linewidth=0), line), Patch(facecolor=wide, linewidth=0)
@@ -212,5 +210,5 @@ def trusted_rows(result: Result) -> Mask:
 
 
 def inner_legend(ax: Axes, result: Result, legend: Legend) -> None:
-    place: Any = "best" if result.n <= 1000 else "upper left"  # the search for the best is slow
+    place: Any = "upper left" if result.n > canvas.DENSE else "best"  # which is slow to find
     ax.legend(legend.values(), legend, loc=place, fontsize="small")

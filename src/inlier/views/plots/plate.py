@@ -77,7 +77,7 @@ def _nodes(model: Model) -> dict[str, _Node]:
         for number, prior in enumerate(priors)
     }
 
-    height = _TOP - 0.14 * bool(population)
+    height = _TOP - 0.14 if population else _TOP
     title = "relation" if model.link.is_plain else model.link.applied_to("mean")
     nodes["relation"] = _Node(title, "", "response", (_LATENT, height))
     if variables := ", ".join(observations.design.variables):

@@ -16,17 +16,18 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.model.links import LINKS
 from inlier.results.outliers import INVESTIGATE, OUTLIER
-from inlier.views.plots.canvas import GREY, PROBABILITY, ink, plain, with_unit
+from inlier.views.plots.canvas import DENSE, GREY, PROBABILITY, ink, plain, with_unit
 from inlier.views.plots.cuts import cut_style, draw_cuts
 from inlier.views.plots.labels import add_labels
 from inlier.views.plots.predictors import Predictor
 from inlier.views.plots.scales import AxisScale
 
 MOST_LABELS = 24
-_MOST_BARS = 1000  # rows; past this, bars and outlines would hide the points
 _REACH = 8  # how many spans of the trusted rows another may lie from them and still set the scale
 _SHADES = 20
-_CROWD, _CELLS, _FILL_A_CELL = 100_000, 200, 32  # points; cells along an axis; points
+_CROWD = 100_000  # rows; with more, they are thinned on a grid
+_CELLS = 200  # along each axis of that grid
+_POINTS_IN_A_CELL = 32  # that are kept
 _MARKERS = "osD"  # inlier, investigate, outlier
 _ARROW = np.array([(0, 0), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7)])
 _ARROW_STEPS = [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO]
@@ -112,7 +113,7 @@ class Points:
             core = values[trusted] if trusted.any() else values
             span = np.ptp(core) or np.ptp(values) or abs(core[0]) or 1.0
             near = (values >= core.min() - _REACH * span) & (values <= core.max() + _REACH * span)
-            if len(values) > _MOST_BARS:  # a long tail must not squeeze the rest
+            if len(values) > DENSE:  # a long tail must not squeeze the rest
                 low, high = np.quantile(values[near][:: 1 + len(values) // _CROWD], [0.01, 0.99])
                 near &= np.abs(values - (low + high) / 2) <= 1.25 * (high - low)
                 low, high = values[near].min(), values[near].max()
@@ -130,7 +131,7 @@ class Points:
 
     def ring(self, ax: Axes, rows: Ints, colour: Any) -> None:
         """Outline some points in the colour of their level. Their own is their probability."""
-        dense, verdicts = len(self.at) > _MOST_BARS, self.verdicts[rows]
+        dense, verdicts = len(self.at) > DENSE, self.verdicts[rows]
         style = {"ms": 1.6 * self._size, "mec": "none", "mfc": colour, "rasterized": dense}
         for verdict in np.unique(verdicts).tolist():
             at = self.at[rows[verdicts == verdict]]
@@ -149,12 +150,12 @@ class Points:
             places = ((scale.position(at) - low) * (_CELLS / (high - low)) + 1).clip(0, _CELLS + 1)
             cells = cells * (_CELLS + 2) + places.astype(np.int64)
         chances = np.random.default_rng(0).random(len(cells))
-        rows = np.flatnonzero(chances * np.bincount(cells)[cells] < _FILL_A_CELL)
+        rows = np.flatnonzero(chances * np.bincount(cells)[cells] < _POINTS_IN_A_CELL)
         arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, **{name: each[rows] for name, each in arrays.items()})  # type: ignore[arg-type]
 
     def _draw(self, ax: Axes, view: Floats, size: float) -> None:
-        at, dense = self._within(view, self.at), len(self.at) > _MOST_BARS
+        at, dense = self._within(view, self.at), len(self.at) > DENSE
         outside = (at != self.at).any(axis=1)
         if self.cuts is not None:
             draw_cuts(ax, self.at[:, 1 - self.response_axis], self.cuts, self.response_axis)
@@ -194,7 +195,7 @@ class Points:
 
     def notable(self, view: Floats) -> Ints:
         """The rows to label, most pressing first. Where there is a crowd, names would not help."""
-        slack = np.ptp(view, axis=1) * (len(self.at) > _MOST_BARS)  # a tail is not a typo
+        slack = np.ptp(view, axis=1) if len(self.at) > DENSE else 0  # a long tail needs no names
         low, high = view.min(axis=1) - slack, view.max(axis=1) + slack
         outside = ((self.at < low) | (self.at > high)).any(axis=1)
         ranks = 3 * outside + self.verdicts
@@ -203,7 +204,7 @@ class Points:
         return np.asarray(rows[np.argsort(-ranks[rows], kind="stable")])
 
     def label(self, ax: Axes, view: Floats, rows: Ints, names: list[str]) -> None:
-        at, others = self._within(view, self.at[rows]), self.at[:: 1 + len(self.at) // _MOST_BARS]
+        at, others = self._within(view, self.at[rows]), self.at[:: 1 + len(self.at) // DENSE]
         texts = [
             name + "".join(f" ({value:.4g})" for value in true[true != shown])
             for name, true, shown in zip(names, self.at[rows], at, strict=True)
@@ -217,7 +218,7 @@ class Points:
             1: (f"investigate (p ≥ {INVESTIGATE:g})", 0.4),
         }
         style: dict[str, Any] = {"ls": "", "ms": 5.5, "mec": ink(), "mew": 0.5}
-        cut = [Line2D([], [], label="truncation", **cut_style())] * (self.cuts is not None)
+        cut = [] if self.cuts is None else [Line2D([], [], label="truncation", **cut_style())]
         return cut + [
             Line2D([], [], marker=_MARKERS[kind], mfc=PROBABILITY(p), label=plain(text), **style)
             for kind, (text, p) in keys.items()

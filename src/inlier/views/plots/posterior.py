@@ -59,20 +59,18 @@ def plot_traces(
 
 
 def plot_corner(
-    fits: Result | Mapping[str, Result],
+    fits: Mapping[str, Result],
     figure: Figure | None = None,
     *,
     parameters: Sequence[str] | None = None,
 ) -> Figure:
     """The 68% and 95% regions of each pair of parameters."""
-    named = {"": fits} if isinstance(fits, Result) else fits
-    results = list(named.values())
-    known = results[0].draws if results else ()
-    shared = [name for name in known if all(name in each.draws for each in results)]
+    results = list(fits.values())
+    shared = [name for name in results[0].draws if all(name in each.draws for each in results)]
     names = _checked(parameters or shared[:MOST_CORNERS], results)
     size, labels = len(names), _labels(results)
     figure = sized(figure, 0.65 + 0.14 * size, 0.7 + 0.2 * size)
-    series = _series(named, names)
+    series = _series(fits, names)
     draws = list(series.values())
     grid = figure.add_gridspec(size, size)
     for column, row in combinations_with_replacement(range(size), 2):
@@ -106,8 +104,8 @@ def _series(fits: Mapping[str, Result], names: list[str]) -> dict[str, dict[str,
     series = {}
     for title, result in fits.items():
         for number, solution in enumerate(result.solutions, 1):
-            which = f" solution {number} ({solution.probability:.0%})" * (len(result.solutions) > 1)
-            series[f"{title}{which}".strip()] = {
+            label = f"{title} solution {number} ({solution.probability:.0%})".strip()
+            series[label if len(result.solutions) > 1 else title] = {
                 name: result.draws[name].ravel()[solution.positions]
                 for name in names
                 if name in result.draws

@@ -12,8 +12,9 @@ from inlier.views.plots.grid import GridStyle, Tile, draw_tile
 from inlier.views.report.pictures import data_url
 from inlier.views.screen import Screen
 
-_INCHES, _PIXELS = (2.9, 1.9), 520
-_PANEL = 0.2, 0.2, 0.77, 0.73
+_INCHES = 2.9, 1.9  # of each group's picture
+_PIXELS = 520  # across it
+_PANEL = 0.2, 0.2, 0.77, 0.73  # the left, bottom, width and height of its axes
 
 
 def group_rows(screen: Screen, tiles: Iterable[Tile], style: GridStyle) -> Iterator[dict[str, Any]]:

@@ -41,7 +41,7 @@ def methods(result: Result, threshold: float) -> tuple[str, list[str]]:
 
 def _model(result: Result) -> Iterator[str]:
     model, dropped = result.model, result.dropped
-    left_out = f" (leaving out {dropped:,} with missing values)" * bool(dropped)
+    left_out = f" (leaving out {dropped:,} with missing values)" if dropped else ""
     yield (
         f"We fitted {model.title} to {result.n:,} rows{left_out} with inlier {__version__}, "
         f"using {model.distribution.summary} and {model.contamination.summary}."
@@ -52,7 +52,7 @@ def _model(result: Result) -> Iterator[str]:
     if meaning := model.predictors.meaning:
         yield meaning
     priors = "; ".join(f"{name} ~ {prior}" for name, prior in model.prior_rows())
-    source = " (scaled as in Gelman 2008)" * result.spec.gelman
+    source = " (scaled as in Gelman 2008)" if result.spec.gelman else ""
     yield f"The priors{source} were: {priors}."
 
 

@@ -21,12 +21,13 @@ from inlier.results.sensitivity import PRIOR_FACTOR
 from inlier.text import printable
 from inlier.views.answer import answer_tables
 from inlier.views.latex import latex_table
+from inlier.views.layout import Rows
 from inlier.views.levels import level_sentences
 from inlier.views.method_bias import bias_rows
 from inlier.views.report import tables
 from inlier.views.report.methods import methods
 from inlier.views.rows import few_names
-from inlier.views.side_by_side import Rows, parameter_rows
+from inlier.views.side_by_side import parameter_rows
 
 _NAMES_WIDTH = 240
 _MANY_ROWS = 50_000

@@ -29,7 +29,7 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
     figures["data"] = plots.draw_data(result.observations, blank())
     figures["traces"] = plots.plot_traces(result, blank())
     figures["corner"] = plots.plot_corner(
-        dict(reversed(list(fits.items()))) if fits else result, blank()
+        dict(reversed(list(fits.items()))) if fits else {"": result}, blank()
     )
     figures["model"] = sized(blank(), *plate_size(result))
     plots.plot_model(result, figures["model"].add_subplot())

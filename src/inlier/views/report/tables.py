@@ -18,9 +18,9 @@ from inlier.results.result import Result
 from inlier.results.sensitivity import variants
 from inlier.text import shortened
 from inlier.views.estimates import estimates
+from inlier.views.layout import NONE, Rows
 from inlier.views.numbers import Precision, probability
-from inlier.views.rows import NONE, few_names, flags, row_names
-from inlier.views.side_by_side import Rows
+from inlier.views.rows import few_names, flags, row_names
 
 MOST_ROWS = 1000
 _LARGE_SHIFT = 1.0  # in the fit's σ
@@ -68,7 +68,7 @@ def sensitivity(result: Result, threshold: float) -> tuple[Rows, list[str]]:
         ]
         rows.append(
             [
-                each.name + " (not converged)" * (not each.result.converged),
+                each.name if each.result.converged else f"{each.name} (not converged)",
                 *(value.text for value in estimates(each.result)[: len(names)]),
                 NONE if len(rows) == 1 else f"{each.shift:.1f}σ",
                 flags(each.result, threshold),

@@ -63,9 +63,7 @@ class CurveRelation(Relation):
     unfelt: tuple[str, ...] = ()  # parameters that the curve does not feel at its best fit
     parametrisation: Parametrisation = Parametrisation()  # noqa: RUF009 (it is frozen)
     ascending: tuple[tuple[int, int], ...] = ()  # pairs of values that must be in this order
-    periods: tuple[
-        tuple[float, ...], ...
-    ] = ()  # (index, power, factor) of each: see `cycle_lengths`
+    periods: tuple[tuple[float, ...], ...] = ()  # (index, power, factor): see `cycle_lengths`
     request: CurveRequest | None = None
     location: CurveOptima | None = None
     extremes: Ints | None = None  # the rows on its highest peak and in its deepest dip
@@ -113,7 +111,7 @@ class CurveRelation(Relation):
             np.ones(len(rows)),
             np.empty(0, dtype=np.int64),
             request.limits,
-            SEARCH_TAIL * robust,
+            SEARCH_TAIL if robust else 0.0,
         )
         with np.errstate(all="ignore"):
             found = locate(

@@ -36,7 +36,7 @@ class CurveFitter:
 
     def _released(self, fit: Floats, weights: Floats) -> list[Floats]:
         """A ridge that was open to the search may have an end under this kind of noise."""
-        tail, inverse_sd = SEARCH_TAIL * self._robust, np.sqrt(weights / weights.max())
+        tail, inverse_sd = SEARCH_TAIL if self._robust else 0.0, np.sqrt(weights / weights.max())
         projection = replace(self.projection, inverse_sd=inverse_sd, tail=tail)
         start = projection(fit[:, None], np.ones((len(weights), 1)), 4)
         held = descend(projection, start, 10, moving=self._moving)

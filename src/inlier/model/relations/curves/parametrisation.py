@@ -49,7 +49,7 @@ class Shear:
             return f" × {names[self.source]}^{self.slope:g}"
         term = f"{abs(self.slope):.10g}{' ' if self.power > 0 else ' / '}{names[self.source]}"
         if self.multiplies:
-            return f" × exp({'-' * (self.slope < 0)}{term})"
+            return f" × exp({'-' if self.slope < 0 else ''}{term})"
         return f" {'-' if self.slope < 0 else '+'} {term}"
 
 

@@ -83,7 +83,7 @@ def _frequency(curve: Curve, trials: Trials, contexts: Floats, index: int) -> Fr
 
     start, (low, high) = trials.start[index], trials.limits[:, index]
     sign = -1.0 if high <= 0 or (start < 0 and low < 0) else 1.0
-    anchors = [abs(start)] * bool(abs(start) > 0)
+    anchors = [abs(start)] if abs(start) > 0 else []
     # Far from its start, a function that takes single calls may well take very long.
     if curve.batched or not anchors:
         anchors += [trials.spans[0] / 8, 8 / trials.spans[0]]

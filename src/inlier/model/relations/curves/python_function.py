@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -78,20 +78,21 @@ class FunctionCurve(Curve):
         if several and (curves := self._batch(parameters, x)) is not None:
             return curves
         # quad complains of every NaN. A batched function runs on threads, where this is unsafe.
-        with nullcontext() if self.batched else warnings.catch_warnings(action="ignore"):
-            return np.array([self._single(vector, x) for vector in parameters.T])
+        quiet = nullcontext() if self.batched else warnings.catch_warnings(action="ignore")
+        curves = np.empty((parameters.shape[1], x.shape[1]))
+        with quiet, np.errstate(all="ignore"):
+            for number, vector in enumerate(parameters.T):
+                curves[number] = self._evaluated(vector, x)
+        return curves
 
-    def _call(self, x: Floats, parameters: Any) -> Any:
+    def _call(self, x: Floats, parameters: Any) -> Floats:
         arguments = list(parameters)
         for position, value in self._held:
             arguments.insert(position, value)
-        with np.errstate(all="ignore"):
-            result = np.asarray(
-                self._function((x[0] if self._one_predictor else x).copy(), *arguments)
-            )
-        return (
-            np.where(result.imag == 0, result.real, np.nan) if np.iscomplexobj(result) else result
-        )
+        result = np.asarray(self._function((x[0] if self._one_predictor else x).copy(), *arguments))
+        if result.dtype.kind == "c":
+            result = np.where(result.imag == 0, result.real, np.nan)
+        return result.astype(float, copy=False)
 
     def _batch(self, parameters: Floats, x: Floats) -> Floats | None:
         """All vectors in one call, if the function broadcasts and agrees with a single call."""
@@ -109,7 +110,8 @@ class FunctionCurve(Curve):
         """`parameters` is (parameter, vector, row or 1), and is the same within each `tested`."""
         singles = [parameters[:, -1, rows][:, 0].copy() for rows in tested]
         try:
-            curves = self._call(x, parameters).astype(float, copy=False)
+            with np.errstate(all="ignore"):
+                curves = self._call(x, parameters)
             curves = np.broadcast_to(curves, (parameters.shape[1], x.shape[1]))
         except Exception:  # single calls will show whether this is a fault of the function's own
             return None
@@ -122,22 +124,23 @@ class FunctionCurve(Curve):
         return curves
 
     def _single(self, vector: Floats, x: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(self._evaluated(vector, x), x.shape[1])
+
+    def _evaluated(self, vector: Floats, x: Floats) -> Floats | float:
+        """A value for each row, or one for all."""
         try:
-            curve = self._call(x, vector).astype(float, copy=False)
+            curve = self._call(x, vector)
         except Exception as error:
-            if (
-                self._forgives
-                or isinstance(error, OverflowError | ZeroDivisionError)
-                or _is_domain_error(error)
-            ):
-                return np.full(x.shape[1], np.nan)
+            if self._forgives or _means_not_finite(error):
+                return np.nan
             self._say_where(error, vector)
             raise
-        if curve.size not in (1, x.shape[1]):
-            if self._forgives:
-                return np.full(x.shape[1], np.nan)
-            raise InputError(f"The function gave {curve.size} values for {x.shape[1]} rows.")
-        return np.broadcast_to(curve.reshape(-1), x.shape[1])
+        if curve.size in (1, x.shape[1]):
+            return curve.ravel()
+        if self._forgives:
+            return np.nan
+        raise InputError(f"The function gave {curve.size} values for {x.shape[1]} rows.")
 
     def _say_where(self, error: Exception, vector: Floats) -> None:
         pairs = zip(self._names, vector.tolist(), strict=True)
@@ -149,37 +152,22 @@ class FunctionCurve(Curve):
         error.add_note("If the function cannot take such values, exclude them with `bounds`.")
 
 
-def _is_domain_error(error: Exception) -> bool:
-    """The `math` module's way to say NaN."""
-    return isinstance(error, ValueError) and _wording(error) in _domain_wordings()
+def _means_not_finite(error: Exception) -> bool:
+    """Whether it is how plain Python says what NumPy says with NaN or infinity."""
+    is_domain_error = isinstance(error, ValueError) and _wording(error) in _domain_wordings()
+    return is_domain_error or isinstance(error, OverflowError | ZeroDivisionError)
 
 
 @cache
 def _domain_wordings() -> frozenset[str]:
     """Releases of Python word these anew, so they are learnt from the one that is running."""
-    unary = [
-        "acos",
-        "acosh",
-        "asin",
-        "atanh",
-        "cos",
-        "gamma",
-        "lgamma",
-        "log",
-        "log10",
-        "log1p",
-        "log2",
-        "sin",
-        "sqrt",
-        "tan",
-    ]
-    outside = -2.0, -1.0, 0.0, math.inf, -math.inf
-    calls: list[tuple[str, tuple[float, ...]]] = [(name, (x,)) for name in unary for x in outside]
-    calls += [("pow", (-1.0, 0.5)), ("fmod", (1.0, 0.0)), ("remainder", (1.0, 0.0)), ("log", (0,))]
+    unary = math.acos, math.acosh, math.atanh, math.gamma, math.log, math.log1p, math.sin, math.sqrt
+    calls = [partial(each, x) for each in unary for x in (-2.0, 0.0, 0, math.inf, -math.inf)]
+    calls.append(partial(math.pow, -1.0, 0.5))
     wordings = set()
-    for name, arguments in calls:
+    for call in calls:
         try:
-            getattr(math, name)(*arguments)
+            call()
         except ValueError as error:
             wordings.add(_wording(error))
     return frozenset(wordings)

@@ -23,7 +23,7 @@ from inlier.model.relations.curves.trials import LENGTH, LOCATION
 from inlier.model.robust import MAD_TO_SD, median, median_filter
 
 MOST_KEPT = 8
-_ROWS = 96, 256, 256, 1000  # that the rounds look at, the last for all later ones
+_ROWS = 96, 256, 256, 1000  # that each round looks at; later rounds are like the last
 _PASSES = 3  # of reweighting, for a trial that is only to be scored
 _TRIALS_FOR_A_CYCLE = 4
 _MOST_SINGLE_CALLS = 1500  # in a scan
@@ -46,24 +46,27 @@ class CurveSearch:
         self._starts = (12 if costly else 32) if projection.curve.batched else 6
         self._start_is_best = False  # whether the user's own start led to the best fit
         self._profiles: dict[int, tuple[Floats, Floats]] = {}
-        self.agreeing = 0
+        self.agreeing = 0  # how many starts have ended on the best fit
 
     def run(self) -> Projected:
         """Distinct fits to all rows, the best first; none if the curve is nowhere finite."""
         form, size, batched = self._form, len(self._whole.nonlinear), self._whole.curve.batched
-        least = 1 + (size > 3 or len(form.frequencies) > 1) * batched
+        least = 2 if batched and (size > 3 or len(form.frequencies) > 1) else 1  # rounds
+        most = 1 if not size else min(3 + 2 * size, 10) if batched else 3
         best, idle, kept = math.inf, 0, None
-        for number in range(min(3 + 2 * size, 10) if size and batched else 1 + 2 * bool(size)):
+        for number in range(most):
             rows = self._rows(_ROWS[min(number, len(_ROWS) - 1)])
             found = self._round(number, rows, kept)
             scores = self._scores(found)
             if kept is not None:
                 found = Projected.joined(kept, found)
                 scores = np.append(self._scores(kept), scores)
-            improved = scores.min() < best - _SAME_CHI2
+            idle += 1
+            if scores.min() < best - _SAME_CHI2:
+                idle = self.agreeing = 0
             fresh = scores[0 if kept is None else len(kept.loss) :]
-            self.agreeing = self.agreeing * (not improved) + self._agreeing(fresh, scores.min())
-            idle, best, kept = (idle + 1) * (not improved), scores.min(), _distinct(found, scores)
+            self.agreeing += self._agreeing(fresh, scores.min())
+            best, kept = scores.min(), _distinct(found, scores)
             if not len(kept.loss):
                 kept = None
                 continue
