@@ -13,6 +13,7 @@ from scipy import stats
 import inlier
 from benchmarks import unknowns
 from inlier.cli import main
+from inlier.results.inversion.calibration import Calibration
 
 X = np.repeat(np.linspace(0, 10, 6), 5)
 Y = 3 + 2 * X + np.random.default_rng(0).normal(0, 0.2, 30)
@@ -72,6 +73,45 @@ def test_a_wild_replicate_is_left_out_and_a_split_pair_is_ambiguous(line):
     assert found.loc["b", ["status", "lower", "upper"]].tolist() == pytest.approx(
         ["ambiguous", 0.8, 8.2], abs=0.1
     )
+
+
+def test_a_lone_split_pair_is_ambiguous(line):
+    assert line.invert([[5, 19]]).status.tolist() == ["ambiguous"]
+
+
+@pytest.mark.parametrize("replicates", [2, 3])
+def test_skewed_noise_makes_no_good_replicate_wild(replicates):
+    rng, x = np.random.default_rng(0), np.linspace(1, 100, 300)
+    fit = inlier.fit_line(x, 3 * x + rng.lognormal(0, 0.6, 300), draws=100)
+    assert "skewed" in fit.noise.index[0]
+    readings = 3 * rng.uniform(20, 80, (200, 1)) + rng.lognormal(0, 0.6, (200, replicates))
+    readings[0, 0] += 200
+    found = fit.invert(readings)
+    doubted = (found.left_out > 0) | (found.status != "ok")
+    assert doubted[0]
+    assert doubted[1:].sum() <= 4  # where one in 200 is expected
+
+
+def test_many_standards_are_read_back_at_little_cost(monkeypatch):
+    rng, x = np.random.default_rng(0), np.linspace(1, 100, 3000).repeat(2)
+    plate = np.tile(["a", "a", "b", "b"], 1500)
+    y = 2 + 3 * x + 5 * (plate == "b") + rng.normal(size=6000)
+    fit = inlier.fit("y ~ x + plate", {"x": x, "y": y, "plate": plate}, model="normal")
+    law, sizes = Calibration.law, []
+
+    def counted(self, readings, x, values, *more):
+        sizes.append(len(readings.y) * values.size)
+        return law(self, readings, x, values, *more)
+
+    monkeypatch.setattr(Calibration, "law", counted)
+    found = fit.recoveries().query("status == 'ok'").sort_index(level="x")
+    assert sum(sizes) < 500 * len(y)  # solving for each standard would take 20,000 for a reading
+    own = pd.Series((y - 2 - 5 * (plate == "b")) / 3).groupby(x).mean()
+    assert len(found) > 2980
+    assert found["median"].to_numpy() == pytest.approx(
+        own[found.index.get_level_values("x")], abs=0.03
+    )
+    assert (found.upper - found.lower).to_numpy() == pytest.approx(2 * 1.96 / 3 / 2**0.5, rel=0.04)
 
 
 def test_a_line_with_no_slope_places_nothing():

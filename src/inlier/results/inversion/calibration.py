@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,16 +21,21 @@ from inlier.errors import InputError
 from inlier.model.distributions.base import Law
 from inlier.model.layout import Values
 from inlier.model.robust import INTERVAL
-from inlier.results.inversion.readings import Readings, standards
+from inlier.results.inversion.readings import Readings, codes_of, standards
 from inlier.results.inversion.shared_error import variance_parts
 from inlier.results.result import BLOCK_FLOATS, Result
 from inlier.text import listing, quoted
 
-_DRAWS, _FEW_DRAWS, _DRAWS_OF_A_FUNCTION = 2000, 64, 500
-_STEPS, _FINE_STEPS, _MOST_TURNS = 33, 4001, 200
-_BEYOND = np.geomspace(0.02, 100, 14)  # in spans of the standards
-_CERTAIN = 1e-9
-_SETTLED = 0.08  # an sd of a score over the draws, with which a few give it to within 0.01
+_DRAWS = 2000
+_DRAWS_OF_A_FUNCTION = 500  # which takes one call for each
+_FEW = 8, 64, 256  # draws, which serve where a score varies little between them
+MANY_STANDARDS = 1000  # with more, the relation and the noise are known closely
+_SCORE_ERROR = 0.01  # the Monte Carlo error at which a score needs no more draws
+_STEPS = 33  # of the grid across the range
+_FINE_STEPS = 4001  # on which peaks and dips are sought
+_MOST_TURNS = 200
+_BEYOND = np.geomspace(0.02, 100, 14)  # the grid outside the range, in spans of the standards
+_CERTAIN = 1e-9  # no probability is nearer to 0 or 1
 
 
 def sought_variable(result: Result, asked: str | None, table: Table | None = None) -> str:
@@ -75,15 +80,25 @@ class Calibration:
         self.low, self.high = _range(within, self.known)
         values = result.joint.values
         most = _DRAWS if model.relation.thread_safe else _DRAWS_OF_A_FUNCTION
-        self.values, self.few_values = (
-            values.take(evenly(min(count, values.size), values.size))
-            for count in (most, _FEW_DRAWS)
-        )
+        # Ever larger sets of draws. A score takes the first that settles it.
+        self._draws = [values.take(evenly(min(n, values.size), values.size)) for n in (*_FEW, most)]
+        self.fewest_values, self.few_values, _, self.values = self._draws
+        if result.n <= MANY_STANDARDS or exact:
+            del self._draws[0]
 
     @property
     def starts_at_blank(self) -> bool:
         """If so, x is an amount, and no less is possible."""
         return self.low == 0
+
+    @cached_property
+    def is_gaussian(self) -> bool:
+        """If so, replicates tell no more than their mean does."""
+        one = standards(self.result, self.variable).of(np.zeros(3, dtype=np.int64))
+        with np.errstate(all="ignore"):
+            law = self.law(one, self.known[[0, 0, 0]], self.few_values)
+            z = np.array([[-3.0], [0.5], [4.0]])
+            return np.allclose(law.normal_scores(law.mean + z * law.sd), z, rtol=0, atol=1e-4)
 
     @cached_property
     def grid(self) -> Floats:
@@ -135,6 +150,13 @@ class Calibration:
 
         return _in_blocks(block, readings, np.arange(len(x)), x, self.few_values.size)
 
+    def means_along(self, readings: Readings, x: Floats) -> Floats:
+        """(reading, place): as `mean`, on each reading's own curve."""
+        curves = codes_of(len(readings.y), *readings.others.values())
+        rows = np.unique(curves, return_index=True)[1].repeat(len(x))
+        means = self.mean(readings.take(rows, np.arange(len(rows))), np.resize(x, len(rows)))
+        return means.reshape(-1, len(x))[curves]
+
     def surely_rises(self, readings: Readings, start: Floats, end: Floats) -> Mask:
         """For each unknown, whether the relation is surely higher at its `end` than its `start`."""
         with np.errstate(all="ignore"):
@@ -150,40 +172,41 @@ class Calibration:
         the posterior's draws. Replicates are joined by the sum of their Normal scores, which has
         that same law whatever the kind of noise.
         """
+        scores, needed = np.empty(len(x)), np.zeros(len(x))  # draws, or NaN once it is settled
+        for values, parts in zip(self._draws, self._variance_parts, strict=True):
+            due = np.flatnonzero(needed <= (np.inf if values is self.values else values.size))
+            work = partial(self._scores, values=values, parts=parts)
+            found = _in_blocks(work, readings, unknowns[due], x[due], values.size)
+            scores[due], variance = found.reshape(-1, 2).T
+            if rough:
+                break
+            wanted = np.inf if self.exact else np.fmin(variance / _SCORE_ERROR**2, np.inf)
+            needed[due] = np.where(wanted < values.size, np.nan, wanted)
+        return scores
 
-        def block(these: Readings, x: Floats) -> Floats:
-            z, shares = self._drawn_scores(these, x, few=True)
-            centre = np.vecdot(shares, z)
-            variance = np.vecdot(shares, (z - centre[:, None]) ** 2)
-            scores = np.asarray(centre / np.sqrt(variance + (1e-300 if self.exact else 1)))
-            if not rough:
-                unsettled = np.flatnonzero(self.exact | ~(variance < _SETTLED**2))
-                scores[unsettled] = _in_blocks(
-                    closely, these, unsettled, x[unsettled], self.values.size
-                )
-            return scores
-
-        def closely(these: Readings, x: Floats) -> Floats:
-            z, shares = self._drawn_scores(these, x, few=False)
-            chances = np.vecdot(shares, (1 + np.sign(z)) / 2 if self.exact else ndtr(z))
-            return np.asarray(ndtri(chances.clip(_CERTAIN, 1 - _CERTAIN)))
-
-        return _in_blocks(block, readings, unknowns, x, self.few_values.size)
-
-    def _drawn_scores(self, readings: Readings, x: Floats, *, few: bool) -> tuple[Floats, Floats]:
-        """(unknown, draw), and each draw's weight: zero where the relation has no value."""
-        law, y = self.law(readings, x, self.few_values if few else self.values), readings.y[:, None]
-        own, shared = self._variance_parts[few]
+    def _scores(
+        self, readings: Readings, x: Floats, values: Values, parts: tuple[Floats, Floats]
+    ) -> Floats:
+        """(unknown, 2): its score from these draws, and the variance of the draws' own scores."""
+        law, y, (own, shared) = self.law(readings, x, values), readings.y[:, None], parts
         z = readings.means(y - law.mean if self.exact else law.normal_scores(y))
-        z = z / np.sqrt(own / readings.counts[:, None] + shared)
-        if (finite := np.isfinite(z)).all():
-            return z, np.full(z.shape[1], 1 / z.shape[1])
-        counts = np.where(finite.mean(axis=1) > 0.5, finite.sum(axis=1), 0)
-        return np.where(finite, z, 0.0), finite / counts[:, None]
+        z = z / np.sqrt(own / readings.replicates[:, None] + shared)
+        weights = np.full(values.size, 1 / values.size)
+        if not (finite := np.isfinite(z)).all():  # where the relation has no value
+            counts = np.where(finite.mean(axis=1) > 0.5, finite.sum(axis=1), 0)
+            z, weights = np.where(finite, z, 0.0), finite / counts[:, None]
+        centre = np.vecdot(weights, z)
+        variance = np.vecdot(weights, (z - centre[:, None]) ** 2)
+        if values is self.values:
+            chances = np.vecdot(weights, (1 + np.sign(z)) / 2 if self.exact else ndtr(z))
+            scores = ndtri(chances.clip(_CERTAIN, 1 - _CERTAIN))
+        else:  # few draws give only their mean and variance
+            scores = centre / np.sqrt(variance + (1e-300 if self.exact else 1))
+        return np.column_stack([scores, variance])
 
     @cached_property
     def _variance_parts(self) -> list[tuple[Floats, Floats]]:
-        return [variance_parts(self.result, each.size) for each in (self.values, self.few_values)]
+        return [variance_parts(self.result, each.size) for each in self._draws]
 
     def _covariates(self, readings: Readings, x: Floats) -> Covariates:
         table = as_table(readings.others | {self.variable: x})
@@ -206,11 +229,10 @@ def _in_blocks(
     x: Floats,
     draws: int,
 ) -> Floats:
-    ends = (readings.counts[unknowns] * draws).cumsum() // (BLOCK_FLOATS // 16)
-    blocks = np.split(np.arange(len(x)), np.flatnonzero(np.diff(ends)) + 1)
     with np.errstate(all="ignore"):
-        found = [work(readings.of(unknowns[each]), x[each]) for each in blocks if len(each)]
-    return np.concatenate([np.empty(0), *found])
+        blocks = readings.batches(unknowns, BLOCK_FLOATS // (16 * draws))
+        found = [work(these, x[some]) for some, these in blocks]
+    return np.concatenate(found) if found else np.empty(0)
 
 
 def _range(within: Any, known: Floats) -> tuple[float, float]:

@@ -15,9 +15,22 @@ _TOLERANCE = 0.005  # of an interval's width, which is about its Monte Carlo err
 
 
 def solve_many(calibration: Calibration, readings: Readings, *, beyond: bool = False) -> Inversions:
-    """As `solve`. A gap between solved readings is halved until its middle lies on their line."""
-    if len(readings.y) < 4 * _FIRST_NODES or not readings.differ_only_in_y:
-        return solve(calibration, readings, beyond=beyond)
+    """As `solve`, but by interpolation among any large set that was measured alike."""
+    if calibration.exact or calibration.is_gaussian:
+        readings = readings.as_means()
+    found = Inversions.missing(len(readings.counts))
+    sets = np.where(readings.counts == 1, readings.conditions[readings.starts] + 1, 0)
+    is_large = (np.bincount(sets)[sets] >= 4 * _FIRST_NODES) & (sets > 0)
+    for code in np.unique(sets[is_large]):
+        members = np.flatnonzero(sets == code)
+        found.put(members, _interpolated(calibration, readings.of(members), beyond))
+    rest = np.flatnonzero(~is_large)
+    found.put(rest, solve(calibration, readings.of(rest), beyond=beyond))
+    return found
+
+
+def _interpolated(calibration: Calibration, readings: Readings, beyond: bool) -> Inversions:
+    """A gap between solved readings is halved until its middle lies on their line."""
     y, firsts, of_reading = np.unique(readings.y, return_index=True, return_inverse=True)
     found, solved = Inversions.missing(len(y)), np.zeros(len(y), dtype=bool)
 

@@ -15,9 +15,10 @@ from inlier.results.inversion.readings import Readings
 
 OK, BELOW, ABOVE, AMBIGUOUS, MISSING = "ok", "below", "above", "ambiguous", "missing"
 _RULED_OUT = 4.0  # a rough score beyond this needs no closer look
-_TOLERANCE, _MOST_STEPS = 4e-3, 60  # of a root, in its score
+_TOLERANCE = 4e-3  # of a root, in its score
+_MOST_STEPS = 60
 _WIGGLE = 0.02  # of a relation's range; a lesser turn is no turn
-_UNKNOWNS_AT_ONCE = 1000
+READINGS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,17 @@ def solve(
 ) -> Inversions:
     """With `beyond`, a value outside the range counts as read if its interval has both ends, and
     one that lacks an end keeps its median."""
-    count = len(readings.counts)
+    count, reach = len(readings.counts), float(ndtri((1 + level) / 2))
     found = Inversions.missing(count)
-    for first in range(0, count, _UNKNOWNS_AT_ONCE):
-        some = np.arange(first, min(first + _UNKNOWNS_AT_ONCE, count))
-        reach = float(ndtri((1 + level) / 2))
-        found.put(some, _solve(calibration, readings.of(some), reach, beyond))
+    for some, these in readings.batches(np.arange(count), READINGS_AT_ONCE):
+        found.put(some, _solve(calibration, these, reach, beyond))
     return found
 
 
 def _solve(calibration: Calibration, readings: Readings, reach: float, beyond: bool) -> Inversions:
     grid, count = calibration.grid, len(readings.counts)
     unknowns, x = np.repeat(np.arange(count), len(grid)), np.tile(grid, count)
-    means = calibration.mean(readings.of(unknowns), x).reshape(count, -1)
+    means = readings.means(calibration.means_along(readings, grid))
     scores = calibration.scores(readings, unknowns, x, rough=True)
     crossing = np.diff(np.sign(scores)) != 0
     near = (np.abs(scores) < _RULED_OUT) | np.r_[crossing, False] | np.r_[False, crossing]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,7 @@ class Readings:
     side: Floats  # +1 where the response is below y, −1 where it is above
     size: Floats | None  # trials or exposure
     others: Columns  # whatever else the model needs to know of a row
+    averaged: Ints | None = None  # how many readings each is the mean of, if more than one
 
     @cached_property
     def counts(self) -> Ints:
@@ -48,30 +49,78 @@ class Readings:
         return np.ones(len(self.y)) if self.size is None else self.size
 
     @property
-    def differ_only_in_y(self) -> bool:
-        """Whether each is an unknown of its own, and was measured as all the others were."""
-        columns = self.sd, self.side, self.sizes, *self.others.values()
-        return len(self.counts) == len(self.y) and all((each == each[0]).all() for each in columns)
+    def replicates(self) -> Ints:
+        """For each unknown, how many times it was read."""
+        return self.counts if self.averaged is None else np.add.reduceat(self.averaged, self.starts)
+
+    @cached_property
+    def conditions(self) -> Ints:
+        """A code for each, which those share that differ only in y."""
+        columns = self.sd, self.side, self.sizes, 1 if self.averaged is None else self.averaged
+        return codes_of(len(self.y), *columns, *self.others.values())
+
+    def as_means(self) -> Readings:
+        """With one reading, their mean, in place of replicates that differ only in y."""
+        first = self.starts[self.unknown]
+        alike = (self.means(1.0 * (self.conditions != self.conditions[first])) == 0)[self.unknown]
+        means = replace(
+            self,
+            y=np.where(alike, self.means(self.y)[self.unknown], self.y),
+            averaged=np.where(alike, self.counts[self.unknown], 1),
+        )
+        return means.take(np.flatnonzero(~alike | (first == np.arange(len(first)))))
 
     def take(self, rows: Ints, unknown: Ints | None = None) -> Readings:
         """By default they keep their unknowns, which are numbered anew."""
         if unknown is None:
             unknown = np.unique(self.unknown[rows], return_inverse=True)[1]
+        y, sd, side = self.y[rows], self.sd[rows], self.side[rows]
         size = None if self.size is None else self.size[rows]
+        averaged = None if self.averaged is None else self.averaged[rows]
         others = {name: values[rows] for name, values in self.others.items()}
-        return Readings(unknown, self.y[rows], self.sd[rows], self.side[rows], size, others)
+        return Readings(unknown, y, sd, side, size, others, averaged)
 
     def of(self, unknowns: Ints) -> Readings:
         """One unknown for each of these, which may repeat."""
+        anew = np.repeat(np.arange(len(unknowns)), self.counts[unknowns])
+        return self.take(self.rows_of(unknowns), anew)
+
+    def rows_of(self, unknowns: Ints) -> Ints:
         counts = self.counts[unknowns]
         shifts = np.repeat(self.starts[unknowns] - (counts.cumsum() - counts), counts)
-        return self.take(np.arange(len(shifts)) + shifts, np.repeat(np.arange(len(counts)), counts))
+        return np.asarray(np.arange(len(shifts)) + shifts)
 
     def means(self, values: Floats) -> Floats:
         """For each unknown, of values by reading along the first axis."""
         if len(self.counts) == len(values):
             return values
         return np.asarray((np.add.reduceat(values, self.starts).T / self.counts).T)
+
+    def medians(self, values: Floats) -> Floats:
+        """As `means`."""
+        medians = np.empty((len(self.counts), *values.shape[1:]))
+        for count in np.unique(self.counts):
+            these = self.counts == count
+            medians[these] = np.median(values[self.starts[these, None] + np.arange(count)], axis=1)
+        return medians
+
+    def batches(self, unknowns: Ints, size: int) -> Iterator[tuple[Ints, Readings]]:
+        """Positions among `unknowns` that have about `size` readings in all, and those readings."""
+        batch = self.counts[unknowns].cumsum() // max(size, 1)
+        for some in np.split(np.arange(len(unknowns)), np.flatnonzero(np.diff(batch)) + 1):
+            if len(some):
+                yield some, self.of(unknowns[some])
+
+
+def codes_of(rows: int, *columns: Any) -> Ints:
+    """For each row a number, from 0, that it shares with the rows of the same values."""
+    import pandas as pd
+
+    codes = np.zeros(rows, dtype=np.int64)
+    for column in columns:
+        own = pd.factorize(np.broadcast_to(column, rows), use_na_sentinel=False)[0]
+        codes = pd.factorize(codes * rows + own)[0]
+    return codes
 
 
 def other_variables(observations: Observations, variable: str) -> tuple[list[str], list[str]]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-_MOST_STANDARDS = 10_000
+_MOST_STANDARDS = 100_000
 
 
 def recoveries(result: Result, x: str | None, threshold: float) -> pd.DataFrame:
