@@ -142,7 +142,8 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         good = heaps.on_scale if heaps else None
         levels, y = rough_levels(dependence, relation, search(scatter)[0], good, robust=robust)
         dependence = dependence.with_rough_levels(levels, spec, scaling.scale)
-        setting = replace(setting, response=replace(response, y=scaling.to_data(y)))
+        response = replace(response, y=scaling.to_data(y))
+        setting = replace(setting, response=response, floors=levels.floors)
     plain = with_scatter(scatter)
     # Once, so that every kind of noise has the same model of x.
     predictors = predictors.with_fit(plain.initial, relation)

@@ -42,6 +42,10 @@ class SearchSetting:
     sparse: Mask
     robust: bool
     heaps: Heaps | None
+    floors: tuple[float, float] = (
+        LEAST_SCATTER,
+        0.0,
+    )  # of the scatter: by arithmetic and by rounding
 
 
 def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool) -> InitialFits:
@@ -61,7 +65,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
         with np.errstate(all="ignore"):
             return Search(fitter, sd**2, factors, *kinds, floor, fits_scatter, setting.robust).run()
 
-    least, hidden = LEAST_SCATTER + relation.resolution, 0.0
+    least, hidden = setting.floors[0] + relation.resolution, setting.floors[1]
     fits = search(least)
     if every_sd[response.side == 0].all() or not fits_scatter:
         least = 0.0

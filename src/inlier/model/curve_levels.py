@@ -6,7 +6,6 @@ that of the population, whose law the effect has. For a free one it is the middl
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
@@ -125,29 +124,21 @@ class ColumnEffects:
         by_level = effects.reshape(self.size, self.width, -1)
         return by_level[:, : self._pooled].reshape(-1, effects.shape[1])
 
-    def log_terms(self, values: Values, effects: Floats) -> tuple[Floats, Floats]:
-        """(level, vector): the log prior density of the effects, as an ordinary level's and as an
-        outlying one's. `values` have been filled from them."""
-        rest, nowhere = self._log_rest(values, effects), np.full((1, 1), -np.inf)
+    def log_prior(self, values: Values, effects: Floats, may_stray: Mask) -> Floats:
+        """(level, vector), up to a constant where a level cannot be outlying. `values` have been
+        filled from the effects."""
+        rest = self._log_rest(values, effects)
         if not self._pooled:
-            return rest, rest + nowhere
-        ordinary, outlying = self.column.population.log_terms(values, self.pooled_effects(effects))
-        return ordinary + rest, outlying + rest
-
-    def log_correction(self, values: Values, effects: Floats, strays: Floats) -> Floats:
-        """(level, vector): what that has beyond the density under `population`."""
-        rest, pooled, free = self._log_rest(values, effects), self._pooled, self.population
-        if pooled == self.width:
             return rest
-        by_level = effects.reshape(self.size, self.width, -1)
-        squares = (by_level[:, pooled:] ** 2).sum(axis=1)
-        excess = (squares + (self.width - pooled) * math.log(2 * math.pi)) / 2
-        if not free.has_outliers:
-            return np.asarray(rest + excess)
-        far = 1 + ((by_level[:, :pooled] / free.outlying_width[:pooled, None]) ** 2).sum(axis=1)
-        as_stray = ((self.width + 1) * np.log(far + squares) - (pooled + 1) * np.log(far)) / 2
-        as_stray += free.pooled.cauchy_log_peak - free.cauchy_log_peak
-        return np.asarray(rest + np.where(strays > 0.5, as_stray, excess))
+        own = self.pooled_effects(effects)
+        return rest + _log_mixture(self.column.population, values, own, may_stray)
+
+    def log_correction(self, values: Values, effects: Floats, may_stray: Mask) -> Floats:
+        """(level, vector): what that has beyond the density under `population`."""
+        if self._pooled == self.width:
+            return self._log_rest(values, effects)
+        working = _log_mixture(self.population, values, effects, may_stray)
+        return self.log_prior(values, effects, may_stray) - working
 
     def _log_rest(self, values: Values, effects: Floats) -> Floats:
         """The free terms' own priors, and the limits of the pooled ones."""
@@ -159,6 +150,19 @@ class ColumnEffects:
             rest += densities.reshape(self.size, -1, values.size).sum(axis=1)
             rest += np.log(self._units[:, pooled:]).sum(axis=1)
         return np.where(rest < np.inf, rest, -np.inf)  # a value may overflow
+
+
+def _log_mixture(
+    population: LevelPopulation, values: Values, effects: Floats, may_stray: Mask
+) -> Floats:
+    ordinary, outlying = population.log_terms(values, effects)
+    if not may_stray.any():
+        return ordinary
+    outlying[~may_stray] = -np.inf
+    # NumPy's logaddexp takes several times as long.
+    return np.asarray(
+        np.maximum(ordinary, outlying) + np.log1p(np.exp(-np.abs(ordinary - outlying)))
+    )
 
 
 class LevelStarts(NamedTuple):

@@ -18,6 +18,7 @@ from inlier.data.observations import Observations
 from inlier.model.dependence import Dependence, LevelPopulation
 
 _TOLERANCE, _MOST_STEPS = 1e-10, 300  # of conjugate gradients
+_RIDGE = 1e-13  # keeps a level's precision regular where its rows are very exact, but too few
 
 
 class GroupSlots(NamedTuple):
@@ -76,10 +77,15 @@ class PooledDesign:
         """Each row's level in a group."""
         return np.asarray((self.places[:, slots.terms.start] - slots.effects.start) // slots.width)
 
-    def working_model(self, pulls: Floats, weights: Floats) -> WorkingModel:
+    def working_model(self, pulls: Floats, weights: Floats, *further: Floats) -> WorkingModel:
+        """`further` is what each of some more values adds to the rows' pulls."""
         weighted, terms = self.z * weights[:, None], self.z.shape[1]
-        sums = self.matrix.T @ np.column_stack([weighted, pulls, self.x * -weights[:, None]])
-        precisions = [each.by_level(sums)[:, :, each.terms].copy() for each in self.slots]
+        columns = weighted, pulls, self.x * -weights[:, None], *further
+        sums = self.matrix.T @ np.column_stack(columns)
+        precisions = [
+            each.by_level(sums)[:, :, each.terms] * (1 + _RIDGE * np.eye(each.width))
+            for each in self.slots
+        ]
         coupling = None
         if len(self.slots) > 1:
             coupling = (self.matrix.T @ self._sparse(weighted)).tocoo()
@@ -99,11 +105,6 @@ class WorkingModel:
     precisions: list[Floats]  # for each group (level, term, term): what a level's rows say of it
     pulls: Floats  # (effect, 1 + value): on effects of zero, and what each value adds to that
     coupling: Any  # sparse, between the effects of different groups; None for one group
-
-    @cached_property
-    def couplings(self) -> list[Any]:
-        """Each group's rows of `coupling`."""
-        return [self.coupling[each.effects] for each in self.design.slots]
 
     def modes(self, priors: list[Floats]) -> Floats:
         """Like `pulls`, the likeliest effects under Normal priors of these precisions."""

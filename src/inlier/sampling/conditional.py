@@ -17,7 +17,7 @@ from inlier.arrays import Floats, Ints
 from inlier.sampling import tuning
 from inlier.sampling.chains import weigh
 from inlier.sampling.diagnostics import diagnose
-from inlier.sampling.hidden_target import ConditionalTarget, Walkers
+from inlier.sampling.hidden_target import ConditionalTarget, Walkers, recentred
 from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import Ellipsoids, Modes, find_modes
 from inlier.sampling.proposal import StudentMixture
@@ -54,9 +54,9 @@ def settle(
         steps[:, 0] = 0.0
         with np.errstate(all="ignore"):
             steps *= np.isfinite(target.log_density(centre + root @ steps))
-            walkers = target.moved(centre + root @ steps, hidden, rng)
-            walkers = target.moved(walkers.points, walkers.hidden, rng)
-            walkers = target.moved(walkers.points, target.recentred(walkers), rng)
+            prepared = target.prepared(centre + root @ steps)
+            hidden = target.moved(prepared, hidden, 1, rng).hidden
+            walkers = recentred(target, target.moved(prepared, hidden, 2, rng), rng)
         hidden = walkers.hidden
         target.hold(hidden[:, 0])
         before, modes = modes.masses[0], find_modes(evaluate, modes)

@@ -20,7 +20,14 @@ class Walkers(NamedTuple):
 
 
 class ConditionalTarget(Target, Protocol):
-    """As a plain `Target`, it is the density given the hidden values that it holds."""
+    """As a plain `Target`, it is the density given the hidden values that it holds.
+
+    Several threads may evaluate and move chains at once, but not while it adapts.
+    """
+
+    @property
+    def move_cost(self) -> float:
+        """Rough nanoseconds to move one chain's hidden values."""
 
     @property
     def kept_size(self) -> int:
@@ -36,17 +43,28 @@ class ConditionalTarget(Target, Protocol):
     def held(self, chains: int) -> Floats:
         """The hidden values that it holds, for each of so many chains."""
 
-    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
+    def prepared(self, points: Floats) -> Floats:
+        """The points, with further rows for all that follows from them alone.
+
+        So the proposals of many steps can be worked out at once. They hold until it next adapts.
+        """
+
+    def log_density_given(self, prepared: Floats, hidden: Floats, first: int) -> Floats:
         """The joint density. Points belong to the chains in turn, from `first`, round and round."""
 
-    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
-        """After a Markov move of the hidden values alone. It may change `hidden` in place."""
+    def moved(
+        self, prepared: Floats, hidden: Floats, turn: int, rng: np.random.Generator
+    ) -> Walkers:
+        """After a Markov move of the hidden values alone. It may change `hidden` in place.
+
+        `turn` counts the moves, so that some of the values may wait for theirs.
+        """
 
     def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
         """Hidden values with some choice reversed in each chain, by a symmetric proposal, if any
         choices are worth trying together with new coordinates."""
 
-    def recentred(self, walkers: Walkers) -> Floats:
+    def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
         """Adapt to these chains, and give their hidden values in its new form."""
 
     def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
@@ -57,3 +75,9 @@ class ConditionalTarget(Target, Protocol):
 
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
         """`report`, with the hidden values of the draws that keep them."""
+
+
+def recentred(target: ConditionalTarget, walkers: Walkers, rng: np.random.Generator) -> Walkers:
+    """Once the target has adapted to them, and moved them."""
+    hidden = target.recentred(walkers, rng)
+    return target.moved(target.prepared(walkers.points), hidden, 0, rng)

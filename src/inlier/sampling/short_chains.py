@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints
+from inlier.parallel import thread_map
 from inlier.sampling import tuning
 from inlier.sampling.adaptation import Adapter
-from inlier.sampling.chains import WeightedPoints, local_moves
+from inlier.sampling.bands import ChainBand, Effort, Tried
 from inlier.sampling.evidence import bridge_log_evidence
-from inlier.sampling.hidden_target import ConditionalTarget, Walkers
+from inlier.sampling.hidden_target import ConditionalTarget, Walkers, recentred
 from inlier.sampling.initial_proposal import InitialProposal
 from inlier.sampling.modes import Modes
 from inlier.sampling.target import Evaluator
@@ -43,21 +45,31 @@ class ShortChains:
         rng: np.random.Generator,
     ) -> None:
         self._evaluate, self._target, self._rng = evaluate, target, rng
-        # More lanes share a step's fixed cost, but each needs its own warm-up.
-        best = math.sqrt(draws / tuning.LEAST_WARM_UP * tuning.STEP_NS / target.cost)
-        most = min(best, draws / tuning.LEAST_LANE_DRAWS, tuning.MAX_LANES)
-        copies = max(int(most // WIDTH), 1)
+        bands, blocks = _bands_and_blocks(target, draws)
+        self._count = bands * blocks * WIDTH
         initial = InitialProposal.about(evaluate, modes)
-        self._adapter = Adapter(evaluate, initial, rng, cautious=copies > 1)
-        self._walkers = Walkers(*(np.tile(each, copies) for each in start[:3]))
-        self._count, self.length = copies * WIDTH, -(-draws // (copies * WIDTH))
-        self._tries, self._sweeps = tuning.FIRST_TRIES, 0  # independent and local, in a step
-        self._thin, self._steps, self.evaluations = 1, 0, 0
+        self._adapter = Adapter(evaluate, initial, rng, cautious=blocks > 1)
+        self._bands = [
+            ChainBand(
+                evaluate, target, Walkers(*(np.tile(each, blocks) for each in start[:3])), own
+            )
+            for own in rng.spawn(bands)
+        ]
+        self.length, self._effort = -(-draws // self._count), Effort(tuning.FIRST_TRIES, 0)
+        self._thin = 1
 
     @property
     def draws_made(self) -> float:
         """By each chain so far, kept or not."""
-        return self._steps / self._thin
+        return self._bands[0].steps_made / self._thin
+
+    @property
+    def evaluations(self) -> int:
+        return sum(band.evaluations for band in self._bands)
+
+    @property
+    def _points(self) -> Floats:
+        return np.hstack([band.walkers.points for band in self._bands])
 
     def fit_to(self, points: Floats, weights: Floats, extra: int) -> None:
         """Adapt the proposal, with up to `extra` more components."""
@@ -68,47 +80,48 @@ class ShortChains:
         steps, before = max(tuning.STAGE_DRAWS // self._count, tuning.LEAST_STAGE), 0.0
         for stage in range(tuning.MAX_STAGES):
             self._evaluate.progress.begin("Adapting")
-            first = self._walkers.points
-            pools = [self._step() for _ in range(steps)]
-            points, log_weights = (np.hstack(each) for each in zip(*pools, strict=True))
+            first, (points, log_weights) = self._points, self._tried_in(steps)
             chances = np.exp(np.minimum(log_weights[1:] - log_weights[0], 0.0))
             acceptance = max(float(np.nan_to_num(chances).mean()), 1e-3)
             # Given each chain's hidden values, its weighted proposals stand for the posterior.
             weights = np.nan_to_num(np.exp(log_weights - log_weights.max(axis=0)))
-            weights = (weights / np.fmax(weights.sum(axis=0), 1.0)).reshape(-1, steps, self._count)
-            weights = weights.swapaxes(0, 1).ravel()
+            weights /= np.fmax(weights.sum(axis=0), 1.0)
             useful, grows = weights > 1e-3, stage and acceptance < tuning.GROWTH_ACCEPTANCE
             self.fit_to(points[:, useful], weights[useful], 2 * grows)
-            self._sweeps = tuning.LANE_SWEEPS * (acceptance < tuning.LANE_LOCAL_ACCEPTANCE)
-            if stage == 0 or drifting(first, self._walkers.points):
+            sweeps = tuning.LANE_SWEEPS * (acceptance < tuning.LANE_LOCAL_ACCEPTANCE)
+            self._effort = Effort(tuning.FIRST_TRIES, sweeps)
+            if stage == 0 or drifting(first, self._points):
                 self.recentre()
-            elif self._steps >= tuning.LEAST_WARM_UP and (
+            elif self._bands[0].steps_made >= tuning.LEAST_WARM_UP and (
                 acceptance > tuning.GOOD_ACCEPTANCE or acceptance < 1.15 * before
             ):
                 break
             before = acceptance
-        most = tuning.FIRST_TRIES if self._sweeps else tuning.MAX_TRIES
-        self._tries = min(math.ceil(tuning.ACCEPTED_TRIES / acceptance), most)
+        if not sweeps:
+            tries = min(math.ceil(tuning.ACCEPTED_TRIES / acceptance), tuning.MAX_TRIES)
+            self._effort = Effort(tries, 0)
 
     def work_harder(self) -> None:
         """Local moves reach the tails where independent proposals seldom land."""
-        if self._sweeps or self._count > WIDTH:
+        if self._effort.sweeps or self._count > WIDTH:
             self._thin *= 2
-        self._sweeps = tuning.LANE_SWEEPS
-        self._tries = min(self._tries, tuning.FIRST_TRIES)
+        self._effort = Effort(min(self._effort.tries, tuning.FIRST_TRIES), tuning.LANE_SWEEPS)
 
     def recentre(self) -> None:
-        hidden = self._target.recentred(self._walkers)
-        self._walkers = self._target.moved(self._walkers.points, hidden, self._rng)
+        walkers = _joined([band.walkers for band in self._bands])
+        found = recentred(self._target, walkers, self._rng)
+        parts = zip(*(np.hsplit(each, len(self._bands)) for each in found[:3]), strict=True)
+        for band, own in zip(self._bands, parts, strict=True):
+            band.walkers = Walkers(*map(np.ascontiguousarray, own))
 
     def empty_run(self, kept: Ints) -> Run:
         """It watches the flags on which the chains now agree least."""
         target, shape = self._target, (self._count, self.length)
-        doubts = self._walkers.hidden[target.flags].var(axis=1)
+        doubts = np.hstack([band.walkers.hidden[target.flags] for band in self._bands]).var(axis=1)
         flags = np.argsort(-doubts)[: tuning.WATCHED_FLAGS]
         flags = flags[doubts[flags] > tuning.LEAST_DOUBT]
         return Run(
-            np.empty((len(self._walkers.points), *shape)),
+            np.empty((len(self._points), *shape)),
             np.empty((1 + len(flags), *shape)),
             np.empty(shape),
             np.empty((len(kept), target.kept_size)),
@@ -120,21 +133,17 @@ class ShortChains:
     def fill(self, run: Run, stretches: Sequence[Ints], stage: str) -> None:
         """Make new draws for these stretches of steps."""
         steps = sum(map(len, stretches)) * self._thin
-        self._evaluate.progress.begin(stage, self._count * (self._tries + self._sweeps) * steps)
-        lane_of, step_of = np.divmod(run.kept, self.length)
+        self._evaluate.progress.begin(stage, self._count * sum(self._effort) * steps)
+        # Ctrl-C waits for the other threads' pieces.
+        step_cost = self._count / len(self._bands) * self._thin * _step_cost(self._target)
+        longest = math.ceil(tuning.LONGEST_PIECE_NS / step_cost)
         for stretch in stretches:
-            run.tallies.pop(first := int(stretch[0]), None)
-            for step in stretch:
-                for _ in range(self._thin):
-                    self._step()
-                points, hidden, log_density, tally = self._walkers
-                run.points[:, :, step], run.watched[0, :, step] = points, log_density
-                run.watched[1:, :, step] = hidden[run.flags]
-                run.log_guesses[:, step] = self._target.log_guess(hidden)
-                now = step_of == step
-                run.hidden[now] = hidden[: run.hidden.shape[1]].T[lane_of[now]]
-                if tally is not None:
-                    run.tallies[first] = run.tallies.get(first, 0.0) + tally
+            tallies = []
+            for first in range(0, len(stretch), longest):
+                record = partial(self._record, run, stretch[first : first + longest])
+                tallies += [each for found in self._in_bands(record) for each in found]
+            if tallies:
+                run.tallies[int(stretch[0])] = np.sum(tallies, axis=0)
 
     def log_evidence(self, run: Run) -> float:
         """NaN where the guess lies too far from the posterior for any bridge between them."""
@@ -142,55 +151,71 @@ class ShortChains:
         sampled = (run.watched[0] - run.log_guesses).ravel()
         sampled -= proposal.log_density(run.points.reshape(len(run.points), -1))
         for _ in range(tuning.BRIDGE_DRAWS // self._count):
-            points, hidden = (
-                proposal.draw(self._rng, self._count),
-                target.guessed(self._count, self._rng),
-            )
-            density = self._densities(points, hidden) - target.log_guess(hidden)
-            proposed.append(np.fmax(density - proposal.log_density(points), -np.inf))
+            points = proposal.draw(self._rng, self._count)
+            hidden = target.guessed(self._count, self._rng)
+            density = self._bands[0].densities(target.prepared(points), hidden)
+            density -= target.log_guess(hidden) + proposal.log_density(points)
+            proposed.append(np.fmax(density, -np.inf))
             if not proposed[0].max() > sampled.min() - tuning.WIDEST_BRIDGE:
                 return math.nan
         return bridge_log_evidence(np.concatenate(proposed), sampled)
 
-    def _densities(self, points: Floats, hidden: Floats) -> Floats:
-        self.evaluations += points.shape[1]
-        return self._evaluate.in_tiles(
-            lambda tile: self._target.log_density_given(points[:, tile], hidden, tile.start),
-            points.shape[1],
-            tuning.SHORTEST_HIDDEN_TILE_NS,
-        )
+    def _in_bands(self, work: Callable[[ChainBand], Any]) -> list[Any]:
+        return thread_map(work, self._bands, self._target.threads)
 
-    def _step(self) -> tuple[Floats, Floats]:
-        """Gives all the candidates, and their log weights (try, chain), the chains' own first."""
-        proposal = self._adapter.proposal
-        (points, hidden, density, _), count, rng = self._walkers, self._count, self._rng
-        fresh, self._steps = proposal.draw(rng, self._tries * count), self._steps + 1
-        candidates = np.hstack([points, fresh])
-        heights = np.concatenate([density, self._densities(fresh, hidden)])
-        log_weights = np.fmax(heights - proposal.log_density(candidates), -np.inf)
-        by_try, tries = log_weights.reshape(-1, count), np.zeros(count, dtype=np.int64)
-        held, bars = by_try[0], by_try[1:] + rng.standard_exponential((self._tries, count))
-        for turn, bar in enumerate(bars, 1):  # Metropolis–Hastings on each try in turn
-            taken = bar > held
-            tries[taken], held = turn, np.where(taken, by_try[turn], held)
-        chosen = WeightedPoints(candidates, log_weights)[tries * count + np.arange(count)]
-        if self._sweeps:
-            chosen = local_moves(
-                lambda trial: self._densities(trial, hidden), proposal, chosen, self._sweeps, rng
-            )
-        if (switched := self._target.switched(hidden, rng)) is not None:
-            keeps = rng.random(count) < tuning.SWITCHED_ALONE
-            trial = np.where(keeps, chosen.points, proposal.draw(rng, count))
-            gains = (
-                self._densities(trial, switched) - proposal.log_density(trial) - chosen.log_weights
-            )
-            accepted = gains > -rng.standard_exponential(count)
-            chosen.points[:, accepted], hidden[:, accepted] = (
-                trial[:, accepted],
-                switched[:, accepted],
-            )
-        self._walkers = self._target.moved(chosen.points, hidden, rng)
-        return candidates, by_try
+    def _tried_in(self, steps: int) -> Tried:
+        """So many steps of all the chains, side by side."""
+        proposal, effort = self._adapter.proposal, self._effort
+        found = self._in_bands(lambda band: list(band.steps(steps, proposal, effort)))
+        parts = zip(*(tried for each in found for tried in each), strict=True)
+        return Tried(*(np.concatenate(each, axis=-1) for each in parts))
+
+    def _record(self, run: Run, draws: Ints, band: ChainBand) -> list[Floats]:
+        """These draws of one band. Gives their tallies."""
+        tallies: list[Floats] = []
+        size = self._count // len(self._bands)
+        lanes = slice(first := size * self._bands.index(band), first + size)
+        lane_of, draw_of = np.divmod(run.kept - first * self.length, self.length)
+        draw_of[(lane_of < 0) | (lane_of >= size)] = -1
+        steps = band.steps(len(draws) * self._thin, self._adapter.proposal, self._effort)
+        for draw in draws:
+            for _ in range(self._thin):
+                next(steps)
+            points, hidden, log_density, tally = band.walkers
+            run.points[:, lanes, draw], run.watched[0, lanes, draw] = points, log_density
+            run.watched[1:, lanes, draw] = hidden[run.flags]
+            run.log_guesses[lanes, draw] = self._target.log_guess(hidden)
+            now = np.flatnonzero(draw_of == draw)
+            run.hidden[now] = hidden[: run.hidden.shape[1]].T[lane_of[now]]
+            if tally is not None:
+                tallies = [sum(tallies, tally)]
+        return tallies
+
+
+def _step_cost(target: ConditionalTarget) -> float:
+    return tuning.FIRST_TRIES * target.cost + target.move_cost
+
+
+def _bands_and_blocks(target: ConditionalTarget, draws: int) -> tuple[int, int]:
+    """How many bands of chains there are, and how many blocks of lanes in each.
+
+    More lanes share a step's fixed cost, or a machine's cores, but each needs its own warm-up.
+    """
+    most = max(min(draws // tuning.LEAST_LANE_DRAWS, tuning.MAX_LANES) // WIDTH, 1)
+    best = math.sqrt(draws / tuning.LEAST_WARM_UP * tuning.STEP_NS / _step_cost(target))
+    blocks = int(np.clip(best // WIDTH, 1, most))
+    shortest, longest = tuning.BAND_STEP_NS
+    if most > 1 and shortest < max(blocks // 2, 1) * WIDTH * _step_cost(target) < longest:
+        return 2, max(blocks // 2, 1)
+    return 1, blocks
+
+
+def _joined(bands: list[Walkers]) -> Walkers:
+    if len(bands) == 1:
+        return bands[0]
+    points, hidden, log_density, tallies = zip(*bands, strict=True)
+    tally = None if tallies[0] is None else np.sum(tallies, axis=0)
+    return Walkers(np.hstack(points), np.hstack(hidden), np.hstack(log_density), tally)
 
 
 def drifting(before: Floats, after: Floats) -> bool:

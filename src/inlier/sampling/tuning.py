@@ -74,9 +74,12 @@ LOCAL_ACCEPTANCE = 0.35  # near the best for a random walk in a few dimensions
 MAX_SETTLINGS, SETTLING_JITTER = 12, 0.7
 # Further modes are sought so many times, among so many proposals, below this efficiency.
 MODE_HUNTS, HUNTING_DRAWS, HUNTING_EFFICIENCY = 2, 512, 0.2
-# Python's part of a step takes as long as a lane would if its density cost this much. There are at
-# most so many lanes, with at least so many draws each.
+# Python's part of a step takes so long. There are at most so many lanes, with at least so many
+# draws each.
 STEP_NS, MAX_LANES, LEAST_LANE_DRAWS = 4e5, 128, 24
+# Two bands of lanes run on a thread each if a band's step takes between these times. A shorter one
+# is mostly Python's, and a longer one is better shared by its rows.
+BAND_STEP_NS, LONGEST_PIECE_NS = (5e5, 5e7), 2e8
 SHORTEST_HIDDEN_TILE_NS = 2e6  # each tile holds the other threads up while Python prepares it
 LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.

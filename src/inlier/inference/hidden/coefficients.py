@@ -14,9 +14,9 @@ import numpy as np
 from inlier.arrays import Floats, Ints
 from inlier.defaults.noise.weighing import Candidate
 from inlier.defaults.search import inverse_root
-from inlier.inference.hidden.base import (
+from inlier.inference.hidden.base import HiddenPosterior
+from inlier.inference.hidden.derivatives import (
     Derivatives,
-    HiddenPosterior,
     NoiseLevel,
     columns_of,
     difference_step,
@@ -78,9 +78,7 @@ class CoefficientPosterior(HiddenPosterior):
         self._starts = Ellipsoids(found.centres[same][:, noise], found.roots[same][:, noise, noise])
         self._x, self.loose = columns_of(model), rows.start
         self._prior, self._size = Layout((), relation.parameters), len(relation.names)
-        self._noise_layout = Layout(
-            [each for part in model.noise_parts for each in part.parameters]
-        )
+        self.layout = Layout([each for part in model.noise_parts for each in part.parameters])
         self._block = int(np.clip(_BLOCK_FLOATS // self._size, 512, 4096))
         self.cost -= self.rows * relation.cost
         self._approximate(found.centres[best, rows], found.roots[best, rows, rows])
@@ -117,24 +115,20 @@ class CoefficientPosterior(HiddenPosterior):
     def starts(self) -> Ellipsoids:
         return self._starts
 
-    def _noise_at(self, points: Floats) -> tuple[Values, Floats, Floats]:
-        """Values with the coefficients unset, the log prior of the rest, and the scores' widths."""
-        own, log_prior = self._noise_layout.values_at(points)
-        table = np.empty((self.model.layout.size, own.size))
-        table[: len(points)] = own.table
-        values = Values(self.model.layout, table, narrow=self.precision.narrow)
-        return values, log_prior, self._noise.ratios(values) ** -0.5
+    def derived(self, points: Floats, values: Values) -> list[Floats]:
+        """The scores' widths."""
+        return [self._noise.ratios(values) ** -0.5]
 
-    def _values(self, points: Floats, offsets: Floats) -> tuple[Values, Floats, Floats]:
-        values, log_prior, widths = self._noise_at(points)
+    def _values(self, prepared: Floats, offsets: Floats) -> tuple[Values, Floats, Floats]:
+        values, log_prior, (widths,) = self.unpacked(prepared)
         values.relation[:] = self._centre + widths * offsets
-        log_prior += self._prior.values_at(values.relation)[1]
+        log_prior = log_prior + self._prior.values_at(values.relation)[1]
         return values, log_prior + self._log_volume + self._size * np.log(widths), widths
 
-    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
-        columns = np.arange(first, first + points.shape[1])
+    def log_density_given(self, prepared: Floats, hidden: Floats, first: int) -> Floats:
+        columns = np.arange(first, first + prepared.shape[1])
         offsets = hidden[self._size : 2 * self._size].take(columns, axis=1, mode="wrap")
-        values, log_prior, widths = self._values(points, offsets)
+        values, log_prior, widths = self._values(prepared, offsets)
         centres = HeldCentres(
             self._usual_centres, hidden[2 * self._size :], as_lanes(widths), first, 0
         )
@@ -160,10 +154,10 @@ class CoefficientPosterior(HiddenPosterior):
         return np.asarray(widths * np.nan_to_num(total))
 
     def _trajectory(
-        self, points: Floats, scores: Floats, kicks: int, rng: np.random.Generator
+        self, prepared: Floats, scores: Floats, kicks: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats]:
         """Where it ends, the log density there, and the kinetic energy that was lost."""
-        (values, _, widths), momenta = self._noise_at(points), rng.standard_normal(scores.shape)
+        (values, _, (widths,)), momenta = self.unpacked(prepared), rng.standard_normal(scores.shape)
         angles = math.pi * rng.uniform(*_TURNS, values.size) / max(kicks, 1)
         lost, cosine, sine = (momenta**2).sum(axis=0) / 2, np.cos(angles / 2), np.sin(angles / 2)
         # Far from Gaussian, as between two modes, a plain leapfrog does better.
@@ -182,19 +176,21 @@ class CoefficientPosterior(HiddenPosterior):
             )
         lost -= (momenta**2).sum(axis=0) / 2
         hidden = self._hidden_of(scores)
-        return hidden, self.log_density_given(points, hidden, 0), lost
+        return hidden, self.log_density_given(prepared, hidden, 0), lost
 
-    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
-        before = self.log_density_given(points, hidden, 0)
-        found, after, lost = self._trajectory(points, hidden[: self._size], self._kicks, rng)
+    def moved(
+        self, prepared: Floats, hidden: Floats, turn: int, rng: np.random.Generator
+    ) -> Walkers:
+        before = self.log_density_given(prepared, hidden, 0)
+        found, after, lost = self._trajectory(prepared, hidden[: self._size], self._kicks, rng)
         refused = ~(after - before + lost > -rng.standard_exponential(len(before)))
         found[:, refused], after[refused] = hidden[:, refused], before[refused]
-        return Walkers(points, found, after)
+        return Walkers(prepared[: self.layout.size], found, after)
 
-    def recentred(self, walkers: Walkers) -> Floats:
+    def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
         points, hidden = walkers.points, walkers.hidden
         for _ in range(_NEWTON_STEPS):  # a rough fit of many rows can be hundreds of sd off
-            hidden = self._rescored(points, hidden)
+            hidden, prepared = self._rescored(points, hidden), self.prepared(points)
             offset = hidden[: self._size].mean(axis=1, keepdims=True)
             if np.mean(offset**2) < 1:
                 break
@@ -202,15 +198,15 @@ class CoefficientPosterior(HiddenPosterior):
                 hidden,
                 *(self._hidden_of(hidden[: self._size] - s * offset) for s in (1, 0.3)),
             ]
-            heights = [np.median(self.log_density_given(points, each, 0)) for each in trials]
+            heights = [np.median(self.log_density_given(prepared, each, 0)) for each in trials]
             if not (best := int(np.argmax(heights))):
                 break
             hidden = trials[best]
-        before, rng = self.log_density_given(points, hidden, 0), np.random.default_rng(self._kicks)
+        before = self.log_density_given(prepared, hidden, 0)
         fewest = _LEAPFROG_KICKS if self._swaps.size else self._kicks // 2 - 1
         for kicks in (each for each in _KICKS if each >= fewest):
             self._kicks = kicks
-            _, after, lost = self._trajectory(points, hidden[: self._size], kicks, rng)
+            _, after, lost = self._trajectory(prepared, hidden[: self._size], kicks, rng)
             if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
                 break
         return hidden
@@ -218,12 +214,13 @@ class CoefficientPosterior(HiddenPosterior):
     def _rescored(self, points: Floats, hidden: Floats) -> Floats:
         """The same coefficients, under a new approximation about these chains."""
         _, offsets, moves = np.split(hidden, [self._size, 2 * self._size])
-        values, _, widths = self._values(points, offsets)
+        values, _, widths = self._values(self.prepared(points), offsets)
         centres = HeldCentres(self._usual_centres, moves, as_lanes(widths), 0, 0)
         values = values._replace(centres=centres)
 
-        def states(rows: Ints) -> tuple[Floats, float]:
-            return self._usual_centres[rows, None] + widths * moves[rows], 1.0
+        def states(rows: Ints) -> tuple[Floats, Floats]:
+            centres = self._usual_centres[rows, None] + widths * moves[rows]
+            return centres, np.full(values.size, 1 / values.size)
 
         pulls, weights, _ = found = Derivatives.at(
             self.model, values, self._step, self.threads, states
@@ -236,7 +233,9 @@ class CoefficientPosterior(HiddenPosterior):
         self._swaps = self._rival_rows(values)
         if self._swaps.size:  # the way between two modes must not stretch with the scatter
             self._noise.ignore()
-        scores = np.linalg.solve(root, values.relation - self._centre) / self._noise_at(points)[2]
+        scores = (
+            np.linalg.solve(root, values.relation - self._centre) / self.derived(points, values)[0]
+        )
         return self._hidden_of(np.asarray(scores))
 
     def _rival_rows(self, values: Values) -> Floats:
@@ -275,8 +274,10 @@ class CoefficientPosterior(HiddenPosterior):
         return draws
 
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
-        return self.model.draws_of(self._values(points, self._root @ hidden)[0]), len(hidden)
+        return self.model.draws_of(
+            self._values(self.prepared(points), self._root @ hidden)[0]
+        ), len(hidden)
 
     def values_of(self, sample: ConditionalSample, kept: Ints) -> tuple[Values, Values]:
-        values = self._values(sample.points, self._root @ sample.hidden)[0]
+        values = self._values(self.prepared(sample.points), self._root @ sample.hidden)[0]
         return values, values

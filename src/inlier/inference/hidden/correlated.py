@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.inference.hidden.base import columns_of
+from inlier.inference.hidden.derivatives import columns_of
 from inlier.inference.hidden.flag_kernels import (
     FlagJudge,
     SerialRows,

@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy  # which imports its parts when they are first used
-from scipy.special import expit
 
 from inlier.arrays import Floats, Ints
 from inlier.defaults.noise.weighing import Candidate
-from inlier.inference.hidden.base import Derivatives, HiddenPosterior, difference_step
-from inlier.inference.hidden.level_kernels import WorkingLevels, transport
+from inlier.inference.hidden.base import HiddenPosterior
+from inlier.inference.hidden.derivatives import Derivatives, difference_step
+from inlier.inference.hidden.level_groups import LevelGroup
+from inlier.inference.hidden.level_kernels import LevelState, WorkingLevels, transport
 from inlier.inference.hidden.level_mixtures import LevelMixtures
-from inlier.inference.hidden.levels import LevelGroup, PooledPosterior
+from inlier.inference.hidden.levels import PooledPosterior
 from inlier.inference.starts import noise_guesses, starts
 from inlier.model.dependence.base import shuffled_scores
 from inlier.model.initial_fits import InitialFits, RoughFit
@@ -40,7 +41,6 @@ _MIXTURE_TRIES = 2  # in a move
 _NUDGE = 1e-6  # of an effect or a shared coordinate, for a slope
 _TAIL_WIDTHS = 1.0, 4.0, 16.0  # of a mixture's wide components, in those of the prior
 _STEEPEST = 3.0  # that a chain's slope counts as, in upper quartiles of the chains'
-_STRAY_CHANCES = 0.02, 0.98  # the least and the most
 _NS_FOR_A_LEVEL_VALUE = 25.0
 _IDLE = Parameter("idle", Normal(1.0), start=(0.0, 1.0))  # the sampler needs some coordinate
 
@@ -50,7 +50,6 @@ class _State(NamedTuple):
 
     effects: Floats
     heights: Floats  # (level, chain): the log density, whether the level is outlying or not
-    odds: Floats  # the log odds that it is
 
 
 # From effects to others, and the log of the proposal's ratio for each level.
@@ -83,12 +82,13 @@ class CurveLevelPosterior(PooledPosterior):
         self._arrange([column.population for column in levels.columns], self._hints.apart)
         self._exchanges = []
         self.cost += _NS_FOR_A_LEVEL_VALUE * self._size
-        hidden = np.zeros((self._size + len(self._stray_chances), WIDTH))
-        hidden[self._size :] = np.concatenate(self._hints.apart)[:, None]
+        hidden = np.zeros((2 * self.flags.stop, WIDTH))
+        hidden[: self._size] = values.effects
+        hidden[self.flags] = np.concatenate(self._hints.apart)[:, None]
         self._mixtures: list[LevelMixtures] = []
         self._first: list[LevelMixtures] = []
         with np.errstate(all="ignore"):
-            self.hold(self._adapted(values, hidden)[:, 0])
+            self.hold(self._adapted(values, hidden, np.random.default_rng(0))[:, 0])
         self._first = [each.take(slice(1)) for each in self._mixtures]
 
     def _blank_design(self) -> PooledDesign:
@@ -122,104 +122,98 @@ class CurveLevelPosterior(PooledPosterior):
 
     # From scores to values
 
-    def values_at(self, points: Floats) -> tuple[Values, Floats]:
-        """Without the levels' values."""
-        own, log_prior = super().values_at(points)
-        table = np.zeros((self.model.layout.size, own.size))
-        if not self._idle:
-            table[: self.layout.size] = own.table
-        return Values(self.model.layout, table), log_prior
+    def whole(self, values: Values) -> Values:
+        """Without the levels' values, and in double precision."""
+        if self._idle:
+            return Values(self.model.layout, np.zeros((self.model.layout.size, values.size)))
+        return super().whole(values)._replace(narrow=False)
 
     def _regressors(self, values: Values) -> Floats:
         """What the working model takes in place of a linear relation's values."""
         curve = self._curve
         return curve.head_scales.coordinates(values.relation[: curve.head]) - self._origin
 
-    def _levels(self, values: Values) -> list[WorkingLevels]:
-        regressors = as_lanes(self._regressors(values))
-        return [each._replace(relation=regressors) for each in super()._levels(values)]
+    def _filled(self, points: Floats, effects: Floats) -> Values:
+        values = self.whole(self.values_at(points)[0])._replace(effects=effects)
+        for tile in tiles(values.size, 10 * _NS_FOR_A_LEVEL_VALUE * self._size):
+            self._curve.filled(values.take(tile))
+        return values
 
-    def _with_effects(
-        self, values: Values, hidden: Floats, first: int = 0
-    ) -> tuple[Values, Floats]:
-        values, log_prior = super()._with_effects(values, hidden, first)
-        chains = np.arange(first, first + values.size)
-        strays = hidden[self._size :].take(chains, axis=1, mode="wrap")
-        return values, log_prior + self._log_correction(self._curve.filled(values), strays)
+    def _with_effects(self, values: Values, effects: Floats) -> tuple[Values, Floats | float]:
+        values = self._curve.filled(values._replace(effects=effects))
+        return values, self._log_correction(values)
 
-    def _log_correction(self, values: Values, strays: Floats) -> Floats:
+    def _log_correction(self, values: Values) -> Floats:
         assert values.effects is not None
         effects, total = values.effects[:, : values.size], np.zeros(values.size)
-        for column, slots in zip(self._curve.columns, self._curve.slots, strict=True):
-            own = effects[slots.effects], strays[slots.levels]
-            total += column.log_correction(values, *own).sum(axis=0)
+        for column, group in zip(self._curve.columns, self._groups, strict=True):
+            own = effects[group.slots.effects]
+            total += column.log_correction(values, own, group.may_stray).sum(axis=0)
         return total
 
     # Moving
 
     def _move_levels(
         self,
-        group: LevelGroup,
+        position: int,
         levels: WorkingLevels,
         values: Values,
         effects: Floats,
-        strays: Floats,
         rng: np.random.Generator,
     ) -> Floats:
         """Gives each chain's log likelihood, with what the priors have beyond the working ones."""
-        position, chains = self._groups.index(group), values.size
+        group, chains = self._groups[position], values.size
         column, own = self._curve.columns[position], group.slots.effects
         values = self._curve.filled(values._replace(effects=effects))
         clear = np.zeros(chains)
 
         def state_at(effects: Floats) -> tuple[_State, Floats]:
             column.fill(values.relation, effects)
-            rows, outliers = self._by_level(group, values)
+            rows, outliers = group.log_likelihoods(values, self.threads)
             clear[:] += np.nan_to_num(outliers)
-            ordinary, outlying = column.log_terms(values, effects)
-            odds = np.where(group.may_stray[:, None], outlying - ordinary, -np.inf)
-            prior = np.where(odds > 0, outlying, ordinary) + np.log1p(np.exp(-np.abs(odds)))
-            heights = rows + prior
-            return _State(effects, np.where(heights < np.inf, heights, -np.inf), odds), rows
+            heights = rows + column.log_prior(values, effects, group.may_stray)
+            return _State(effects, np.where(heights < np.inf, heights, -np.inf)), rows
 
         def merged(taken: Floats, new: _State, old: _State) -> _State:
-            masks = taken.repeat(column.width, axis=0), taken, taken
+            masks = taken.repeat(column.width, axis=0), taken
             return _State(*map(np.where, masks, new, old))
 
-        first, first_rows = state, rows = state_at(effects[own, :chains].copy())
+        first, first_rows = held, rows = state_at(effects[own, :chains].copy())
         moves = self._moves(position, levels, values, rng)
         # In a random order they are reversible together, so one check serves the majority rule.
         for number in rng.permutation(len(moves)):
-            proposed, log_ratio = moves[number](state.effects)
+            proposed, log_ratio = moves[number](held.effects)
             new, new_rows = state_at(proposed)
-            taken = new.heights - state.heights + log_ratio > -rng.standard_exponential(rows.shape)
-            state, rows = merged(taken, new, state), np.where(taken, new_rows, rows)
-        column.fill(values.relation, state.effects)
+            taken = new.heights - held.heights + log_ratio > -rng.standard_exponential(rows.shape)
+            held, rows = merged(taken, new, held), np.where(taken, new_rows, rows)
+        column.fill(values.relation, held.effects)
         if (clear > (most := self.model.likelihood.max_clear_outliers)).any():
             taken = np.broadcast_to(self.model.likelihood.totals(values)[1] <= most, rows.shape)
-            state, rows = merged(taken, state, first), np.where(taken, rows, first_rows)
-            column.fill(values.relation, state.effects)
-        effects[own, :chains] = state.effects
-        strays[group.slots.levels, :chains] = rng.random(rows.shape) < expit(state.odds)
-        return np.asarray(rows.sum(axis=0) + self._log_correction(values, strays[:, :chains]))
+            held, rows = merged(taken, held, first), np.where(taken, rows, first_rows)
+            column.fill(values.relation, held.effects)
+        effects[own, :chains] = held.effects
+        return np.asarray(rows.sum(axis=0) + self._log_correction(values))
 
     def _moves(
         self, position: int, levels: WorkingLevels, values: Values, rng: np.random.Generator
     ) -> list[_Move]:
         mixtures, chains, group = self._mixtures[position], values.size, self._groups[position]
         shift = self._shifts[group.slots.effects] @ self._regressors(values)
-        usual = as_lanes(np.outer(group.stray_chances > 0.5, np.ones(chains)))
+        usual = as_lanes(np.outer(group.usual_strays, np.ones(chains)))
+
+        levels = levels._replace(
+            ratios=np.vstack([levels.ratios[0], np.ones_like(levels.ratios[1])])
+        )
 
         def by_working_model(effects: Floats) -> tuple[Floats, Floats]:
-            now, fresh = (
-                lane_table(len(effects), chains),
-                as_lanes(rng.standard_normal(effects.shape)),
-            )
-            table, unused = as_lanes(effects), lane_table(1, chains)
-            transport(levels, now, usual, 0, table, False, chains, unused)
-            transport(levels, fresh, usual, 0, table, True, chains, unused)
-            gains = (fresh[:, :chains] ** 2 - now[:, :chains] ** 2) / 2
-            return table[:, :chains], gains.reshape(len(usual), -1, chains).sum(axis=1)
+            view, unused = group.scoring, lane_table(1, chains)
+            now = LevelState(lane_table(len(effects), chains), 1 - usual)
+            fresh = LevelState(as_lanes(rng.standard_normal(effects.shape)), 1 - usual)
+            table = LevelState(as_lanes(effects), np.empty_like(usual))
+            transport(levels, view, now, 0, table, False, chains, unused)
+            transport(levels, view, fresh, 0, table, True, chains, unused)
+            gains = (fresh.effects[:, :chains] ** 2 - now.effects[:, :chains] ** 2) / 2
+            return table.effects[:, :chains], gains.reshape(len(usual), -1, chains).sum(axis=1)
 
         def by_mixtures(effects: Floats) -> tuple[Floats, Floats]:
             fresh = np.add(*mixtures.draw(rng, chains))
@@ -240,25 +234,21 @@ class CurveLevelPosterior(PooledPosterior):
 
     # Adapting
 
-    def recentred(self, walkers: Walkers) -> Floats:
-        values = self._with_effects(self.values_at(walkers.points)[0], walkers.hidden)[0]
-        return self._adapted(values, walkers.hidden)
+    def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
+        values = self._filled(walkers.points, walkers.hidden[: self._size])
+        return self._adapted(values, walkers.hidden, rng)
 
-    def _adapted(self, values: Values, hidden: Floats) -> Floats:
+    def _adapted(self, values: Values, hidden: Floats, rng: np.random.Generator) -> Floats:
         """To the first block of chains. Gives the hidden values of all, in their new form."""
         some = values.take(slice(WIDTH))
         assert some.effects is not None
-        assert values.effects is not None
-        model, strays = self.model, hidden[self._size :]
+        model, strays = self.model, hidden[self.flags]
         found = model.likelihood.derivatives(some, model.likelihood.all_rows, self._step, 2)
         pulls, curvatures = np.nan_to_num(found, posinf=0.0, neginf=0.0)
         of_head, *of_levels = self._slopes(some)
 
-        # A level that may be outlying has two modes, and the working model follows the likelier.
-        shares = strays[:, :WIDTH].mean(axis=1)
-        as_usual = strays[:, :WIDTH] == (shares[:, None] > 0.5)
-        counts = np.all([as_usual[g.slots.levels][g.codes] for g in self._groups], axis=0) + 1e-9
-        counts /= counts.sum(axis=1, keepdims=True)
+        spreads = [each.learn(some, strays[each.slots.levels, :WIDTH]) for each in self._groups]
+        counts = self._chain_weights(strays[:, :WIDTH])(model.likelihood.all_rows)
 
         def mean(array: Floats) -> Floats:
             return np.asarray(np.vecdot(array, counts))
@@ -267,15 +257,11 @@ class CurveLevelPosterior(PooledPosterior):
         x, z = mean(_tamed(of_head)).T, np.vstack([mean(_tamed(each)) for each in of_levels]).T
         self._design = design = replace(self._design, x=x, z=z)
         centres = x @ regressors + np.einsum("nt,ntc->nc", z, some.effects[design.places])
-        spreads = []
-        for group in self._groups:
-            group.stray_chances = group.may_stray * shares[group.slots.levels].clip(*_STRAY_CHANCES)
-            spreads.append(median(np.linalg.norm(group.population.root(some), axis=1).T))
         pull = mean(pulls) + weights * mean(centres)
         self._approximate(pull, weights, spreads, regressors.mean(axis=1))
         self._noise.learn(some, Derivatives(pull, weights, -curvatures.sum(axis=0)))
         self._fit_mixtures(some, strays[:, :WIDTH], spreads, of_levels, (-curvatures).clip(0))
-        self._transport(self._levels(values), hidden, values.effects, values.size, to_effects=False)
+        self._rescore(self._levels(np.vstack(self.derived(np.empty(0), values))), hidden, rng)
         return hidden
 
     def _slopes(self, values: Values) -> Iterator[Floats]:
@@ -341,10 +327,8 @@ class CurveLevelPosterior(PooledPosterior):
     def kept_draws(self, draws: int) -> int:
         return draws
 
-    def _whole(self, points: Floats, hidden: Floats) -> Values:
-        values = self.values_at(points)[0]
-        for tile in tiles(values.size, 10 * _NS_FOR_A_LEVEL_VALUE * self._size):
-            self._with_effects(values.take(tile), as_lanes(hidden[:, tile]))
+    def _reported(self, points: Floats, effects: Floats) -> Values:
+        values = self._filled(points, effects)._replace(effects=None)
         pooled = [len(column.column.pooled) for column in self._curve.columns]
         scores = np.split(shuffled_scores(sum(pooled), values.size), np.cumsum(pooled)[:-1])
         for column, own in zip(self._curve.columns, scores, strict=True):
@@ -352,10 +336,10 @@ class CurveLevelPosterior(PooledPosterior):
         return values
 
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
-        return self.model.draws_of(self._whole(points, hidden)), self._curve.head
+        return self.model.draws_of(self._reported(points, hidden)), self._curve.head
 
     def values_of(self, sample: ConditionalSample, kept: Ints) -> tuple[Values, Values]:
-        values = self._whole(sample.points, sample.hidden)
+        values = self._reported(sample.points, sample.hidden)
         return values, values
 
 

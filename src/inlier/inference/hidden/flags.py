@@ -46,14 +46,16 @@ class FlagPosterior(HiddenPosterior):
         moves = np.nan_to_num(fitted[:, 1:] - fitted[:, :1], posinf=0.0, neginf=0.0)
         return serial_funnel(model, root, moves / model.scaling.scale, self.initial.typical_error)
 
-    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
-        values, log_prior = self.values_at(points)
+    def log_density_given(self, prepared: Floats, hidden: Floats, first: int) -> Floats:
+        values, log_prior, _ = self.unpacked(prepared)
         terms = self.model.likelihood.flag_terms(values)
         density = self._rows.log_likelihood(values, terms, hidden, first) + log_prior
         return np.where(density < np.inf, density + self.model.log_jacobian, -np.inf)
 
-    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
-        values, log_prior = self.values_at(points)
+    def moved(
+        self, prepared: Floats, hidden: Floats, turn: int, rng: np.random.Generator
+    ) -> Walkers:
+        (values, log_prior, _), points = self.unpacked(prepared), prepared[: self.layout.size]
         terms = self.model.likelihood.flag_terms(values)
         sums = self._rows.sweep(values, terms, hidden, rng) if self._judged else None
         density = self._rows.log_likelihood(values, terms, hidden, 0) + log_prior
@@ -67,7 +69,7 @@ class FlagPosterior(HiddenPosterior):
             switched[self._runs[run], chain] = 1 - hidden[self._runs[run], chain]
         return np.where(self._rows.room(switched) < 0, hidden, switched)
 
-    def recentred(self, walkers: Walkers) -> Floats:
+    def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
         if walkers.tally is not None:
             shares = walkers.tally / len(walkers.log_density)
             self._chances = shares.clip(_LEAST_CHANCE / 10, 1 - _LEAST_CHANCE)

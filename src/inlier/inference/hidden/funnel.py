@@ -25,6 +25,7 @@ class Funnel(NamedTuple):
     axes: Floats  # (coordinate, direction), of the relation's coordinates
     # From values to (direction, vector): each one's variance, up to a factor of its own.
     variances: Callable[[Values], Floats]
+    offsets: Callable[[Values], Floats] | None = None  # of its axis, if that moves with the noise
 
 
 class Unfunnelled:
@@ -39,20 +40,23 @@ class Unfunnelled:
         self._usual = funnel.variances(layout.values_at(self._origin)[0])
 
     def bend(self, points: Floats) -> tuple[Floats, Floats]:
-        widths = self._widths(points)
-        return self._stretched(points, widths), np.log(widths).sum(axis=0)
+        widths, offsets = self._shape_at(points)
+        return self._stretched(points, widths, 0.0, offsets), np.log(widths).sum(axis=0)
 
     def straighten(self, found: Ellipsoids) -> Ellipsoids:
-        points = found.centres.T
-        return Ellipsoids(self._stretched(points, 1 / self._widths(points)).T, found.roots)
+        widths, offsets = self._shape_at(points := found.centres.T)
+        return Ellipsoids(self._stretched(points, 1 / widths, offsets, 0.0).T, found.roots)
 
-    def _widths(self, points: Floats) -> Floats:
-        return np.sqrt(self._funnel.variances(self._layout.values_at(points)[0]) / self._usual)
+    def _shape_at(self, points: Floats) -> tuple[Floats, Floats | float]:
+        values, (_, variances, offsets) = self._layout.values_at(points)[0], self._funnel
+        return np.sqrt(variances(values) / self._usual), offsets(values) if offsets else 0.0
 
-    def _stretched(self, points: Floats, factors: Floats) -> Floats:
+    def _stretched(
+        self, points: Floats, factors: Floats, before: Floats | float, after: Floats | float
+    ) -> Floats:
         moved, rows = points.copy(), self._layout.relation
-        offsets = self._along @ (points[rows] - self._origin[rows])
-        moved[rows] += self._funnel.axes @ ((factors - 1) * offsets)
+        departures = self._along @ (points[rows] - before - self._origin[rows])
+        moved[rows] += self._funnel.axes @ ((factors - 1) * departures) + (after - before)
         return moved
 
 

@@ -1,146 +1,117 @@
 """A posterior with pooled effects.
 
-The hidden values are each effect's score under the working model, and then whether each level is
-outlying. At fixed scores the effects follow the coordinates as their posterior does, so the
-coordinates move as if the effects had been summed out. Given the coordinates and the other groups,
-levels are independent, and each is proposed and accepted on its own.
+The hidden values are the effects and which levels are strays, and then the same again as scores and
+picks under the working model. With those held, the effects follow the coordinates as their
+posterior does, so the coordinates move as if the effects had been summed out. Given the coordinates
+and the other groups, levels are independent, and each is proposed and accepted on its own.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, reduce
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.defaults.noise.weighing import Candidate
-from inlier.inference.hidden.base import (
+from inlier.inference.hidden.base import HiddenPosterior
+from inlier.inference.hidden.derivatives import (
     Derivatives,
-    HiddenPosterior,
     NoiseLevel,
     columns_of,
     difference_step,
+    over_rows,
 )
 from inlier.inference.hidden.exchanges import exchanges_in
 from inlier.inference.hidden.funnel import Funnel, pooled_funnel
+from inlier.inference.hidden.level_groups import LevelGroup
 from inlier.inference.hidden.level_kernels import (
+    LevelState,
+    LevelView,
     WorkingLevels,
+    accept,
     propose,
-    stray_odds,
     transport,
-    work_table,
+    uniforms_needed,
 )
+from inlier.inference.hidden.skewed_noise import SkewOffset
 from inlier.model.dependence import LevelPopulation
 from inlier.model.layout import Values
 from inlier.model.model import Model
-from inlier.model.robust import median
-from inlier.model.working_model import GroupSlots, PooledDesign, WorkingModel
-from inlier.parallel import thread_map, tiles
+from inlier.model.working_model import PooledDesign
 from inlier.sampling.conditional import ConditionalSample
 from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
-from inlier.simd.lanes import as_lanes, lane_table
+from inlier.simd.lanes import in_lanes, lane_table
 
 _NS_FOR_AN_EFFECT = 4.0
 # Effects are kept for every draw up to the first number of floats, for at least a thousand draws
 # up to the second, and never beyond it.
 _KEPT_FLOATS, _USUAL_KEPT_DRAWS = (2**20, 2**25), 1000
-_STRAY_CHANCES = 0.06, 0.9  # the least and the most
-_FAR = 5.0  # standard deviations from its population, beyond which no ordinary level lies
-# Those shares fall from the second number to the first as a level has more rows for each effect.
-_SECOND_SHARES = 0.02, 0.4
-_HALVINGS = 2  # random splits of the rows, which with all and none make the second views
-_FEW_LEVELS, _CROWD = 100, 30
-_FRACTION_STEPS = 1.5, 0.4  # of a random walk in that share's coordinate
-_NOTHING = np.empty((0, 0))
-
-
-@dataclass(eq=False)
-class LevelGroup:
-    population: LevelPopulation
-    slots: GroupSlots
-    codes: Ints
-    order: Ints  # of the rows, level by level
-    ends: Ints  # of each level in that order
-    may_stray: Mask
-    stray_chances: Floats
-    heeded: Floats
-    second_shares: Floats  # of the proposals, that take some of a level's rows as the good ones
+_NUDGE = 0.7  # of a coordinate, in the chains' sd, for its bearing on the rows' pulls
 
 
 class PooledPosterior(HiddenPosterior):
-    _crowds: tuple[int, ...] = ()  # the groups of many levels that can be outlying
+    _offset: SkewOffset | None = None
+    # The coordinates of the noise that the rows' pulls follow, and their usual values.
+    _followed: tuple[list[int], Floats] | None = None
 
     def __init__(self, model: Model, candidate: Candidate) -> None:
         super().__init__(model, candidate)
         assert candidate.levels is not None
         self._rough = rough = candidate.levels
-        self._design = self._linearised()
+        self._design = PooledDesign.of(model.dependence, columns_of(model), model.observations)
         self._arrange(model.dependence.populations, rough.apart)
         self._exchanges = exchanges_in(self._design)
-        self._crowds = tuple(
-            at for at, each in enumerate(self._groups) if each.may_stray.sum() > _CROWD
-        )
         self._step = difference_step(rough.weights)
         fit = model.relation.values_of_fits(rough.fit)
         self._approximate(rough.weights * rough.y, rough.weights, rough.spreads, fit)
-        self.hold(np.concatenate([np.zeros(self._size), *rough.apart]))
+        self.hold(np.tile(np.concatenate([np.zeros(self._size), *rough.apart]), 2))
 
     def _arrange(self, populations: Sequence[LevelPopulation], strays: list[Mask]) -> None:
         """The groups of `_design`, in which the levels `strays` seem to be outlying."""
-        model, self._size, self._groups = self.model, self._design.slots[-1].effects.stop, []
-        self._noise, self.flags = NoiseLevel(model, self.initial), slice(self._size, None)
+        model, last = self.model, self._design.slots[-1]
+        self._size, self._noise = int(last.effects.stop), NoiseLevel(model, self.initial)
+        self.flags = slice(self._size, self._size + last.levels.stop)
+        self._scores = slice(self.flags.stop, self.flags.stop + self._size)
+        self._picks = slice(self._scores.stop, None)
         self.cost += _NS_FOR_AN_EFFECT * self._size
-        described = zip(populations, self._design.slots, strays, strict=True)
-        for population, slots, apart in described:
-            codes = self._design.codes(slots)
-            order, ends = codes.argsort(kind="stable"), np.bincount(codes).cumsum()
-            may_stray = population.may_stray(codes, two_valued=model.distribution.two_valued)
-            chances = may_stray * np.clip(1.0 * apart, *_STRAY_CHANCES)
-            heeded, spare = np.ones(population.size), np.bincount(codes) / slots.width
-            shares = np.clip(_SECOND_SHARES[1] / spare, *_SECOND_SHARES)
-            self._groups.append(
-                LevelGroup(
-                    population, slots, codes, order, ends, may_stray, chances, heeded, shares
-                )
-            )
-
-    def _linearised(self) -> PooledDesign:
-        return PooledDesign.of(
-            self.model.dependence, columns_of(self.model), self.model.observations
-        )
+        self._groups = [LevelGroup(model, self._design, *each) for each in enumerate(populations)]
+        for group, apart in zip(self._groups, strays, strict=True):
+            group.stray_shares = np.where(apart & group.may_stray, 1.0, 0.0)
 
     def _approximate(
-        self, pulls: Floats, weights: Floats, spreads: list[Floats], fit: Floats
+        self, pulls: Floats, weights: Floats, spreads: list[Floats], fit: Floats, *trends: Floats
     ) -> None:
-        """Take the rows as Gaussian, and find how the other groups follow the relation."""
-        self._working = working = self._design.working_model(pulls, weights)
-        priors = []
-        for group, spread in zip(self._groups, spreads, strict=True):
-            apart, width = group.stray_chances[:, None] > 0.5, group.population.outlying_width
-            widths = np.where(apart, width, spread) if len(width) else spread[None]
-            priors.append(widths[:, None] ** -2.0 * np.eye(len(spread)))
-        modes = working.modes(priors)
-        self._pulls, effects = working.pulls_beside(modes), modes @ np.r_[1.0, fit]
-        for group, spread, precision in zip(self._groups, spreads, working.precisions, strict=True):
-            variances = spread**2 + 1 / (np.einsum("ljj->lj", precision) + 1e-300)
-            # With few levels the spread is in doubt, and the population has a Student's tails.
-            count = len(variances)
-            edge = count * math.expm1(min(_FAR**2 / count, 50.0))
-            far = (group.slots.by_level(effects) ** 2 > edge * variances).any(axis=1)
-            group.heeded = 1.0 - (far & group.may_stray)
+        """Take the rows as Gaussian, and find how the other groups follow the regressors."""
+        self._working = working = self._design.working_model(pulls, weights, *trends)
+        pairs = list(zip(self._groups, spreads, strict=True))
+        modes = working.modes([group.usual_precisions(spread) for group, spread in pairs])
+        beside, effects = working.pulls_beside(modes), modes[:, : 1 + len(fit)] @ np.r_[1.0, fit]
+        for group, spread in pairs:
+            group.take_up(working, beside, effects, spread)
 
     @cached_property
-    def _second_views(self) -> list[WorkingModel]:
-        """Where a level has few rows, each choice of the good ones can give it another mode."""
-        rough, rng = self._rough, np.random.default_rng([self.model.spec.seed, 7])
-        halves = rng.random((_HALVINGS, self.rows)) < 0.5
-        subsets = [np.ones(self.rows), np.zeros(self.rows), *halves, *~halves]
-        weights = (each * rough.precisions for each in subsets)
-        return [self._design.working_model(each * rough.y, each) for each in weights]
+    def _view_pairs(self) -> list[list[tuple[LevelView | None, LevelView]]]:
+        """For each group's thorough proposals; None stands for the working model.
+
+        Where a level has few rows, each choice of the good ones can give it another mode.
+        """
+        rough, finest = self._rough, max(self._groups, key=lambda group: group.population.size)
+        fit = self.model.relation.values_of_fits(rough.fit)
+        ranks, counts = finest.ranks_of(rough.y - self._design.centres(fit, rough.effects))
+        lower, alternate, workings = 2 * ranks < counts, ranks % 2 == 0, []
+        for good in True, False, lower, ~lower, alternate, ~alternate:
+            weights = good * rough.precisions
+            workings.append(self._design.working_model(weights * rough.y, weights))
+        pairs: list[list[tuple[LevelView | None, LevelView]]] = []
+        for group in self._groups:
+            views = [group.view_of(each) for each in workings]
+            halves = [(views[2], views[3]), (views[4], views[5])]
+            pairs.append([*((None, view) for view in views + views[:2]), *halves, *halves])
+        return pairs
 
     def starts(self) -> Ellipsoids:
         """The search took the effects as known, and so was too sure of the relation."""
@@ -150,240 +121,226 @@ class PooledPosterior(HiddenPosterior):
         return found
 
     def funnel(self, centre: Floats, root: Floats) -> Funnel | None:
+        model, working = self.model, self._working
         if not self._design.x.shape[1]:
             return None
-        return pooled_funnel([each.population for each in self._groups], self._working)
+        if not model.distribution.symmetric and model.layout.is_plain_at(model.layout.relation):
+            usual = self.values_at(centre[:, None])[0]
+            self._offset = SkewOffset(model, self._design.x, working.weights, usual)
+        funnel = pooled_funnel([each.population for each in self._groups], working)
+        return funnel._replace(offsets=self._offset)
 
     # From scores to effects
 
-    def _levels(self, values: Values) -> list[WorkingLevels]:
-        relation, ratios = as_lanes(values.relation), as_lanes(self._noise.ratios(values))
-        return [
-            WorkingLevels(
-                group.population.prior(values),
-                precisions,
-                self._pulls[group.slots.effects],
-                relation,
-                ratios,
-                group.heeded,
-                group.stray_chances,
-                work_table(group.slots.width),
-            )
-            for group, precisions in zip(self._groups, self._working.precisions, strict=True)
+    def hold(self, hidden: Floats) -> None:
+        """With picks that no coordinates can overturn, so that the density is smooth."""
+        hidden = hidden.copy()
+        hidden[self._picks] = 1 - hidden[self.flags]
+        super().hold(hidden)
+
+    def _regressors(self, values: Values) -> Floats:
+        """What the columns of the working model's design multiply."""
+        return values.relation - self._offset(values) if self._offset else values.relation
+
+    def derived(self, points: Floats, values: Values) -> list[Floats]:
+        ratios = self._noise.ratios(values)
+        rows = [
+            ratios,
+            np.sqrt(ratios),
+            *(each for group in self._groups for each in group.derived(values)),
         ]
+        rows.append(self._regressors(values))
+        if self._followed:  # so each moves the effects by some share of their own errors
+            followed, usual = self._followed
+            rows.append((points[followed] - usual) / np.sqrt(ratios))
+        return rows
+
+    def _levels(self, derived: Floats) -> list[WorkingLevels]:
+        table, found, first = in_lanes(derived), [], 2
+        regressors = table[first + sum(group.derived_rows for group in self._groups) :]
+        for group in self._groups:
+            own = table[first : (first := first + group.derived_rows)]
+            found.append(group.working_levels(own, regressors, table[:2]))
+        return found
+
+    def _by_group(self, table: Floats) -> list[LevelState]:
+        """Views of a table of effects and then flags, or of scores and then picks."""
+        strays = table[self._size :]
+        return [LevelState(table[own], strays[members]) for own, members, _ in self._design.slots]
 
     def _transport(
         self,
         levels: list[WorkingLevels],
         hidden: Floats,
-        effects: Floats,
+        state: Floats,
         count: int,
         first: int = 0,
         *,
         to_effects: bool = True,
     ) -> Floats:
-        """Gives the log prior density of the hidden values."""
-        log_prior, strays = lane_table(1, count), hidden[self._size :]
-        for (own, members, _), each in zip(self._design.slots, levels, strict=True):
-            tables = hidden[own], strays[members], first, effects[own]
-            transport(each, *tables, to_effects, count, log_prior)
+        """Between `hidden` and a table of effects and flags. Gives the former's log prior."""
+        log_prior, scores = lane_table(1, count), self._by_group(hidden[self._scores.start :])
+        groups = zip(levels, self._groups, scores, self._by_group(state), strict=True)
+        for each, group, own, found in groups:
+            transport(each, group.scoring, own, first, found, to_effects, count, log_prior)
         return log_prior[0, :count]
 
-    def _with_effects(
-        self, values: Values, hidden: Floats, first: int = 0
-    ) -> tuple[Values, Floats]:
-        effects = lane_table(self._size, values.size, zeroed=False)
-        log_prior = self._transport(self._levels(values), hidden, effects, values.size, first)
-        return values._replace(effects=effects), log_prior
+    def _rescore(
+        self, levels: list[WorkingLevels], hidden: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Bring the rest of `hidden` into line with its effects, and give its log prior."""
+        rng.random(out=hidden[self._picks])
+        return self._transport(levels, hidden, hidden, hidden.shape[1], to_effects=False)
 
-    def log_density_given(self, points: Floats, hidden: Floats, first: int) -> Floats:
-        values, log_prior = self.values_at(points)
-        values, of_effects = self._with_effects(values, hidden, first)
-        return self.model.log_density_of(values, log_prior + of_effects, self.threads)
+    def _with_effects(self, values: Values, effects: Floats) -> tuple[Values, Floats | float]:
+        """Also what the log prior has beyond that of the working model."""
+        return values._replace(effects=effects), 0.0
+
+    def log_density_given(self, prepared: Floats, hidden: Floats, first: int) -> Floats:
+        values, log_prior, derived = self.unpacked(prepared)
+        state = lane_table(self.flags.stop, values.size, zeroed=False)
+        of_scores = self._transport(self._levels(derived), hidden, state, values.size, first)
+        values, correction = self._with_effects(values, state[: self._size])
+        return self.model.log_density_of(values, log_prior + of_scores + correction, self.threads)
 
     # Moving
 
-    def moved(self, points: Floats, hidden: Floats, rng: np.random.Generator) -> Walkers:
-        (values, log_prior), chains = self.values_at(points), points.shape[1]
-        levels = self._levels(values)
+    def moved(
+        self, prepared: Floats, hidden: Floats, turn: int, rng: np.random.Generator
+    ) -> Walkers:
+        values, log_prior, derived = self.unpacked(prepared)
+        levels, chains = self._levels(derived), values.size
         # The chains' state, and beside it what is proposed.
-        effects = lane_table(self._size, 2 * chains, zeroed=False)
-        strays = lane_table(len(hidden) - self._size, 2 * chains, zeroed=False)
-        self._transport(levels, hidden, effects, chains)
-        strays[:, :chains] = hidden[self._size :]
+        state = lane_table(self.flags.stop, 2 * chains, zeroed=False)
+        self._transport(levels, hidden, state, chains)
         for exchange in self._exchanges:
-            priors = [levels[group].prior for group in exchange.groups]
-            exchange.move(priors, effects[:, :chains], strays[:, :chains], rng)
-        for group, own in zip(self._groups, levels, strict=True):
-            log_likelihood = self._move_levels(group, own, values, effects, strays, rng)
-        for position in self._crowds:
-            group, prior = self._groups[position], levels[position].prior
-            odds = np.empty((group.population.size, chains))
-            stray_odds(prior, effects[group.slots.effects], odds)
-            points = self._move_fraction(group, points, odds, strays[group.slots.levels], rng)
-        if self._crowds:
-            values, log_prior = self.values_at(points)
-            levels = self._levels(values)
-        hidden[self._size :] = strays[:, :chains]
-        log_prior += self._transport(levels, hidden, effects, chains, to_effects=False)
-        return Walkers(points, hidden, log_likelihood + log_prior + self.model.log_jacobian)
-
-    def _move_fraction(
-        self,
-        group: LevelGroup,
-        points: Floats,
-        odds: Floats,
-        strays: Floats,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Among many levels, the flags pin the outlying share. So it moves with them summed out,
-        and they are drawn anew, from each level's present `odds` of being outlying."""
-        name, chains = group.population.fraction_name, points.shape[1]
-        odds *= group.may_stray[:, None]
-
-        def at(points: Floats) -> tuple[Floats, Floats]:
-            values, log_prior = self.values_at(points)
-            share = values.of(name)
-            return share / (1 - share), log_prior + group.may_stray.sum() * np.log1p(-share)
-
-        first, height = at(points)
-        height, factors = height + np.log1p(odds).sum(axis=0), np.ones(chains)
-        for step in _FRACTION_STEPS:
-            trial = points.copy()
-            trial[self.model.layout.rows[name]] += step * rng.standard_normal(chains)
-            prior_odds, reached = at(trial)
-            reached += np.log1p(odds * (prior_odds / first)).sum(axis=0)
-            taken = reached - height > -rng.standard_exponential(chains)
-            points, height = np.where(taken, trial, points), np.where(taken, reached, height)
-            factors = np.where(taken, prior_odds / first, factors)
-        odds *= factors
-        strays[:, :chains] = rng.random(odds.shape) * (1 + odds) < odds
-        return points
+            exchange.move(levels, self._by_group(state), chains, rng)
+        effects = state[: self._size]
+        if len(self._groups) > 1:
+            effects[:, chains : 2 * chains] = effects[:, :chains]
+        position = turn % len(levels)  # each group costs two passes over the rows
+        log_likelihood = self._move_levels(position, levels[position], values, effects, rng)
+        hidden[: self._size] = effects[:, :chains]
+        density = log_likelihood + log_prior + self._rescore(levels, hidden, rng)
+        return Walkers(prepared[: self.layout.size], hidden, density + self.model.log_jacobian)
 
     def _move_levels(
         self,
-        group: LevelGroup,
+        position: int,
         levels: WorkingLevels,
         values: Values,
         effects: Floats,
-        strays: Floats,
         rng: np.random.Generator,
     ) -> Floats:
-        """Gives each chain's log likelihood."""
-        chains, own, size = values.size, group.slots.effects, group.population.size
-        now, then, position = slice(chains), slice(chains, 2 * chains), self._groups.index(group)
-        # All of the rows and none are the likeliest second views, and get two turns each.
-        second = self._second_views[
-            int(rng.integers(len(self._second_views) + 2)) % len(self._second_views)
-        ]
-        views = (
-            levels._replace(pulls=self._working.pulls[own]),
-            levels._replace(
-                pulls=second.pulls[own],
-                precisions=second.precisions[position],
-                heeded=np.ones(size),
-            ),
-        )
-        others = _NOTHING, _NOTHING
-        if len(self._groups) > 1:
-            effects[:, then] = present = effects[:, now].copy()
-            others = (
-                self._working.couplings[position] @ present,
-                second.couplings[position] @ present,
-            )
-        log_ratios, strays = np.empty((size, chains)), strays[group.slots.levels]
-        random = (
-            rng.standard_normal((own.stop - own.start + size, chains)),
-            rng.random((size, chains)),
-        )
-        propose(views, others, group.second_shares, *random, effects[own], strays, log_ratios)
+        """Of one group. Gives each chain's log likelihood."""
+        group, chains = self._groups[position], values.size
+        pairs = self._view_pairs[position]
+        first, second = pairs[int(rng.random() * len(pairs))]
+        views = group.proposing, first or group.proposing, second
+        kinds, own = group.proposals(rng), group.slots.effects
+        uniforms = rng.random((uniforms_needed(group.slots.width, kinds.thorough), chains))
+        bars, totals = np.empty((group.population.size, chains)), np.empty((1, chains))
+        propose(levels, views, kinds, uniforms, effects, effects[own], bars)
 
-        both = Values(
-            values.layout, np.tile(values.table, 2), effects, narrow=self.precision.narrow
-        )
-        by_level, clear = self._by_level(group, both)
-        log_ratios += by_level[:, then] - by_level[:, now]
-        accepted = log_ratios > -rng.standard_exponential(log_ratios.shape)
-        table, most = group.slots.by_level(effects), self.model.likelihood.max_clear_outliers
-        if (clear[now] + clear[then] > most).any():  # the majority rule ties the levels together
-            np.copyto(table[:, :, then], table[:, :, now], where=~accepted[:, None])
-            accepted &= self.model.likelihood.totals(both.take(then), self.threads)[1] <= most
-        np.copyto(table[:, :, now], table[:, :, then], where=accepted[:, None])
-        np.copyto(strays[:, now], strays[:, then], where=accepted)
-        return np.asarray(np.where(accepted, by_level[:, then], by_level[:, now]).sum(axis=0))
-
-    def _by_level(self, group: LevelGroup, values: Values) -> tuple[Floats, Floats]:
-        """(level, vector) of the log likelihood, and each vector's count of clear outliers."""
-        likelihood, ends = self.model.likelihood, np.r_[0, group.ends]
-        portions = likelihood.portions(values.size)
-        cuts = np.unique(ends.searchsorted(np.linspace(0, ends[-1], portions + 1)))
-
-        def of(portion: int) -> tuple[Floats, Floats]:
-            own = ends[cuts[portion] : cuts[portion + 1] + 1]
-            return likelihood.totals_by_run(values, group.order[own[0] : own[-1]], own[1:] - own[0])
-
-        if len(cuts) == 2:
-            return of(0)
-        totals, clear = zip(*thread_map(of, range(len(cuts) - 1), self.threads), strict=True)
-        return np.vstack(totals), np.sum(clear, axis=0)
-
-    def switched(self, hidden: Floats, rng: np.random.Generator) -> Floats | None:
-        """Among few levels, whether one is outlying decides the spread of the others."""
-        chances = np.maximum(self._stray_chances - 0.9 * _STRAY_CHANCES[0], 0.0)
-        chances *= np.concatenate(
-            [each.heeded * (len(each.heeded) <= _FEW_LEVELS) for each in self._groups]
-        )
-        if not chances.any():
-            return None
-        chains, switched = np.arange(hidden.shape[1]), hidden.copy()
-        levels = self._size + chances.cumsum().searchsorted(chances.sum() * rng.random(len(chains)))
-        switched[levels, chains] = 1 - hidden[levels, chains]
-        return switched
+        table = np.concatenate([values.table, values.table], axis=1)
+        both = values._replace(table=table, effects=effects)
+        by_level, clear = group.log_likelihoods(both, self.threads)
+        most = self.model.likelihood.max_clear_outliers
+        if (clear[:chains] + clear[chains:] > most).any():  # the majority rule ties the levels
+            accept(by_level, bars, (trial := effects.copy())[own], totals)
+            clear = self.model.likelihood.totals(values._replace(effects=trial), self.threads)[1]
+            bars[:, clear > most] = np.inf
+        accept(by_level, bars, effects[own], totals)
+        return np.asarray(totals[0])
 
     # Adapting
 
-    def recentred(self, walkers: Walkers) -> Floats:
-        hidden, chains, design = walkers.hidden, walkers.points.shape[1], self._design
-        values = self._with_effects(self.values_at(walkers.points)[0], hidden)[0]
-        assert values.effects is not None
-        effects, strays = np.ascontiguousarray(values.effects[:, :chains]), hidden[self._size :]
-        shares = strays.mean(axis=1)
-        as_usual = strays == (shares[:, None] > 0.5)
+    def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
+        points, hidden, design = walkers.points, walkers.hidden, self._design
+        effects, strays = hidden[: self._size], hidden[self.flags]
+        values = self.values_at(points)[0]._replace(effects=effects)
+        spreads = [group.learn(values, strays[group.slots.levels]) for group in self._groups]
+        regressors, weights_at = self._regressors(values), self._chain_weights(strays)
 
         def states(rows: Ints) -> tuple[Floats, Floats]:
-            """A level that may be outlying has two modes, and its rows follow the likelier."""
-            usual = [as_usual[each.slots.levels][each.codes[rows]] for each in self._groups]
-            centres = (
-                design.x[rows] @ values.relation + design.matrix[rows[0] : rows[-1] + 1] @ effects
-            )
-            return centres, np.logical_and.reduce(usual) + 1e-9
+            shared = design.matrix[rows[0] : rows[-1] + 1] @ effects
+            return design.x[rows] @ regressors + shared, weights_at(rows)
 
-        found, spreads = Derivatives.at(self.model, values, self._step, self.threads, states), []
-        for group in self._groups:
-            group.stray_chances = group.may_stray * shares[group.slots.levels].clip(*_STRAY_CHANCES)
-            group.second_shares[group.stray_chances > 2 * _STRAY_CHANCES[0]] = _SECOND_SHARES[1]
-            spreads.append(median(np.linalg.norm(group.population.root(values), axis=1).T))
-        self._approximate(found.pulls, found.weights, spreads, values.relation.mean(axis=1))
+        self._step = self._noise.step_within(self._step, values)
+        found = Derivatives.at(self.model, values, self._step, self.threads, states)
         self._noise.learn(values, found)
-        self._transport(self._levels(values), hidden, values.effects, chains, to_effects=False)
+        trends: Iterable[Floats] = (
+            [] if self.model.distribution.symmetric else self._trends(points, values, weights_at)
+        )
+        self._approximate(found.pulls, found.weights, spreads, regressors.mean(axis=1), *trends)
+        self._rescore(self._levels(np.vstack(self.derived(points, values))), hidden, rng)
         return hidden
 
+    def _chain_weights(self, strays: Floats) -> Callable[[Ints], Floats]:
+        """From rows to (row, chain), summing to one. A level that may be outlying has two modes,
+        and its rows follow the likelier."""
+        as_usual = [
+            strays[each.slots.levels] == each.usual_strays[:, None] for each in self._groups
+        ]
+
+        def at(rows: Ints) -> Floats:
+            usual = (
+                own[group.codes[rows]] for own, group in zip(as_usual, self._groups, strict=True)
+            )
+            counts = reduce(np.logical_and, usual) + 1e-9
+            return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+        return at
+
+    def _trends(
+        self, points: Floats, values: Values, weights_at: Callable[[Ints], Floats]
+    ) -> Floats:
+        """(coordinate, row): how the pulls follow skewed noise, which moves each row's mode."""
+        model, regressors, ratios = self.model, self._regressors(values), self._noise.ratios(values)
+        names = [
+            each.name for part in (model.scatter, model.distribution) for each in part.parameters
+        ]
+        followed = [int(np.r_[model.layout.rows[name]][0]) for name in names]
+        usual, nudged = points[followed].mean(axis=1, keepdims=True), []
+        steps = -_NUDGE * np.copysign(
+            points[followed].std(axis=1)[:, None] + 1e-9, points[followed] - usual
+        )
+        for row, step in zip(followed, steps, strict=True):
+            moved = points.copy()
+            moved[row] += step
+            own = self.values_at(moved)[0]._replace(effects=values.effects)
+            own.relation[:] += regressors - self._regressors(own)
+            nudged.append((own, self._noise.ratios(own)))
+
+        def of(rows: Ints) -> Floats:
+            before, *after = (
+                model.likelihood.derivatives(own, rows, self._step, 1)[0] / factors
+                for own, factors in [(values, ratios), *nudged]
+            )
+            changes = np.nan_to_num(after - before, posinf=0.0, neginf=0.0)
+            return np.asarray(
+                np.vecdot(changes * (np.sqrt(ratios) / steps)[:, None], weights_at(rows))
+            )
+
+        self._followed = followed, usual
+        return np.hstack(over_rows(of, self.rows, self.threads))
+
     def guessed(self, chains: int, rng: np.random.Generator) -> Floats:
-        chances = self._stray_chances[:, None]
-        strays = rng.random((len(chances), chains)) < chances
-        return np.vstack([rng.standard_normal((self._size, chains)), strays])
+        """Only the scores and the picks, which are all that a density needs."""
+        hidden = np.empty((2 * self.flags.stop, chains))
+        rng.standard_normal(out=hidden[self._scores])
+        rng.random(out=hidden[self._picks])
+        return hidden
 
     def log_guess(self, hidden: Floats) -> Floats:
-        scores, chances = hidden[: self._size], self._stray_chances
-        of_strays = np.log(np.where(chances > 0, chances, 1) / (1 - chances)) @ hidden[self._size :]
-        of_scores = np.einsum("ec,ec->c", scores, scores) + self._size * math.log(2 * math.pi)
-        return np.asarray(of_strays + np.log1p(-chances).sum() - of_scores / 2)
-
-    @property
-    def _stray_chances(self) -> Floats:
-        return np.concatenate([group.stray_chances for group in self._groups])
+        squares = np.einsum("ec,ec->c", hidden[self._scores], hidden[self._scores])
+        return np.asarray(-(squares + self._size * math.log(2 * math.pi)) / 2)
 
     # Concluding
+
+    @property
+    def kept_size(self) -> int:
+        return self._size
 
     def kept_draws(self, draws: int) -> int:
         few, most = (floats // self._size for floats in _KEPT_FLOATS)
@@ -393,10 +350,4 @@ class PooledPosterior(HiddenPosterior):
 
     def values_of(self, sample: ConditionalSample, kept: Ints) -> tuple[Values, Values]:
         values = self.values_at(sample.points)[0]
-        joint, effects = values.take(kept), sample.hidden[: self._size]
-        for tile in tiles(len(kept), 10 * _NS_FOR_AN_EFFECT * self._size):
-            some = joint.take(tile)
-            found = self._with_effects(some, as_lanes(sample.hidden[:, tile]))[0].effects
-            assert found is not None
-            effects[:, tile] = found[:, : some.size]
-        return values, joint._replace(effects=effects)
+        return values, values.take(kept)._replace(effects=sample.hidden)

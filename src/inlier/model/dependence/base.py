@@ -75,6 +75,7 @@ class RoughLevels(NamedTuple):
     spreads: list[Floats]  # for each group, the sd of its effects
     errors: list[float]  # for each group, that of a usual level's own estimate
     row_sd: float  # of a usual row, with its error bar
+    floors: tuple[float, float]  # of the scatter: by the arithmetic, and by any coarse rounding
     robust: bool
 
 

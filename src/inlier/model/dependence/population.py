@@ -20,7 +20,7 @@ from inlier.model.priors import Beta, Correlation, HalfCauchy, HalfNormal
 from inlier.model.scaling import Scaling, root_mean_square
 from inlier.model.schema import floats, saved_as, tuple_of
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, lane_table, load, splat
+from inlier.simd.lanes import Lanes, load, splat
 from inlier.simd.special import log
 
 
@@ -186,24 +186,35 @@ class LevelPopulation:
             found[name] = (root[i] / sds[i] * (root[j] / sds[j])).sum(axis=0)
         return found
 
-    def prior(self, values: Values) -> LevelPrior:
+    def prior_table(self, values: Values) -> Floats:
+        """The rows of a `LevelPrior`'s table."""
         k, count, root = len(self.terms), values.size, self.root(values)
         inverse = np.zeros_like(root)
         for i in range(k):
             inverse[i, i] = 1 / root[i, i]
             for j in range(i):
                 inverse[i, j] = -(root[i, j:i] * inverse[j:i, j]).sum(axis=0) * inverse[i, i]
-        table = lane_table(k * k + 3, count)
-        table[: k * k, :count] = np.einsum("aiv,ajv->ijv", inverse, inverse).reshape(k * k, count)
-        ordinary = np.log(np.einsum("iiv->iv", inverse)).sum(axis=0) - k / 2 * math.log(2 * math.pi)
-        axes, table[-3, :count] = tuple(range(k)), ordinary
-        if not self.has_outliers:
-            table[-1] = -np.inf
-            return LevelPrior(axes, table, np.zeros(k))
-        fraction = values.of(self.fraction_name)
-        table[-2, :count] = np.log1p(-fraction)
-        table[-1, :count] = np.log(fraction) + self.cauchy_log_peak
-        return LevelPrior(axes, table, self.outlying_width**-2.0)
+        table = np.empty((self.prior_rows, count))
+        table[: k * k] = np.einsum("aiv,ajv->ijv", inverse, inverse).reshape(k * k, count)
+        table[-3] = (
+            np.log(np.einsum("iiv->iv", inverse)).sum(axis=0) - k * math.log(2 * math.pi) / 2
+        )
+        table[-2], table[-1] = 0.0, -np.inf
+        if self.has_outliers:
+            fraction = values.of(self.fraction_name)
+            table[-2], table[-1] = np.log1p(-fraction), np.log(fraction) + self.cauchy_log_peak
+        return table
+
+    @property
+    def prior_rows(self) -> int:
+        return len(self.terms) ** 2 + 3
+
+    def prior(self, table: Floats) -> LevelPrior:
+        return LevelPrior(tuple(range(len(self.terms))), table, self._outlying_precision)
+
+    @cached_property
+    def _outlying_precision(self) -> Floats:
+        return self.outlying_width**-2.0 if self.has_outliers else np.ones(len(self.terms))
 
     @cached_property
     def cauchy_log_peak(self) -> float:
@@ -222,4 +233,5 @@ class LevelPopulation:
     def log_terms(self, values: Values, effects: Floats) -> tuple[Floats, Floats]:
         """The prior's two terms (level, vector), for effects (level × term, vector)."""
         firsts, vectors = np.arange(0, len(effects), len(self.terms)), np.arange(values.size)
-        return self.prior(values).log_terms(effects, firsts[:, None], vectors, vectors, 1.0)
+        prior = self.prior(self.prior_table(values))
+        return prior.log_terms(effects, firsts[:, None], vectors, vectors, 1.0)
