@@ -132,7 +132,8 @@ class Spec(Options):
                 return tuple(visit(f"{name}_{end}", pair[i]) for i, end in enumerate(PAIRED[name]))
             return change(name, value) if np.ndim(value) else value
 
-        changed = {name: visit(name, getattr(self, name)) for name in PER_ROW_OPTIONS}
+        given = {name: getattr(self, name) for name in PER_ROW_OPTIONS}
+        changed = {name: visit(name, each) for name, each in given.items() if each is not None}
         return replace(self, **changed)
 
 

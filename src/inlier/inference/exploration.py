@@ -125,11 +125,12 @@ class Exploration:
     def sample(self, draws: int) -> Record:
         """With so many draws in each chain."""
         model, initial, rows = self.model, self.candidate.initial, self.model.layout.relation
-        posterior, unskewed = copy(self._posterior), None
+        posterior = copy(self._posterior)
         evaluate = Evaluator(posterior, self._evaluate.progress)
         modes = with_open_ends(evaluate, self._modes, open_directions(model))
-        if model.spec.chains * draws * posterior.cost > tuning.WORTH_UNSKEWING_NS:
-            posterior.take_up(unskewed := Unskewed.about(evaluate, modes))
+        dear = model.spec.chains * draws * posterior.cost > tuning.WORTH_UNSKEWING_NS
+        if unskewed := dear and Unskewed.about(evaluate, modes):
+            posterior.take_up(unskewed)
             modes = unskewed.straighten_modes(modes)
         wide = plateaus(posterior, initial)
         try:

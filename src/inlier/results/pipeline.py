@@ -1,7 +1,7 @@
 """The one way from observations to a result, for single fits, groups and sensitivity alike.
 
-It has three steps: `choose` the candidates from the data, `explore` their modes, and `conclude`.
-That is to `sample_likely` ones, `weigh` them, and have the result `checked`.
+Its steps are to `choose` the candidates from the data, `explore` their modes, `sample_likely` ones,
+`weigh` those, and have the result `checked`.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ from inlier.data.spec import Spec
 from inlier.defaults.choose import choose
 from inlier.defaults.noise.weighing import Candidate
 from inlier.inference.exploration import Explored, explore
-from inlier.inference.record import Record
 from inlier.model.constants import SAMPLED_PROBABILITY
 from inlier.parallel import serial_blas
 from inlier.progress import Progress
@@ -29,24 +28,15 @@ from inlier.results.result import Result
 from inlier.results.widening import widened
 from inlier.sampling.weights import normalised
 
-__all__ = ["checked", "choose", "conclude", "explore", "run", "sample_likely", "weigh"]
+__all__ = ["checked", "choose", "explore", "run", "sample_likely", "weigh"]
 
 _MORE_DRAWS = (1, 2, 4)
 
 
-def run(spec: Spec, observations: Observations, progress: Progress) -> Result:
-    with serial_blas():
-        return conclude(explore(choose(spec, observations), progress))
-
-
-def conclude(explored: Sequence[Explored], *, check: bool = True) -> Result:
-    weighed = weigh(sample_likely(explored))
-    return checked(weighed) if check else weighed.result
-
-
 class Sampled(NamedTuple):
-    explored: Sequence[Explored]
-    records: dict[int, Record]  # of the likely ones, by their position
+    candidates: list[Candidate]
+    log_odds: Floats  # by Laplace's approximation
+    results: dict[int, Result]  # of the likely candidates, by their position
 
 
 class Weighed(NamedTuple):
@@ -54,20 +44,28 @@ class Weighed(NamedTuple):
     likeliest: Candidate
 
 
+def run(spec: Spec, observations: Observations, progress: Progress) -> Result:
+    with serial_blas():
+        return checked(weigh(sample_likely(explore(choose(spec, observations), progress))))
+
+
 def sample_likely(explored: Sequence[Explored], least_ess: float = 0) -> Sampled:
     """Each kind of noise that is probable enough."""
-    likely = _worth_sampling(explored, normalised(np.array([each.log_odds for each in explored])))
-    return Sampled(explored, {at: _sampled(explored[at], least_ess) for at in likely})
+    log_odds = np.array([each.log_odds for each in explored])
+    likely = _worth_sampling(explored, normalised(log_odds))
+    results = {position: _sampled(explored[position], least_ess) for position in likely}
+    return Sampled([each.candidate for each in explored], log_odds, results)
 
 
 def weigh(found: Sampled) -> Weighed:
     """Widen each kind's draws where its residuals ask for it, and average over the kinds."""
-    explored, likely = found.explored, list(found.records)
-    log_odds = np.array([each.log_odds for each in explored])
-    results = [_widened(explored[at], record) for at, record in found.records.items()]
+    candidates, log_odds, likely = found.candidates, found.log_odds.copy(), list(found.results)
+    results = [
+        each.with_record(widened(each, candidates[at])) for at, each in found.results.items()
+    ]
     # Sampling gives a better evidence than Laplace's approximation.
     sampled = [
-        result.record.joint_log_evidence + explored[position].candidate.log_prior
+        result.record.joint_log_evidence + candidates[position].log_prior
         for position, result in zip(likely, results, strict=True)
     ]
     if has_evidence := not np.isnan(sampled).any():
@@ -75,9 +73,8 @@ def weigh(found: Sampled) -> Weighed:
         log_odds[likely] = sampled
     order = np.argsort(-log_odds[likely], kind="stable")
     result = averaged([results[j] for j in order], normalised(log_odds[likely][order]))
-    if any(explored[0].candidate.questions):
+    if any(candidates[0].questions):
         correlations = {at: each.record.noise for at, each in zip(likely, results, strict=True)}
-        candidates = [each.candidate for each in explored]
         priors = np.logaddexp.reduce([each.log_prior for each in candidates])
         evidence = np.logaddexp.reduce(log_odds) - priors if has_evidence else np.nan
         record = replace(
@@ -86,7 +83,7 @@ def weigh(found: Sampled) -> Weighed:
             noise=noise_table(candidates, log_odds, correlations),
         )
         result = result.with_record(record)
-    return Weighed(result, explored[likely[order[0]]].candidate)
+    return Weighed(result, candidates[likely[order[0]]])
 
 
 def checked(weighed: Weighed) -> Result:
@@ -104,7 +101,7 @@ def _worth_sampling(explored: Sequence[Explored], probabilities: Floats) -> list
     return likely
 
 
-def _sampled(exploration: Explored, least_ess: float) -> Record:
+def _sampled(exploration: Explored, least_ess: float) -> Result:
     """A run whose coefficients fall short of `least_ess` is made again, longer."""
     model = exploration.model
     for more in _MORE_DRAWS:
@@ -112,9 +109,4 @@ def _sampled(exploration: Explored, least_ess: float) -> Record:
         ess = record.diagnostics.ess_bulk[: len(model.relation.names)].min()
         if not (record.converged and ess < least_ess):
             break
-    return record
-
-
-def _widened(exploration: Explored, record: Record) -> Result:
-    result = Result(exploration.model, record)
-    return result.with_record(widened(result, exploration.candidate))
+    return Result(model, record)

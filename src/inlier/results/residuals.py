@@ -30,7 +30,7 @@ def measurement_variance(result: Result) -> Floats:
 
     variance = with_bars(sd)
     shares = sd[y != 0] / np.abs(y[y != 0])
-    if model.relation.symmetric or not (shares.any() and np.ptp(shares) < 1e-6 * shares.max()):
+    if model.relation.symmetric or not (shares.any() and shares.min() > (1 - 1e-6) * shares.max()):
         return variance
     # A share of the measured value follows the row's own noise, and would pass for a pattern in it.
     level = y - sd**2 / np.where(variance > 0, variance, np.inf) * (y - result.fitted)

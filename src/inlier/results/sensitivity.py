@@ -17,7 +17,7 @@ from inlier.parallel import serial_blas
 from inlier.progress import Progress
 from inlier.results.comparison import coefficient_columns, outlier_count
 from inlier.results.outliers import OUTLIER
-from inlier.results.pipeline import choose, conclude, explore, run
+from inlier.results.pipeline import choose, explore, run, sample_likely, weigh
 from inlier.results.result import Result, labels_at
 from inlier.results.widening import widened
 
@@ -111,7 +111,7 @@ def _refit(result: Result, spec: Spec) -> Result:
         first, *rivals = explored = explore(candidates, Progress())
         if not rivals and isinstance(first, Exploration) and (record := first.approximate()):
             return Result(first.model, widened(Result(first.model, record), first.candidate))
-        return conclude(explored, check=False)
+        return weigh(sample_likely(explored)).result
 
 
 def _has_same_posterior(result: Result, model: Model) -> bool:

@@ -15,7 +15,7 @@ from inlier.simd.jit import inline, kernel
 from inlier.simd.lanes import lane_sum, load, splat
 
 _MAX_LAG = 1000  # a chain with a longer memory has failed whatever its ESS
-_DRAWS_FOR_A_THREAD = 16_000
+_DRAWS_FOR_A_THREAD = 32_000
 
 
 @dataclass(frozen=True)

@@ -44,15 +44,17 @@ class Unskewed:
     cost = 0.0  # beside that of a density which is worth unskewing
 
     @staticmethod
-    def about(evaluate: Evaluator, modes: Modes) -> Unskewed:
-        """From the density's profile along each loose coordinate that the data leave vague."""
+    def about(evaluate: Evaluator, modes: Modes) -> Unskewed | None:
+        """From the density's profile along each loose coordinate that is vague; None if none is."""
         target, centre, root = evaluate.target, modes.centres[0], modes.roots[0]
         vague = np.flatnonzero(np.linalg.norm(root[: target.loose], axis=1) > VAGUE)
+        if not len(vague):
+            return None
         to_scores = np.zeros((len(vague), len(centre)))
         to_scores[:, vague] = np.linalg.inv(lower_root(root[vague]))
         rays = root @ (to_scores @ root).T
         points = centre[:, None, None] + rays[:, :, None] * _PROFILE
-        heights = evaluate(points.reshape(len(centre), -1)) if len(vague) else np.empty(0)
+        heights = evaluate(points.reshape(len(centre), -1))
         low, middle, high = _quantiles(heights.reshape(-1, len(_PROFILE)))
         widths = (high - low) / (2 * _SCORE)
         bends = (high + low - 2 * middle) / (2 * widths * (np.hypot(_SCORE, _KNEE) - _KNEE))
@@ -97,9 +99,9 @@ class Unskewed:
 
 def _quantiles(heights: Floats) -> Floats:
     """(level, profile, 1). What a Gaussian would not give is interpolated."""
-    falls = (heights - heights.max(axis=1, keepdims=True, initial=-np.inf)).clip(-50.0)
+    falls = (heights - heights.max(axis=1, keepdims=True)).clip(-50.0)
     densities = np.exp((falls + _PROFILE**2 / 2) @ _TO_FINE - _FINE**2 / 2)
     below = densities.cumsum(axis=1)
     shares = (below - densities / 2) / below[:, -1:]
     found = [np.interp(_LEVELS, each, _FINE) for each in shares]
-    return np.reshape(found, (-1, len(_LEVELS))).T[:, :, None]
+    return np.transpose(found)[:, :, None]
