@@ -40,8 +40,9 @@ def diagnose(draws: Floats, threads: int = 1) -> Diagnostics:
     def fill(rows: slice) -> None:
         # Zeros follow each half chain, so that the last block of a product may run past its end.
         series, means = np.zeros((4 * 2 * chains, half + WIDTH)), np.empty(2 * chains)
+        twice = np.empty(total, dtype=np.int64)
         for row, order in enumerate(values[rows].argsort(axis=1), rows.start):
-            _fill_series(values[row], order, _score_table(total), series)
+            _fill_series(values[row].take(order), order, _score_table(total), twice, series)
             _compare_chains(series, half, means, rhats[row], times[row])
 
     step = max(-(-count // threads), _DRAWS_FOR_A_THREAD // total)
@@ -58,31 +59,34 @@ def _score_table(total: int) -> Floats:
 
 
 @kernel
-def _fill_series(values: Floats, order: Ints, scores: Floats, series: Floats) -> None:
+def _fill_series(ordered: Floats, order: Ints, scores: Floats, twice: Ints, series: Floats) -> None:
     """Four series, each a row for every half chain: the Normal scores, whether a draw is in the
     lowest 5% and in the lowest 95%, and the Normal scores of the distance from the median."""
-    total, chains = len(values), len(series) // 4
-    length = total // chains
-    low, high = values[order[int(0.05 * (total - 1))]], values[order[int(0.95 * (total - 1))]]
-    median = (values[order[total // 2 - 1]] + values[order[total // 2]]) / 2
-    # Runs of ties are taken from either end in turn, the one farther from the median first.
-    left, right = 0, total - 1
-    while left <= right:
-        from_left = median - values[order[left]] >= values[order[right]] - median
-        first = last = left if from_left else right
-        value = values[order[first]]
-        while last < right and values[order[last + 1]] == value:
-            last += 1
-        while first > left and values[order[first - 1]] == value:
-            first -= 1
-        folded = scores[2 * (right - left) - (last - first)]
-        for rank in range(first, last + 1):
-            chain, at = divmod(order[rank], length)
-            series[chain, at] = scores[first + last]
-            series[chains + chain, at] = value <= low
-            series[2 * chains + chain, at] = value <= high
-            series[3 * chains + chain, at] = folded
-        left, right = (last + 1, right) if from_left else (left, first - 1)
+    total, chains = len(ordered), len(series) // 4
+    length, top = total // chains, total - 1
+    # Products stand for branches that no processor could predict. First, twice each mean rank.
+    twice[0], first, last = 0, 0, top
+    for rank in range(1, total):
+        first += (rank - first) * (ordered[rank] != ordered[rank - 1])
+        twice[rank] = first
+    twice[top] += top
+    for rank in range(top - 1, -1, -1):
+        last += (rank - last) * (ordered[rank] != ordered[rank + 1])
+        twice[rank] += last
+    low, high = ordered[top // 20], ordered[19 * top // 20]
+    median = (ordered[total // 2 - 1] + ordered[total // 2]) / 2
+    # Draws are taken from either end in turn, the one farther from the median first.
+    left = 0
+    for inside in range(top, -1, -1):
+        from_left = median - ordered[left] >= ordered[left + inside] - median
+        rank, left = left + inside * (1 - from_left), left + from_left
+        chain = np.int64((order[rank] + 0.5) * (1 / length))  # quicker than a division
+        at = order[rank] - chain * length
+        series[chain, at] = scores[twice[rank]]
+        series[chains + chain, at] = ordered[rank] <= low
+        series[2 * chains + chain, at] = ordered[rank] <= high
+        past_middle = (2 * from_left - 1) * (2 * rank - twice[rank])  # of its run of ties
+        series[3 * chains + chain, at] = scores[2 * inside + past_middle]
 
 
 @kernel
