@@ -454,7 +454,7 @@ class Fit(_Deriving):
         by: Any = None,
         *,
         x: str | None = None,
-        within: tuple[float | None, float | None] | None = None,
+        within: tuple[Any, Any] | None = None,
         exact: bool = False,
         dilution: Any = None,
         yerr: Any = None,

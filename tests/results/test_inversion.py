@@ -75,6 +75,21 @@ def test_a_wild_replicate_is_left_out_and_a_split_pair_is_ambiguous(line):
     )
 
 
+def test_a_series_of_labels_is_matched_by_its_index(line):
+    found = line.invert(pd.Series([13, 5, 13]), by=pd.Series(["low", "high", "high"], [1, 0, 2]))
+    assert found["median"].to_dict() == pytest.approx({"high": 5, "low": 1}, abs=0.1)
+
+
+def test_dates_are_read_as_dates():
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(X, "D")
+    fit = inlier.fit("y ~ day", {"day": days, "y": Y}, model="normal")
+    found = fit.invert(44, within=(None, "2024-04-01"))["median"][0]
+    assert abs(found - pd.Timestamp("2024-03-21 12:00")) < pd.Timedelta(hours=6)
+    back = fit.recoveries()
+    assert back.index[1] == pd.Timestamp("2024-03-03")
+    assert back.recovery.isna().all()
+
+
 def test_a_lone_split_pair_is_ambiguous(line):
     assert line.invert([[5, 19]]).status.tolist() == ["ambiguous"]
 

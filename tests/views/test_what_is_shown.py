@@ -47,3 +47,11 @@ def test_a_crowd_is_thinned_and_lone_points_are_kept():
     drawn = np.vstack([line.get_xydata() for line in ax.lines])
     assert len(drawn) < len(at) / 10
     assert (drawn[:, 1] == 3).sum() == 50
+
+
+def test_the_levels_intervals_are_in_view_where_they_overlap():
+    rng, group = np.random.default_rng(0), np.arange(4).repeat(6)
+    fit = inlier.fit("y ~ 1 + (1 | g)", {"y": rng.normal(size=24), "g": group}, model="normal")
+    low, high = inlier.plots.plot_levels(fit).axes[0].get_xlim()
+    assert low < fit.levels().lower.min()
+    assert high > fit.levels().upper.max()

@@ -95,14 +95,15 @@ def _unknowns(fit: Fit, table: Table, given: dict[str, Any]) -> tuple[pd.DataFra
     return _flat(frame if by else frame.rename_axis("row")), x
 
 
-def _range(text: str | None) -> tuple[float | None, float | None] | None:
+def _range(text: str | None) -> list[float | str | None] | None:
+    """An end that is no number may be a date."""
+    from inlier.data.numerals import read_number
+
     if text is None:
         return None
-    try:
-        low, high = (float(end) if end.strip() else None for end in text.split(":"))
-    except ValueError:
-        raise InputError(f"--within takes LOW:HIGH, not {quoted(text)}.") from None
-    return low, high
+    if len(ends := [end.strip() for end in text.split(":")]) != 2:
+        raise InputError(f"--within takes LOW:HIGH, not {quoted(text)}.")
+    return [(end or None) if (x := read_number(end)) is None else x for end in ends]
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:

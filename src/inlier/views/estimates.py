@@ -104,7 +104,7 @@ def estimates(result: Result, solution: int | None = None) -> list[Estimate]:
     return found
 
 
-def quoted_estimates(result: Result, solution: int) -> list[Estimate]:
+def quoted_estimates(result: Result, solution: int | None = None) -> list[Estimate]:
     """Less those of the outliers' population, which `summary()` has."""
     values = estimates(result, solution)
     name, medians = result.model.public_name, {each.name: each.median for each in values}

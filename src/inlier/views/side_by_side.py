@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from inlier.results.outliers import OUTLIER
 from inlier.results.result import Result
-from inlier.views.estimates import estimates
+from inlier.views.estimates import quoted_estimates
 from inlier.views.layout import NONE, Rows
 from inlier.views.rows import flags
 
@@ -18,11 +18,9 @@ if TYPE_CHECKING:
 def parameter_rows(fits: Mapping[str, Result], threshold: float = OUTLIER) -> Rows:
     """A column for each fit: its parameters as median ± 1σ, its evidence and its flags."""
     results = list(fits.values())
-    values = [{each.name: each.text for each in estimates(result)} for result in results]
-    relations = [name for result in results for name in result.model.relation.names]
-    names = dict.fromkeys([*relations, *(name for each in values for name in each)])
-    for name in (name for result in results for name in result.model.relation.unreported_names):
-        names.pop(name, None)
+    values = [{each.name: each.text for each in quoted_estimates(result)} for result in results]
+    names = list(dict.fromkeys(name for each in values for name in each))
+    names.sort(key=lambda name: not any(name in each.model.relation.names for each in results))
     rows = [["", *fits], *([name, *(each.get(name, NONE) for each in values)] for name in names)]
     rows.append(["log evidence", *(f"{result.log_evidence:.1f}" for result in results)])
     rows.append(["converged", *("yes" if result.converged else "NO" for result in results)])

@@ -89,6 +89,8 @@ def _flags(result: Result, threshold: float) -> Iterator[str]:
 
 
 def _rows(result: Result, rows: np.ndarray, most: int) -> Iterator[str]:
+    if len(rows) == most + 1:  # "and 1 more" would take as much room
+        most += 1
     shown = np.sort(rows[np.argsort(-result.p_outlier[rows], kind="stable")[:most]])
     pairs = list(
         zip(row_names(result, shown), map(probability, result.p_outlier[shown]), strict=True)

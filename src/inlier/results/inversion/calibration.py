@@ -24,7 +24,7 @@ from inlier.model.robust import INTERVAL
 from inlier.results.inversion.readings import Readings, codes_of, standards
 from inlier.results.inversion.shared_error import variance_parts
 from inlier.results.result import BLOCK_FLOATS, Result
-from inlier.text import listing, quoted
+from inlier.text import listing, printable, quoted
 
 _DRAWS = 2000
 _DRAWS_OF_A_FUNCTION = 500  # which takes one call for each
@@ -77,7 +77,8 @@ class Calibration:
         self.result, self.variable, self.exact = result, variable, exact
         observations = result.observations
         self.known: Floats = observations.table.numbers(variable)[observations.kept]
-        self.low, self.high = _range(within, self.known)
+        self.is_date = observations.table.column(variable).kind == "date"
+        self.low, self.high = _range(within, self.known, is_date=self.is_date)
         values = result.joint.values
         most = _DRAWS if model.relation.thread_safe else _DRAWS_OF_A_FUNCTION
         # Ever larger sets of draws. A score takes the first that settles it.
@@ -85,6 +86,12 @@ class Calibration:
         self.fewest_values, self.few_values, _, self.values = self._draws
         if result.n <= MANY_STANDARDS or exact:
             del self._draws[0]
+
+    def as_stored(self, x: Floats) -> Any:
+        """Dates, if x is in days."""
+        if not self.is_date:
+            return x
+        return (np.where(np.isfinite(x), x, np.nan) * 86400).round().astype("M8[s]")
 
     @property
     def starts_at_blank(self) -> bool:
@@ -235,14 +242,16 @@ def _in_blocks(
     return np.concatenate(found) if found else np.empty(0)
 
 
-def _range(within: Any, known: Floats) -> tuple[float, float]:
+def _range(within: Any, known: Floats, *, is_date: bool) -> tuple[float, float]:
     ends = (None, None) if within is None else within
     if not (isinstance(ends, tuple | list) and len(ends) == 2):
         raise InputError(f"within must be (low, high), not {within!r}.")
+    if is_date:
+        ends = [end and as_table({"within": [end]}).numbers("within")[0] for end in ends]
     own = known.min(), known.max()
     low, high = (mine if end is None else end for end, mine in zip(ends, own, strict=True))
     if not (
         all(isinstance(e, numbers.Real) and math.isfinite(e) for e in (low, high)) and low < high
     ):
-        raise InputError(f"The range to read x in must run upwards, unlike {low} to {high}.")
+        raise InputError(f"within must run from a lower x to a higher, not {printable(within)}.")
     return float(low), float(high)

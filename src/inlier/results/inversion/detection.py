@@ -35,7 +35,7 @@ def detection_limits(result: Result, x: str | None, cv: float, replicates: int) 
         raise InputError(f"replicates must be a whole number from 1 to 100, not {replicates!r}.")
     calibration = Calibration(result, sought_variable(result, x))
     name = calibration.variable
-    if calibration.low < 0 or result.observations.table.column(name).kind == "date":
+    if calibration.low < 0 or calibration.is_date:
         raise InputError(f"Limits of detection are for amounts, which {quoted(name)} is not.")
     what = "one reading" if replicates == 1 else f"the mean of {replicates} readings"
     precise = f"{name} in the standards' range that {what} gives to within {cv:.0%} (one sd)"

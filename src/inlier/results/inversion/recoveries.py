@@ -27,7 +27,8 @@ def recoveries(result: Result, x: str | None, threshold: float) -> pd.DataFrame:
 
     calibration = Calibration(result, sought_variable(result, x))
     readings = standards(result, calibration.variable)
-    keys = pd.DataFrame(readings.others | {calibration.variable: calibration.known})
+    stored = {calibration.variable: calibration.as_stored(calibration.known)}
+    keys = pd.DataFrame(readings.others | stored)
     groups = keys.groupby(list(keys.columns))
     labels, of_row = groups.size().index, np.asarray(groups.ngroup(), dtype=np.int64)
     check_limit(len(labels), _MOST_STANDARDS, "The fit", "distinct standards")
@@ -37,7 +38,9 @@ def recoveries(result: Result, x: str | None, threshold: float) -> pd.DataFrame:
     rows = np.flatnonzero(good)[of_row[good].argsort(kind="stable")]
     found, wild = solve_replicates(calibration, readings.take(rows, of_row[rows]), beyond=True)
     used = np.bincount(of_row[rows]) - wild
-    nominal = labels.get_level_values(calibration.variable).to_numpy()
+    nominal = np.zeros(len(labels))  # a percentage of a date has no meaning
+    if not calibration.is_date:
+        nominal[of_row] = calibration.known
     recovery = 100 * found.values[:, 0] / np.where(nominal == 0, np.nan, nominal)
     found.values[found.status != OK, 0] = np.nan
     return frame_of(calibration, found.values, labels).assign(

@@ -127,11 +127,8 @@ def _is_structured(y: Any) -> bool:
 def frame_of(calibration: Calibration, values: Floats, index: pd.Index) -> pd.DataFrame:
     import pandas as pd
 
-    frame = pd.DataFrame(values, index, ENDS)
-    if calibration.result.observations.table.column(calibration.variable).kind != "date":
-        return frame
-    seconds = (frame.where(np.isfinite(values)) * 86400).round()
-    return pd.DataFrame({end: pd.to_datetime(seconds[end], unit="s") for end in ENDS})
+    columns = dict(zip(ENDS, values.T, strict=True))
+    return pd.DataFrame({end: calibration.as_stored(x) for end, x in columns.items()}, index)
 
 
 def _unknowns(table: Table, by: Any) -> _Labelling:
@@ -146,6 +143,8 @@ def _unknowns(table: Table, by: Any) -> _Labelling:
     if isinstance(by, str) or (are_names and by and all(matches(n, table.names) for n in by)):
         keys = {table.resolve(name): table.raw(name) for name in names}
     else:
+        if is_a(by, "pandas", "Series") and len(by) == len(table):  # its index says which row
+            by = by.iloc[table.option_cells(pd.Series(range(len(by)), by.index), "by").values]
         labels = as_table({"by": by if np.ndim(by) else [by] * len(table)}).raw("by")
         if len(labels) != len(table):
             raise InputError(f"by has {len(labels):,} labels, but there are {len(table):,} rows.")

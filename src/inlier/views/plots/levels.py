@@ -28,6 +28,7 @@ _MOST_INTERVALS = 2000  # levels, in a plot of their effects
 _MOST_LINES = 80  # levels, each drawn as a line over the data
 _MOST_LABELS = 8  # of those lines
 _ROWS_FOR_A_LINE = 40
+_WIDEST_SHOWN = 4  # times the median interval; a wider one may run off the axis
 _LOG_AXIS_RATIO = 10  # of a curve's greatest value to its least, from which the axis is logarithmic
 
 
@@ -75,7 +76,8 @@ def plot_levels(
             response_axis=0,
             scales=(AxisScale(bool(by_factors)), AxisScale()),
         )
-        view = points.view(~(p[known] > 0.5))
+        view = points.view(ordinary := ~(p[known] > 0.5))
+        view[0] = _holding(view[0], (x - below)[ordinary], (x + above)[ordinary], points.scales[0])
         view[1] = np.array([-0.6, len(shown) - 0.4]) + np.array([-0.02, 0.02]) * len(shown)
         points.draw(ax, view)
         rows = points.notable(view)
@@ -90,6 +92,15 @@ def plot_levels(
     if np.isfinite(p).any():
         canvas.probability_bar(axes, "an outlying level")
     return figure
+
+
+def _holding(view: Floats, lower: Floats, upper: Floats, scale: AxisScale) -> Floats:
+    """The view, widened to the ends of all intervals but those far wider than most."""
+    view, lower, upper = map(scale.position, (view, lower, upper))
+    widths = upper - lower
+    usual = widths <= _WIDEST_SHOWN * np.median(widths if len(widths) else 0.0)
+    ends = np.r_[lower[usual], upper[usual], view]
+    return scale.value(np.array([ends.min(), ends.max()]) + np.ptp(ends) * np.array([-0.03, 0.03]))
 
 
 def _places(median: Floats, lower: Floats, upper: Floats) -> Floats:

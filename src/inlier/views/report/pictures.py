@@ -50,16 +50,19 @@ def pictures(result: Result, threshold: float, fits: Mapping[str, Result] | None
 
 def fit_caption(result: Result) -> str:
     along = panel_predictors(result)
-    sentences = [
-        "The relation with its 95% band. The wider band holds 95% of new inliers with the median "
-        "error bar."
-    ]
+    two_valued = result.model.distribution.two_valued
+    if along == [None]:
+        return "The response against the fitted value."
     if code_columns(result.observations) or any(each and each.split for each in along):
         sentences = ["The relation in each level. A band is its 95% interval."]
+    else:
+        sentences = ["The relation with its 95% band."]
+        if not two_valued:
+            sentences.append("The wider band holds 95% of typical new inliers.")
     if len(along) > 1:
+        adjusted = "" if two_valued else ", and the response is adjusted to match"
         sentences.append(
-            "Along each predictor, the response is adjusted to the others' medians or commonest "
-            "levels."
+            f"Along each predictor, the others are at their medians or commonest levels{adjusted}."
         )
     return " ".join(sentences)
 
