@@ -136,3 +136,10 @@ def test_the_command(trial, tmp_path, monkeypatch):
     assert (mistyped.exit_code, "Did you mean 'x'?" in mistyped.stderr) == (2, True)
     assert inlier.load("fit.inlier").contrasts("h").loc["v - u", "lower"] > 2
     assert "takes NAME=EXPRESSION" in run("--derive", "x").stderr
+
+
+def test_a_curve_s_levels_are_contrasted_in_each_of_their_own_parameters():
+    x, group = np.tile(np.linspace(0, 4, 12), 2), np.repeat(["a", "b"], 12)
+    y = np.where(group == "a", 5, 8) * np.exp(-x) + np.random.default_rng(0).normal(0, 0.02, 24)
+    fit = inlier.fit("y ~ h*exp(-k*x)", {"x": x, "y": y, "g": group}, per={"h": "g"})
+    assert fit.contrasts("g")["median"].to_dict() == pytest.approx({"h[b] - h[a]": 3}, abs=0.1)

@@ -109,10 +109,8 @@ def table_from_data(data: dict[str, Any]) -> Table:
 
 def _as_understood(name: str, cells: Cells, observations: Observations) -> Cells:
     """Text as this release read it, so that no later one has to guess the same."""
-    table, levels = (
-        observations.table,
-        (observations.group_levels | observations.categories).get(name),
-    )
+    table = observations.table
+    levels = (observations.group_levels | observations.categories).get(name)
     if levels is None:
         values, sides = table.censored(name)
         if sides.any():

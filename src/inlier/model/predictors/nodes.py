@@ -66,10 +66,8 @@ class NodeKernel(NamedTuple):
             return whole
         exponent, inlier = splat(-1e300), splat(0.0)
         for node in range(len(self.weights)):
-            before, rise = (
-                self.rise_to(relation, node, row, at),
-                self.rise_to(relation, node + 1, row, at),
-            )
+            before = self.rise_to(relation, node, row, at)
+            rise = self.rise_to(relation, node + 1, row, at)
             after = self.rise_to(relation, node + 2, row, at)
             bend = _BEND * (before + after - 2.0 * rise)
             # True x cannot lie where the curve has no value.

@@ -54,9 +54,6 @@ class Derivations:
         references = dict(named) if isinstance(named, Mapping) else dict.fromkeys(named)
         return Derivations(dict(derive or {}), references)
 
-    def __bool__(self) -> bool:
-        return bool(self.formulas or self.references)
-
     def of(self, result: Result, solution: int | None = None) -> DerivedValues:
         """Over all draws, or over one solution's."""
         contrasts = {

@@ -47,10 +47,8 @@ def detection_limits(result: Result, x: str | None, cv: float, replicates: int) 
     }
     rows = []
     for levels, typical in _curves(calibration, replicates):
-        lod, (loq, upper) = (
-            _detection(calibration, typical),
-            _quantification(calibration, typical, cv),
-        )
+        lod = _detection(calibration, typical)
+        loq, upper = _quantification(calibration, typical, cv)
         values = lod, max(loq, lod), upper  # what cannot be detected is not quantified
         rows += [
             {"limit": limit, **levels, "value": value, "definition": text}

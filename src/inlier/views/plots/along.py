@@ -46,11 +46,8 @@ def relation_along(
     if result.model.relation.row_by_row:
         with suppress(InputError):  # where a term is not finite between the rows, they must do
             places, values, which = _grid(result, predictor, shown, view)
-            x, grid, pick = (
-                covariates_at(observations, predictor.variable, values, held),
-                places,
-                which,
-            )
+            x = covariates_at(observations, predictor.variable, values, held)
+            grid, pick = places, which
             draws = _DRAWS if result.model.relation.thread_safe else _FEW_DRAWS
             draws = min(draws, max(int(_BAND_FLOATS / len(grid)), 40))
     sd = np.full(len(x), _typical_error(result))

@@ -65,10 +65,8 @@ class Panel:
             adjusted = self.overlay.adjusted_response()
         else:
             adjusted = adjusted_response(result, self.predictor)
-        heights, self._adjusted = (
-            _heights(result, adjusted),
-            adjusted is not observations.response.y,
-        )
+        heights = _heights(result, adjusted)
+        self._adjusted = adjusted is not observations.response.y
         scale = framing.of_response(result, heights, trusted_rows(result))
         points = replace(
             points.at_heights(heights, result.model.link.natural),
@@ -80,28 +78,34 @@ class Panel:
             self._widen_to_the_relation()
         points.draw(ax, self.view)
 
+        rows = points.notable(self.view)
         label = response_label(observations, title=(result.spec.axis_titles or {}).get("y"))
         if self.forest:
             ax.set(xlabel=label, ylim=self.view[1, ::-1])
+            if self._name_lines():
+                low, high = self.view[0]
+                rows = rows[(points.at[rows, 0] < low) | (points.at[rows, 0] > high)]
         else:
-            ax.set_ylabel(
-                label + ", adjusted" * (self._adjusted and not result.model.distribution.two_valued)
-            )
+            is_moved = self._adjusted and not result.model.distribution.two_valued
+            ax.set_ylabel(f"{label}, adjusted" if is_moved else label)
             self.predictor.describe(ax)
-        rows = points.notable(self.view)
-        if self.forest and observations.groupings:
+        points.label(ax, self.view, rows, row_names(result, observations.kept[rows]))
+
+    def _name_lines(self) -> bool:
+        """Name the levels or rows down the side of a forest plot. True if each row is named."""
+        ax, result = self.ax, self.result
+        if result.observations.groupings:
             levels = result.levels[0]
-            named = range(len(levels.labels) * (len(levels.labels) <= MOST_NAMED))
+            named = range(len(levels.labels) if len(levels.labels) <= MOST_NAMED else 0)
             ax.set_yticks(named, [plain(level_name(levels, at)) for at in named], fontsize="small")
             ax.set_ylabel(plain(levels.group))
-        elif self.forest and result.n <= MOST_NAMED:
-            names = map(plain, row_names(result, observations.kept))
-            ax.set_yticks(self.predictor.x, names, fontsize="small")
-            low, high = self.view[0]
-            rows = rows[(points.at[rows, 0] < low) | (points.at[rows, 0] > high)]
-        elif self.forest:
+            return False
+        if result.n > MOST_NAMED:
             ax.set_ylabel("row")
-        points.label(ax, self.view, rows, row_names(result, observations.kept[rows]))
+            return False
+        names = map(plain, row_names(result, result.observations.kept))
+        ax.set_yticks(self.predictor.x, names, fontsize="small")
+        return True
 
     def _widen_to_the_relation(self) -> None:
         """It may pass beyond the rows, as below their limits, but must not squeeze them."""

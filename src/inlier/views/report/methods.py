@@ -44,10 +44,10 @@ def _model(result: Result) -> Iterator[str]:
     left_out = f" (leaving out {dropped:,} with missing values)" if dropped else ""
     yield (
         f"We fitted {model.title} to {result.n:,} rows{left_out} with inlier {__version__}, "
-        f"using {model.distribution.summary} and {model.contamination.summary}."
+        f"using {model.distribution.summary}, and {model.contamination.summary}."
     )
     density, variance, *details = model.sentences()
-    yield f"The likelihood of a row is {density}, where {variance.replace('; ', ' and ')}."
+    yield f"The likelihood of a row is {density}, where {variance}."
     yield from (each if each.endswith(".") else f"Here {each}." for each in details)
     if meaning := model.predictors.meaning:
         yield meaning
@@ -91,7 +91,7 @@ def _noise(result: Result) -> Iterator[str]:
 
 
 def _findings(result: Result, threshold: float) -> Iterator[str]:
-    yield "We quote posterior medians, with half the width of the central 68% interval."
+    yield "We quote posterior medians, with errors from the central 68% interval."
     if len(result.solutions) > 1:
         yield f"The posterior has {len(result.solutions)} distinct solutions, which we quote apart."
     if result.has_outliers:

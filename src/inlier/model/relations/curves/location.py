@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints
+from inlier.arrays import Floats, Ints, Mask
 from inlier.errors import InputError
 from inlier.model.relations.curves.angles import epochs_near_data, in_one_turn
 from inlier.model.relations.curves.form import CurveForm, probe
@@ -71,18 +71,9 @@ def locate(
     fits = search.run()
     if not len(fits.loss):
         raise InputError(NOT_FINITE)
-    no_better = (
-        bool(len(projection.x)) and len(form.linear) < len(start) and not search.explains(fits)
-    )
-    if no_better:
-        # Its best fit to noise is often the far tail of a huge curve, which no sampler can follow.
-        moderate, most = projection.limits.copy(), _MOST_AMPLITUDE * np.abs(projection.y).max()
-        moderate[:, form.linear] = np.clip([[-most], [most]], *moderate[:, form.linear])
-        if (moderate[0] < moderate[1]).all() and np.abs(fits.values[form.linear, 0]).max(
-            initial=0
-        ) > most:
-            bounded = CurveSearch(replace(projection, limits=moderate), form, allowed).run()
-            fits = bounded if len(bounded.loss) else fits
+    is_curved = bool(len(projection.x)) and len(form.linear) < len(start)
+    if no_better := is_curved and not search.explains(fits):
+        fits = _with_moderate_amplitudes(projection, form, allowed, fits)
     in_doubt = search.agreeing < 2 and search.leaves_pattern(fits)
     missed_run = search.missed_run(fits)
     projection, fits = _under_likeliest_noise(projection, fits, sd, ascending)
@@ -110,22 +101,16 @@ def locate(
     limits = projection.limits.copy()
     for j, sign in labelling.signs.items():
         limits[:, j] = limits[:, j].clip(*((0, None) if sign > 0 else (None, 0)))
-    # A source that the data leave open would take its target through hundreds of decades.
-    loose = [
-        j
-        for j in projection.nonlinear.tolist()
-        if form.trials.roles.get(j) != RATE and (j in held or errors[j] > abs(fits.values[j, 0]))
-    ]
-    shears = origin_shears(
-        replace(projection, limits=limits), fits.values[:, 0], slopes, errors, excluded, form
-    )
-    shears = tuple(each for each in shears if each.source not in loose and each.target not in held)
     ordered = {j for pair in labelling.ascending for j in pair}
-    shears = tuple(each for each in shears if each.target not in ordered)
-    lengths = [j for j in held if form.trials.roles.get(j) == LENGTH and fits.values[j, 0] > 0]
-    shears += tuple(
-        ridge_shears(projection, fits.values[:, 0], slopes, np.array(lengths), excluded | ordered)
+    best_values, narrowed = fits.values[:, 0], replace(projection, limits=limits)
+    shears = tuple(
+        each
+        for each in origin_shears(narrowed, best_values, slopes, errors, excluded, form)
+        if each.target not in (*held, *ordered)
+        and not _is_loose(each.source, form, held, best_values, errors)
     )
+    lengths = [j for j in held if form.trials.roles.get(j) == LENGTH and best_values[j] > 0]
+    shears += (*ridge_shears(projection, best_values, slopes, lengths, excluded | ordered),)
     limits[0, lengths] = limits[0, lengths].clip(0)
     values = Parametrisation(shears).values(fits.values)
     parametrisation = Parametrisation(form.shears + shears)
@@ -142,6 +127,23 @@ def locate(
         in_doubt,
         missed_run if len(held) else missed_run[:0],
     )
+
+
+def _with_moderate_amplitudes(
+    projection: Projection, form: CurveForm, allowed: Callable[[Floats], Mask], fits: Projected
+) -> Projected:
+    """The best fit to noise is often the far tail of a huge curve, which no sampler can follow."""
+    limits, most = projection.limits.copy(), _MOST_AMPLITUDE * np.abs(projection.y).max()
+    limits[:, form.linear] = np.clip([[-most], [most]], *limits[:, form.linear])
+    if (limits[0] >= limits[1]).any() or not (np.abs(fits.values[form.linear, 0]) > most).any():
+        return fits
+    bounded = CurveSearch(replace(projection, limits=limits), form, allowed).run()
+    return bounded if len(bounded.loss) else fits
+
+
+def _is_loose(j: int, form: CurveForm, held: Ints, values: Floats, errors: Floats) -> bool:
+    """Such a parameter would take one that is tied to it through hundreds of decades."""
+    return form.trials.roles.get(j) != RATE and bool(j in held or errors[j] > abs(values[j]))
 
 
 def _check_range(curve: Curve, x: Floats, best: Floats, linear: Ints) -> None:

@@ -7,7 +7,7 @@ from itertools import compress, product
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Mask
 from inlier.model.relations.curves.form import CurveForm
 from inlier.model.relations.curves.parametrisation import Shear
 from inlier.model.relations.curves.projection import Projection
@@ -75,14 +75,18 @@ def origin_shears(
 
 
 def ridge_shears(
-    projection: Projection, values: Floats, slopes: Floats, sources: Ints, excluded: Collection[int]
+    projection: Projection,
+    values: Floats,
+    slopes: Floats,
+    sources: list[int],
+    excluded: Collection[int],
 ) -> Iterator[Shear]:
     """Along an open ridge an amplitude grows as a power of a length, as vmax does with km.
 
     A flat prior on that amplitude would favour the far end, and overstate the length's lower limit.
     """
     linear = projection.linear
-    for source in sources.tolist():
+    for source in sources:
         effects = slopes[:, linear] * values[linear]
         powers = np.linalg.lstsq(effects, slopes[:, source] * values[source], rcond=1e-9)[0]
         for target, power in zip(linear.tolist(), powers.tolist(), strict=True):

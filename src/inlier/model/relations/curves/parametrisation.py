@@ -22,7 +22,10 @@ from inlier.model.schema import from_data, saved_as, tuple_of
 @saved_as("shear", target=int, source=int, power=int, slope=float, multiplies=bool)
 @dataclass(frozen=True)
 class Shear:
-    """The target's value is its parameter plus, or times the exp of, slope × source^power."""
+    """A change of coordinates that unties one parameter, the target, from another, the source.
+
+    The target's value is its parameter plus, or times the exp of, slope × source^power.
+    """
 
     target: int
     source: int  # which is never a target

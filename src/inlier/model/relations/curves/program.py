@@ -100,12 +100,8 @@ class Interpreter(NamedTuple):
         for part in range(self.by_row.shape[1]):
             store(registers, self.first_of_row + part, at, splat(self.by_row[row, part]))
         for step in range(len(steps)):
-            operation, to, left, right = (
-                steps[step, 0],
-                steps[step, 1],
-                steps[step, 2],
-                steps[step, 3],
-            )
+            operation, to = steps[step, 0], steps[step, 1]
+            left, right = steps[step, 2], steps[step, 3]
             # Each branch loads and stores for itself, which keeps its lanes in the registers.
             if operation == _MULTIPLY:
                 store(registers, to, at, load(registers, left, at) * load(registers, right, at))

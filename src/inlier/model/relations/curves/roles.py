@@ -1,4 +1,7 @@
-"""Finding how each parameter enters a curve, by evaluating it. A function shows nothing else."""
+"""Finding how each parameter enters a curve, by evaluating it. A function shows nothing else.
+
+A *context* is a vector of values for all parameters, within which one of them is moved.
+"""
 
 from __future__ import annotations
 
@@ -48,11 +51,8 @@ def roles_along_x(
     """Which parameters shift with x, which scale with it, and which scale against it."""
     if len(trials.x) != 1 or not curve.row_by_row or not len(nonlinear):
         return {}
-    x, span = (
-        np.sort(trials.x)[:, evenly(min(_ROWS, len(trials.y)), len(trials.y))],
-        trials.spans[0],
-    )
-    size, count = contexts.shape
+    x = np.sort(trials.x)[:, evenly(min(_ROWS, len(trials.y)), len(trials.y))]
+    span, (size, count) = trials.spans[0], contexts.shape
 
     def effects(of: Ints, ends: tuple[float, float], contexts: Floats, x: Floats) -> Floats:
         """(parameter, context, row): what moving each parameter between `ends` does."""

@@ -172,13 +172,9 @@ class CurveSearch:
         fits = descend(part, part(starts, weights, _PASSES), 12 + 4 * number, drop_laggards=True)
         for each in self._form.frequencies if number < 4 or number % 2 else ():
             if np.isfinite(fits.loss).any():
-                known = (
-                    fits if kept is None else Projected.joined(fits, part(kept.values, weights, 5))
-                )
-                context, sinusoidal = (
-                    known.values[:, known.loss.argmin()],
-                    each.exact and number < 2,
-                )
+                known = Projected.joined(fits, part(kept.values, weights, 5)) if kept else fits
+                context = known.values[:, known.loss.argmin()]
+                sinusoidal = each.exact and number < 2
                 peaks = self._scan(each, part, weights, context, sinusoidal=sinusoidal)
                 climbed = descend(part, part(peaks, weights, _PASSES), 12, drop_laggards=True)
                 fits = Projected.joined(fits, climbed)
