@@ -98,7 +98,10 @@ class ShortChains:
                 break
             before = acceptance
         if not sweeps:
-            tries = min(math.ceil(tuning.ACCEPTED_TRIES / acceptance), tuning.MAX_TRIES)
+            # The dearer the rest of a step, the more certain it should be to accept some try.
+            rest = self._target.move_cost + tuning.STEP_NS * len(self._bands) / self._count
+            accepted = math.log(2 + rest / self._target.cost)
+            tries = int(np.clip(round(accepted / acceptance), 2, tuning.MAX_TRIES))
             self._effort = Effort(tries, 0)
 
     def work_harder(self) -> None:

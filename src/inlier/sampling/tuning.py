@@ -84,7 +84,7 @@ SHORTEST_HIDDEN_TILE_NS = 2e6  # each tile holds the other threads up while Pyth
 LANE_OVERHEAD_NS = 2000  # what Python adds to an evaluation
 # A stage of warm-up has so many draws, and at least so many steps. It ends at this acceptance.
 STAGE_DRAWS, LEAST_STAGE, MAX_STAGES, GOOD_ACCEPTANCE = 256, 4, 8, 0.4
-GROWTH_ACCEPTANCE = 0.6  # below this, a stage adds components
+GROWTH_ACCEPTANCE = 0.45  # below this, a stage adds components
 # Warm-up lasts so many steps, and until the mean of a chain keeps at most this share of the offset
 # that it began with, judged by the longest autocorrelation time.
 LEAST_WARM_UP, MAX_MEMORY = 16, 0.004
@@ -92,8 +92,7 @@ LEAST_WARM_UP, MAX_MEMORY = 16, 0.004
 WATCHED_FLAGS, LEAST_DOUBT = 6, 0.08
 STRETCHES = 4  # of a run, which are made again one by one while the chains may remember their start
 LONGEST_WAIT = 3  # runs; chains that need more warm-up than this work harder instead
-# A step tries so many independent proposals in warm-up, and then enough for so many to be accepted.
-FIRST_TRIES, ACCEPTED_TRIES, MAX_TRIES = 3, 2.0, 8
+FIRST_TRIES, MAX_TRIES = 3, 8  # independent proposals in a step: in warm-up, and at most
 LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.28, 2  # below this, it also makes so many local moves
 SWITCHED_ALONE = 0.25  # the share of the tries to reverse a hidden choice that keep the coordinates
 DRIFT_ERRORS = 4.5  # standard errors of the chains' mean change, beyond which they are drifting

@@ -7,7 +7,7 @@ moves solve that Gaussian exactly, and need gradients only for the rest (Shahbab
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,13 +30,14 @@ from inlier.sampling.conditional import ConditionalSample
 from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd.jit import method
-from inlier.simd.lanes import Lanes, as_lanes, load
+from inlier.simd.lanes import Lanes, as_lanes, load, widened
 
 _KICKS = (0, 1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
 _NEWTON_STEPS = 8
 _ACCEPTANCE, _LEAPFROG_KICKS = 0.8, 4
 _RIVAL_VARIANCE = 0.4  # of the relation at a row, over the row's own; one other row gives 1
-_BLOCK_FLOATS = 100_000  # of the design, which stay in cache between its two products
+_BLOCK_FLOATS = 400_000  # of the design, which stay in cache between its two products
+_NS_FOR_A_PRODUCT = 0.03  # of one entry of the design with one chain's score
 _TURNS = 0.42, 0.58  # of π. After a half, a Gaussian has forgotten where it began.
 
 
@@ -44,7 +45,7 @@ class HeldCentres(NamedTuple):
     """A relation's kernel, from a product with the design that was made beforehand."""
 
     usual: Floats
-    moves: Floats  # (row, chain)
+    moves: Any  # (row, chain), of either precision
     widths: Floats  # lane table
     first_chain: int
     first_row: int
@@ -52,9 +53,8 @@ class HeldCentres(NamedTuple):
     @method
     def centre(self, row: int, at: int) -> Lanes:
         chain = (self.first_chain + at) % self.moves.shape[1]
-        return self.usual[row] + load(self.widths, 0, at) * load(
-            self.moves, row - self.first_row, chain
-        )
+        move = widened(load(self.moves, row - self.first_row, chain))
+        return self.usual[row] + load(self.widths, 0, at) * move
 
 
 def can_hide_coefficients(model: Model) -> bool:
@@ -105,12 +105,21 @@ class CoefficientPosterior(HiddenPosterior):
         hidden = np.empty((2 * self._size + self.rows, scores.shape[1]))
         hidden[: self._size], hidden[self._size : 2 * self._size] = scores, self._root @ scores
 
+        # Single precision is ample for what moves a row by less than its noise.
+        whitened: Any = self._roughly_whitened if self.precision.narrow else self._whitened
+        factors = scores.astype(whitened.dtype)
+
         def fill(rows: Ints) -> None:
             block = slice(rows[0], rows[-1] + 1)
-            np.matmul(self._whitened[block], scores, out=hidden[2 * self._size :][block])
+            hidden[2 * self._size :][block] = whitened[block] @ factors
 
         over_rows(fill, self.rows, self.threads, self._block)
         return hidden
+
+    @property
+    def move_cost(self) -> float:
+        products = _NS_FOR_A_PRODUCT * self._whitened.size
+        return (2 * self._kicks + 1) * products + (3 * self._kicks + 2) * self.cost
 
     def starts(self) -> Ellipsoids:
         return self._starts
@@ -140,9 +149,7 @@ class CoefficientPosterior(HiddenPosterior):
 
         def of(rows: Ints) -> Floats:
             x = self._roughly_whitened[rows[0] : rows[-1] + 1]
-            centres = HeldCentres(
-                self._usual_centres, (x @ rough).astype(float), in_lanes, 0, int(rows[0])
-            )
+            centres = HeldCentres(self._usual_centres, x @ rough, in_lanes, 0, int(rows[0]))
             (slopes,) = self.model.likelihood.derivatives(
                 values._replace(centres=centres), rows, self._step, 1
             )

@@ -12,6 +12,8 @@ from inlier.arrays import Floats, Mask
 from inlier.model.leverage import shortest_halves
 from inlier.model.robust import median
 
+_LEAST_KEPT = 0.2  # of the information; with less, a difference would lose digits
+
 
 class LinearFitter:
     def __init__(
@@ -45,9 +47,17 @@ class LinearFitter:
     def information(self, fits: Floats, weights: Floats) -> Floats:
         if self._outer is not None:
             return (weights @ self._outer).reshape(-1, self.size, self.size)
-        # A matrix times its own transpose takes half the work.
-        scaled = (self.matrix * np.sqrt(each)[:, None] for each in weights)
-        return np.array([each.T @ each for each in scaled])
+        # Starts differ from the fullest weights in some rows, so take those away.
+        fullest = weights.max(axis=0)
+        whole, lengths = _gram(self.matrix, fullest), np.vecdot(self.matrix, self.matrix)
+        found = np.empty((len(weights), self.size, self.size))
+        for own, out in zip(weights, found, strict=True):
+            if own @ lengths > _LEAST_KEPT * (fullest @ lengths):
+                less = np.flatnonzero(own < fullest)
+                np.subtract(whole, _gram(self.matrix[less], fullest[less] - own[less]), out=out)
+            else:
+                out[:] = _gram(self.matrix, own)
+        return found
 
     def refit(self, fits: Floats, weights: Floats) -> Floats:
         information = self.information(fits, weights)
@@ -85,3 +95,8 @@ def _subsets(rows: int, size: int) -> Mask:
     subsets = np.zeros((count, rows), dtype=bool)
     subsets[np.arange(count)[:, None], picks.reshape(-1, size)[:count]] = True
     return subsets
+
+
+def _gram(matrix: Floats, weights: Floats) -> Floats:
+    scaled = matrix * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled  # a matrix times its own transpose takes half the work
