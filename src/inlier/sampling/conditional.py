@@ -111,10 +111,12 @@ def sample_conditional(
             diagnostics = diagnose(reported, target.threads)
             history = np.concatenate(run[:2])
             ends = (history[:, :, each].mean(axis=2) for each in (stretches[0], stretches[-1]))
-            mixed = not (shortfall(diagnostics, main, total) or drifting(*ends))
+            mixed = not shortfall(diagnostics, main, total)
             of_hidden = diagnose(watched.reshape(-1, *shape)).ess_bulk
             slowest = total / np.nanmin([*diagnostics.ess_bulk, *diagnostics.ess_tail, *of_hidden])
             wanting = _warm_up_for(slowest, chains.length) + chains.length - chains.draws_made
+            if drifting(*ends):  # the longer they have done so, the longer they will
+                wanting = max(wanting, chains.draws_made / 3)
             converged = bool(mixed and wanting <= 0)
             work = chains.evaluations * (target.cost + tuning.LANE_OVERHEAD_NS)
             spent = round_number > 1 and work > tuning.HOPELESS_NS

@@ -49,12 +49,10 @@ class ShortChains:
         self._count = bands * blocks * WIDTH
         initial = InitialProposal.about(evaluate, modes)
         self._adapter = Adapter(evaluate, initial, rng, cautious=blocks > 1)
-        self._bands = [
-            ChainBand(
-                evaluate, target, Walkers(*(np.tile(each, blocks) for each in start[:3])), own
-            )
-            for own in rng.spawn(bands)
-        ]
+        if self._count > WIDTH:
+            start = Walkers(*(np.tile(each, bands * blocks) for each in start[:3]))
+        parts = zip(_split(start, bands), rng.spawn(bands), strict=True)
+        self._bands = [ChainBand(evaluate, target, *each) for each in parts]
         self.length, self._effort = -(-draws // self._count), Effort(tuning.FIRST_TRIES, 0)
         self._thin = 1
 
@@ -113,14 +111,13 @@ class ShortChains:
     def recentre(self) -> None:
         walkers = _joined([band.walkers for band in self._bands])
         found = recentred(self._target, walkers, self._rng)
-        parts = zip(*(np.hsplit(each, len(self._bands)) for each in found[:3]), strict=True)
-        for band, own in zip(self._bands, parts, strict=True):
-            band.walkers = Walkers(*map(np.ascontiguousarray, own))
+        for band, own in zip(self._bands, _split(found, len(self._bands)), strict=True):
+            band.walkers = own
 
     def empty_run(self, kept: Ints) -> Run:
         """It watches the flags on which the chains now agree least."""
         target, shape = self._target, (self._count, self.length)
-        doubts = np.hstack([band.walkers.hidden[target.flags] for band in self._bands]).var(axis=1)
+        doubts = np.mean([band.walkers.hidden[target.flags].var(axis=1) for band in self._bands], 0)
         flags = np.argsort(-doubts)[: tuning.WATCHED_FLAGS]
         flags = flags[doubts[flags] > tuning.LEAST_DOUBT]
         return Run(
@@ -211,6 +208,11 @@ def _bands_and_blocks(target: ConditionalTarget, draws: int) -> tuple[int, int]:
     if most > 1 and shortest < max(blocks // 2, 1) * WIDTH * _step_cost(target) < longest:
         return 2, max(blocks // 2, 1)
     return 1, blocks
+
+
+def _split(walkers: Walkers, bands: int) -> list[Walkers]:
+    parts = zip(*(np.hsplit(each, bands) for each in walkers[:3]), strict=True)
+    return [Walkers(*map(np.ascontiguousarray, own)) for own in parts]
 
 
 def _joined(bands: list[Walkers]) -> Walkers:

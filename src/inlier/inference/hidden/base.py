@@ -29,20 +29,20 @@ class HiddenPosterior(Posterior, ABC):
         super().__init__(model, candidate.initial.typical_error)
         self.initial = candidate.initial
         self.loose = model.layout.size  # few levels, or a long memory, leave the relation loose too
-        self._held = np.empty((0, WIDTH))
+        self._held = np.empty(0)
 
     def hold(self, hidden: Floats) -> None:
-        self._held = np.repeat(hidden[:, None], WIDTH, axis=1)
+        self._held = hidden.copy()
 
     def held(self, chains: int) -> Floats:
-        return np.tile(self._held, chains // WIDTH)
+        return np.repeat(self._held[:, None], chains, axis=1)
 
     @property
     def move_cost(self) -> float:
         return 2.5 * self.cost
 
     def log_density(self, points: Floats) -> Floats:
-        return self.log_density_given(self.prepared(points), self._held, 0)
+        return self.log_density_given(self.prepared(points), self.held(WIDTH), 0)
 
     def prepared(self, points: Floats) -> Floats:
         """The points, their values, their log prior density, and then the rows of `derived`."""

@@ -134,9 +134,8 @@ class PooledPosterior(HiddenPosterior):
 
     def hold(self, hidden: Floats) -> None:
         """With picks that no coordinates can overturn, so that the density is smooth."""
-        hidden = hidden.copy()
-        hidden[self._picks] = 1 - hidden[self.flags]
         super().hold(hidden)
+        self._held[self._picks] = 1 - hidden[self.flags]
 
     def _regressors(self, values: Values) -> Floats:
         """What the columns of the working model's design multiply."""
