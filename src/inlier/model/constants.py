@@ -137,7 +137,7 @@ BARS_ALONE_ODDS = 4.0
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
 # Correlation is ignored below the first probability, or it would widen nearly every clean fit a
 # little. It counts in full from the second.
-WIDENED_PROBABILITIES = 0.15, 0.35
+WIDENED_PROBABILITIES = 0.2, 0.35
 # Rival kinds' modes are climbed to within this log density, however dear that is.
 EVIDENCE_TOLERANCE = 0.5
 # Each value of an uneven scatter is log-normal about the quick estimate, with this log sd.
