@@ -195,6 +195,49 @@ def test_noise_is_expected_to_follow_a_signal_that_spans_decades():
     assert uneven(np.linspace(500, 1000, 6)) < 0.3
 
 
+def test_a_random_walk_is_less_often_taken_for_a_trend_at_regular_steps():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(12, 200)).cumsum(axis=1)
+    regular, uneven = np.arange(200.0), np.sort(rng.uniform(0, 200, 200))
+    influence = np.linalg.pinv(np.column_stack([np.ones(200), regular]))[1]
+    error = np.linalg.norm(influence[::-1].cumsum())
+
+    def width(x):
+        with any_warning():
+            fits = [inlier.fit_line(x, y, draws=250, family="gaussian") for y in walks]
+        return np.median([np.ptp(np.quantile(each.draws["x"], [0.025, 0.975])) for each in fits])
+
+    # A walk cannot be told from a long memory, so the two are averaged.
+    assert 0.55 < width(regular) / (3.92 * error) < 1.25
+    assert width(uneven) / (3.92 * error) < 0.55
+
+
+def test_the_interval_of_a_skewed_mean_reaches_further_on_the_long_side():
+    y = stats.expon.ppf((np.arange(40) + 0.5) / 40)
+    low, high = np.quantile(
+        inlier.fit("y ~ 1", {"y": y}, draws=4000).draws["Intercept"], [0.025, 0.975]
+    )
+    exact = stats.invgamma(40, scale=y.sum()).ppf([0.025, 0.975])
+    np.testing.assert_allclose([low, high], exact, atol=0.05)
+    assert high - y.mean() > 1.3 * (y.mean() - low)
+
+
+def test_a_few_amounts_near_zero_are_expected_to_be_skewed():
+    y = stats.gamma(2).ppf((np.arange(14) + 0.5) / 14)
+    near, far = (probability(inlier.fit("y ~ 1", {"y": y + lift}), "skewed") for lift in (0, 20))
+    assert far < 0.3 < 0.6 < near
+
+
+def test_a_level_of_four_rows_can_have_a_scatter_of_its_own():
+    level = np.repeat(list("abcd"), 4)
+    y = np.tile([-1.2, -0.3, 0.4, 1.1], 4) * np.where(level == "b", 12, 1)
+    fit = inlier.fit("y ~ level", {"y": y, "level": level})
+    assert fit.outliers() == []
+    assert probability(fit, "uneven by level") > 0.8
+    y[4:8] = -1.2, -0.3, 0.4, 30
+    assert inlier.fit("y ~ level", {"y": y, "level": level}).outliers() == [7]
+
+
 def test_small_counts_are_pointed_to_their_own_family():
     rng = np.random.default_rng(0)
     x = rng.random(200)

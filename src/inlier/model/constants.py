@@ -90,6 +90,8 @@ LEAST_RELATIVE_SCATTER = 1e-8
 LEAST_SCATTER_RATIO = 1e-3
 # More levels with a scatter of their own would outgrow the sampler's proposals.
 MAX_SCATTER_LEVELS = 11
+# In a level of fewer rows, one gross error would pass for a large scatter.
+LEAST_SCATTER_ROWS = 4
 
 # Dependent rows
 
@@ -122,6 +124,9 @@ USUAL_SPAN, WIDEST_SPAN = 3.0, 20.0
 # The factor on the odds of noise that grows as the root of the signal, where y may be counts.
 COUNTS_ODDS = 10.0
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
+# A response that is never negative has a floor at zero. The odds of a long upper tail are then
+# raised by between the second pair of factors, as the relation is so many scatters above zero.
+FLOOR_ODDS = (2.0, 4.0), (15.0, 1.0)
 # A few rows cannot show that they are correlated, so coverage there rests on these. The first is
 # shared among the predictors.
 SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.4, 0.5, 0.08
@@ -181,7 +186,10 @@ LONGEST_CORRELATION, LEAST_LONGEST_ROWS = 0.125, 10
 # The prior grows as a power of variance times length. Weak correlation matters only in long tables,
 # which can show it, and in short ones it would use up the prior to no purpose. So the power runs
 # between the second pair of numbers as the rows run between the first.
-SERIAL_PRIOR_POWERS = (20, 100), (1.0, 0.4)
+SERIAL_PRIOR_POWERS = (12, 40), (1.0, 0.2)
+# A series of so many evenly spaced rows may drift without bound, with this share of that prior. In
+# fewer, the longest correlation is as good as such a random walk.
+RANDOM_WALK_ROWS, RANDOM_WALK_SHARE = 16, 0.3
 # The variance of an error that replicates share lies between these. For the same reason, the
 # prior of its logarithm grows as this power.
 REPLICATE_VARIANCES, REPLICATES_PRIOR_POWER = (0.1, 50.0), 0.4

@@ -20,6 +20,7 @@ from inlier.model.leverage import predictor_columns
 from inlier.model.robust import median_filter
 
 _MOST_PREDICTORS = 8
+_LEAST_PLACES = 2  # one set of replicates is no drift
 _MISSED = 2.8  # standard deviations, as the search has it
 _NOISY_STEP = 2.0  # between running medians of three, in standard deviations
 
@@ -68,6 +69,7 @@ def _drifts(along: Floats, z: Floats) -> Iterator[Ints]:
         start, end = edges[at : at + 2]
         peak = np.abs(smooth[start:end]).max()
         longest = max(DRIFT_STEP * peak, _NOISY_STEP)
-        if np.abs(np.diff(smooth[max(start - 1, 0) : end + 1])).max() < longest:
-            run = order[start:end]
+        run = order[start:end]
+        gradual = np.abs(np.diff(smooth[max(start - 1, 0) : end + 1])).max() < longest
+        if gradual and len(np.unique(along[run])) >= _LEAST_PLACES:
             yield run[np.abs(z[run] - smooth[start:end]) < 2 * longest]

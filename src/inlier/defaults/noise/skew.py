@@ -13,10 +13,11 @@ from inlier.arrays import Floats, Mask
 from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.noise.kind import Base, Departure
 from inlier.defaults.noise.screening import RoughResiduals, normal_density, with_outliers
-from inlier.model.constants import LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
+from inlier.model.constants import FLOOR_ODDS, LOPSIDED_BACKGROUND_RATIO, SKEW_PRIORS
 from inlier.model.distributions import Skewed
 from inlier.model.distributions.skewed import SkewedShape
 from inlier.model.initial_fits import InitialFits, RoughFit
+from inlier.model.robust import median
 
 _SKEWS = np.array([0.0, 0.25, 0.45, 0.8, 1.15])  # the first is the Gaussian, to compare with
 _MATCHED = 0.1, 0.85  # the quantiles that set a law's place and width, from its short side
@@ -62,7 +63,18 @@ def skewed(base: Base) -> Departure | None:
         return replace(rival, skew=law.side)
 
     label = "skewed upwards" if law.side > 0 else "skewed downwards"
-    return Departure(label, fitted, found.log_odds, found.log_prior_odds)
+    favour = math.log(_favour_of_a_floor(base)) * (law.side > 0)
+    return Departure(label, fitted, found.log_odds + favour, found.log_prior_odds + favour)
+
+
+def _favour_of_a_floor(base: Base) -> float:
+    """Amounts that vary by half of their size or more are seldom symmetric."""
+    initial, sample = base.initial, base.sample
+    y, sd = initial.observations.response.y[sample.rows], sample.sd(initial)
+    if y[np.abs(sample.residuals) < _WILD * sd].min(initial=0.0) < 0:
+        return 1.0
+    heights = (initial.fitted[sample.rows] - initial.scaling.from_data(0.0)) / sd
+    return float(np.interp(median(heights), *FLOOR_ODDS))
 
 
 def _likelier_side(sample: RoughResiduals, initial: InitialFits, gross: Mask) -> SkewedNoise:

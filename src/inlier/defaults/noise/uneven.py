@@ -18,8 +18,8 @@ from inlier.defaults.noise.screening import RoughResiduals, normal_density, with
 from inlier.model.constants import (
     COUNTS_ODDS,
     LEAST_SCATTER_RATIO,
+    LEAST_SCATTER_ROWS,
     MAX_SCATTER_LEVELS,
-    MIN_LEVEL_ROWS,
     SAMPLED_PROBABILITY,
     UNEVEN_PRIOR,
     USUAL_SPAN,
@@ -201,10 +201,10 @@ def _by_level(observations: Observations, category: str) -> UnevenScatter:
         for position, column in enumerate(observations.design.columns)
         for name, level in column.levels
         if name == category and len(column.levels) == 1 and not column.numeric
-        if counts[position] >= MIN_LEVEL_ROWS
+        if counts[position] >= LEAST_SCATTER_ROWS
     }
     levels = sorted(columns, key=lambda level: -counts[columns[level]])[:MAX_SCATTER_LEVELS]
-    if len(observations) - sum(counts[columns[level]] for level in levels) < MIN_LEVEL_ROWS:
+    if len(observations) - sum(counts[columns[level]] for level in levels) < LEAST_SCATTER_ROWS:
         levels = levels[:-1]
     levels.sort(key=columns.__getitem__)
     names = ("scatter", *(f"scatter[{level}]" for level in levels))

@@ -26,6 +26,8 @@ from inlier.results.widening.linearised import Centring, Linearised
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
+_MOST_SKEWED_ROWS = 300  # the mean of more is near enough Normal
+_MOST_BEND = 0.5
 _STEP_SHARES = 1.0, 0.4, 0.1, 0.0
 _MOST_LEVERAGE = 0.8  # past this, a row's residual says next to nothing of its noise
 
@@ -58,7 +60,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
             these = some[which == position]
             excess[:, these] += root @ rng.standard_normal((size, len(these)))
     if problem.recentred:
-        excess += problem.model_variance**0.5 * rng.standard_normal((size, count))
+        excess += problem.model_variance**0.5 * _skewed(rng.standard_normal((size, count)), problem)
     record = replace(record, noise=correlations.kinds if correlations else ())
     if not excess.any():
         return record
@@ -126,6 +128,22 @@ def _jackknife(problem: Linearised) -> Floats:
     known = problem.model_variance * (basis.T * problem.modelled) @ basis
     root = _positive_root(found - known)
     return np.asarray(known + root @ root.T)
+
+
+def _skewed(scores: Floats, problem: Linearised) -> Floats:
+    """Standard Normal draws of the score, bent for skewed noise as in Hall (1992).
+
+    A sample that lacks its long tail has too low a mean and too small a spread at once.
+    """
+    basis, unit = problem.basis, problem.residuals / np.sqrt(problem.modelled)
+    if problem.spare_rows > _MOST_SKEWED_ROWS or not unit.any():
+        return scores
+    skewness = np.mean(unit**3) / np.mean(unit**2) ** 1.5 * len(basis) / problem.spare_rows
+    pulls = skewness / 3 * problem.modelled[:, None] ** 1.5 * basis
+    # Past its turning point the parabola would fold the short side back.
+    bends = pulls.T @ (basis @ scores) ** 2
+    lengths = np.linalg.norm(bends, axis=0) / np.linalg.norm(scores, axis=0)
+    return np.asarray(scores + bends / np.maximum(lengths / _MOST_BEND, 1))
 
 
 def _root_of_excess(variances: Floats, problem: Linearised) -> Floats:

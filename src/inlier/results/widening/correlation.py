@@ -19,32 +19,29 @@ from inlier.arrays import Floats, Ints, Mask, evenly
 from inlier.data.observations import Observations
 from inlier.model.constants import (
     BARS_ALONE_ODDS,
-    CORRELATED_VARIANCES,
     FAR_SHARED_PRIOR,
     FAR_SHARED_VARIANCES,
-    LEAST_LONGEST_ROWS,
     LEAST_UNSTATED,
-    LONGEST_CORRELATION,
     REPLICATE_VARIANCES,
     REPLICATES_PRIOR,
     REPLICATES_PRIOR_POWER,
     SERIAL_PRIOR,
-    SERIAL_PRIOR_POWERS,
     WIDENED_PROBABILITIES,
 )
 from inlier.model.leverage import predictor_columns, replicates
 from inlier.results.result import Result
 from inlier.results.widening.linearised import Linearised
+from inlier.results.widening.spectra import spectra
 
 INDEPENDENT = "independent"
 _MOST_MULTIPLIED = 100  # rows
-_VARIANCES = np.array(CORRELATED_VARIANCES)
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
-_SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 4 * len(_VARIANCES))
-_FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 8 * len(_VARIANCES))
+_SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 20)
+_FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 40)
 _BINNED_FROM, _BINS = 20_000, 4096  # rows
 _MOST_PREDICTORS = 8
-_MOST_BANDS, _LENGTHS = 48, 5
+_MOST_FINE_COLUMNS = 16
+_REGULAR_SHARE = 0.75
 _LEAST_SPARE_GROUPS = 2
 _CLUMP_GAP, _CLUMP_WIDTH = 1.0, 8.0  # in the greatest error bar of x
 
@@ -159,15 +156,21 @@ def _along_predictors(result: Result, rows: Ints, far: Mask, columns: Floats) ->
     # Rows that tie go in an order that owes nothing to the table's own, which may be y's.
     shuffle = _shuffle(len(rows))
     count = len(rows) if len(rows) < _BINNED_FROM else _BINS
-    spectra = _spectra(len(rows), count, bool(result.observations.response.sd.any()))
+    error_bars = bool(result.observations.response.sd.any())
+    fine = len(rows) > _MOST_MULTIPLIED and columns.shape[1] <= _MOST_FINE_COLUMNS
     for name, along in drivers.items():
         if far.any() and not far.all():  # a trend within a far cluster must not hide its offset
             along = along.clip(along[~far].min(), along[~far].max())
         order = shuffle[along[shuffle].argsort(stable=count == len(rows))]
-        ordered = along[order]
-        if np.count_nonzero(ordered[1:] != ordered[:-1]) > 1 + _LEAST_SPARE_GROUPS:
+        gaps = np.diff(along[order])
+        if np.count_nonzero(gaps) > 1 + _LEAST_SPARE_GROUPS:
+            # The gaps are those of a series, bar some that missing or flagged rows leave.
+            regular = bool(np.mean(np.abs(gaps / gaps.mean() - 1) < 0.3) > _REGULAR_SHARE)
+            hypotheses = spectra(
+                len(rows), count, error_bars=error_bars, fine=fine, regular=regular
+            )
             projections = _cosine_transform(_in_bins(columns, order, count))
-            yield Patterns(f"correlated along {name}", projections, *spectra)
+            yield Patterns(f"correlated along {name}", projections, *hypotheses)
 
 
 def _in_bins(columns: Floats, order: Ints, count: int) -> Floats:
@@ -218,23 +221,6 @@ def _nominal_predictors(observations: Observations) -> Floats:
 @lru_cache(maxsize=16)
 def _shuffle(count: int) -> Ints:
     return np.random.default_rng(0).permutation(count)
-
-
-@lru_cache(maxsize=64)
-def _spectra(rows: int, count: int, error_bars: bool) -> tuple[Ints, Floats, Floats]:
-    """Bands of the `count` lowest frequencies, the variance in each of first-order
-    autoregressions, and their shares."""
-    starts = np.unique(np.r_[0, np.geomspace(1, count, _MOST_BANDS)[:-1].astype(np.int64)])
-    sizes = np.diff(starts, append=count)
-    frequencies = np.pi * (starts + (sizes - 1) / 2) / rows
-    lengths = np.geomspace(1, max(LONGEST_CORRELATION * rows, LEAST_LONGEST_ROWS), _LENGTHS)
-    rho = np.exp(-1 / lengths)[:, None]
-    spectra = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(frequencies))
-    # Error bars say that some of the noise is independent, so the strongest gets no more weight.
-    power = np.interp(np.inf if error_bars else rows, *SERIAL_PRIOR_POWERS)
-    shares = np.outer(_VARIANCES, lengths).ravel() ** power
-    added = (_VARIANCES[:, None, None] * spectra).reshape(-1, len(starts))
-    return starts, added, shares / shares.sum()
 
 
 def _shared(
