@@ -1,4 +1,4 @@
-"""Levels that a Gaussian describes badly: exact, rounded or skewed rows, and pairs that disagree."""
+"""Levels that a Gaussian describes badly: exact, rounded or skewed rows, and split pairs."""
 
 import numpy as np
 import pytest

@@ -16,7 +16,7 @@ from scipy.integrate import cumulative_trapezoid
 import inlier
 from benchmarks import dependent_tables as tables
 from inlier.cli import main
-from inlier.data.files import read_matrix
+from inlier.data.files.formats import read_matrix
 from inlier.data.observations import observe
 from inlier.data.spec import Spec
 from inlier.data.table import as_table

@@ -48,7 +48,7 @@ def read_covariance(given: Any, table: Table, unit: str | None) -> Floats:
     """With a row and a column for every input row, in the square of the response's `unit`."""
     check_limit(len(table), MAX_COVARIANCE_ROWS, "With ycov, the table", "rows")
     if isinstance(given, str | os.PathLike):
-        from inlier.data.files import read_matrix
+        from inlier.data.files.formats import read_matrix
 
         given = read_matrix(given)
     own_unit = str(given.unit**0.5) if getattr(given, "unit", None) else ""

@@ -10,7 +10,7 @@ from inlier.arrays import Floats, Ints, evenly, upper_root
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
-from inlier.defaults.noise.weighing import Candidate, OpenQuestions
+from inlier.defaults.noise.candidate import Candidate, OpenQuestions
 from inlier.errors import InputError
 from inlier.model.choices import Choices
 from inlier.model.contamination import Contamination

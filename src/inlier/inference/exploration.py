@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.first_climb import nearer_starts
 from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
 from inlier.inference.hidden.exploration import HiddenExploration

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.results.result import Result
 from inlier.results.widening.correlation import INDEPENDENT
 

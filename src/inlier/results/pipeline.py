@@ -16,7 +16,7 @@ from inlier.arrays import Floats
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.choose import choose
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.exploration import Explored, explore
 from inlier.model.constants import SAMPLED_PROBABILITY
 from inlier.parallel import serial_blas

@@ -9,15 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
-from inlier.defaults.noise.candidate import Candidate, OpenQuestions
+from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.noise.kind import Base, Departure, Kind
 from inlier.defaults.noise.misfit import smooth_misfit
 from inlier.defaults.noise.replicates import shared_errors
 from inlier.defaults.noise.skew import skewed
 from inlier.defaults.noise.uneven import uneven
 from inlier.model.constants import SAMPLED_PROBABILITY, SCREENED_PROBABILITY
-
-__all__ = ["Candidate", "OpenQuestions", "candidates"]
 
 KINDS: tuple[Kind, ...] = (smooth_misfit, uneven, shared_errors, skewed)
 _LEAST_SPARE_ROWS = 4

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.hidden.funnel import Funnel, Unfunnelled
 from inlier.inference.posterior import Posterior
 from inlier.inference.starts import starts

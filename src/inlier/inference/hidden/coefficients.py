@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inlier.arrays import Floats, Ints
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.search import inverse_root
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.derivatives import (

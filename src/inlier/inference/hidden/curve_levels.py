@@ -14,7 +14,7 @@ import numpy as np
 import scipy  # which imports its parts when they are first used
 
 from inlier.arrays import Floats, Ints
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.derivatives import Derivatives, difference_step
 from inlier.inference.hidden.level_groups import LevelGroup

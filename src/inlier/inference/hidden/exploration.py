@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from inlier.arrays import evenly
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.outlier_probabilities import outlier_probabilities
 from inlier.inference.record import Record

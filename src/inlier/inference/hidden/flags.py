@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from inlier.arrays import Floats, lower_root
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.correlated import CorrelatedRows
 from inlier.inference.hidden.funnel import Funnel, serial_funnel

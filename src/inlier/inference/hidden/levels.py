@@ -15,7 +15,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.hidden.base import HiddenPosterior
 from inlier.inference.hidden.derivatives import (
     Derivatives,

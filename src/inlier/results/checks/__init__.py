@@ -1,6 +1,6 @@
 """Plain words for when a fit should not be taken at face value."""
 
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.results.checks.classic import concerns_of_classic_models
 from inlier.results.checks.draws import concerns_of_draws
 from inlier.results.checks.flags import concerns_of_flags

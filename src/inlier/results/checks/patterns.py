@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.model.leverage import predictor_columns
 from inlier.model.robust import even_sample, ranks
 from inlier.results.checks.heteroscedasticity import TESTED_ROWS, heteroscedasticity_test

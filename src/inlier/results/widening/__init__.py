@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from inlier.arrays import Floats
-from inlier.defaults.noise.weighing import Candidate
+from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.record import Record
 from inlier.model.constants import WIDENED_PROBABILITIES
 from inlier.model.layout import Values
