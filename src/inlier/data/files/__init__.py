@@ -8,26 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from inlier.arrays import Floats as Floats
-from inlier.data import limits as limits
 from inlier.data.cells import as_text
-from inlier.data.files import astronomy as astronomy
-from inlier.data.files import matrices as matrices
 from inlier.data.files.columns import TypedColumns
-from inlier.data.files.columns import typed_columns as typed_columns
-from inlier.data.files.delimited import split_text as split_text
 from inlier.data.files.formats import read_any_format
 from inlier.data.files.header import units_in_names
-from inlier.data.files.reading import UNKNOWN_FORMAT as UNKNOWN_FORMAT
 from inlier.data.files.reading import ReadOptions, check_shape
-from inlier.data.files.workbook import SIGNATURES as SIGNATURES
-from inlier.data.files.workbook import read_sheet as read_sheet
 from inlier.data.frame_units import note_units
 from inlier.data.numerals import read_number
 from inlier.data.sources import Source, open_source
 from inlier.errors import InputError
 from inlier.text import printable
-from inlier.text import quoted as quoted
 
 if TYPE_CHECKING:
     import pandas as pd
