@@ -94,6 +94,19 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in counts.items() if count > 1] == []
 
 
+def test_no_kernel_has_a_field_with_the_name_of_a_compiled_method():
+    """Numba would find the method on every tuple, but only once its module was imported."""
+    methods, fields = set(), set()
+    for body in (node.body for module in TREES for node in classes(module)):
+        functions = (each for each in body if isinstance(each, ast.FunctionDef))
+        if own := {f.name for f in functions if "method" in map(ast.unparse, f.decorator_list)}:
+            methods |= own
+            fields |= {each.target.id for each in body if isinstance(each, ast.AnnAssign)}
+    assert "density_at" in methods
+    assert "log_tails" in fields
+    assert not methods & fields
+
+
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_outside_a_part_tests_its_kind(part):
     inside = [module for module in TREES if module.startswith(f"model.{part}")]

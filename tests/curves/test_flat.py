@@ -24,3 +24,10 @@ def test_a_rate_of_zero_is_a_measurement():
     stated = {"family": "gaussian", "even_scatter": True, "serial": False}
     fit = inlier.fit("y ~ a*exp(-k*t)", {"t": t, "y": y}, draws=200, **stated)
     assert fit.to_dict()["unbounded"] == []
+
+
+def test_a_level_line_that_is_written_as_a_curve_is_bounded():
+    x, y = np.arange(8.0), 5 + np.random.default_rng(0).normal(0, 0.2, 8)
+    fit = inlier.fit_curve(lambda x, a, b: a + b * x, x, y)
+    assert "unbounded" not in fit.summary()
+    assert fit.summary().loc["a", "median"] == pytest.approx(np.polyfit(x, y, 1)[1], abs=0.05)

@@ -32,7 +32,7 @@ def test_eight_standards_with_relative_noise_cover_the_slope():
 def test_a_blank_keeps_a_finite_density():
     x = np.r_[0, 0, STANDARDS]
     y = np.round(x * (1 + 0.05 * np.random.default_rng(0).normal(size=10)), 2)
-    fit = inlier.fit_line(x, y, scatter="relative")
+    fit = inlier.fit_line(x, y, scatter="relative", serial=False)
     assert fit.outliers() == []
     assert_near(fit, {"x": (np.mean(y[2:] / x[2:]), 0.015)}, widths=(0.6, 1.6))
 

@@ -77,7 +77,7 @@ class NaturalRows(NamedTuple):
 
 class NaturalRowsWithLimits(NamedTuple):
     measured: NaturalRows
-    place: Ints  # of each row among the limits, or −1
+    places: Ints  # of each row among the limits, or −1
     log_tails: Floats  # lane table: the probability of each limit for a good row
     intervals: Floats  # (limit, 3)
 
@@ -85,7 +85,7 @@ class NaturalRowsWithLimits(NamedTuple):
     def density_at(
         self, contamination: Any, centre: Lanes, spread: Spread, row: int, at: int
     ) -> Term:
-        place = self.place[row]
+        place = self.places[row]
         if place < 0:
             return self.measured.density_at(contamination, centre, spread, row, at)
         law, origin, _ = self.measured
@@ -241,8 +241,8 @@ class ExponentialFamily(Distribution):
     ) -> Callable[[Values], NaturalRowsWithLimits]:
         """The rows `limits` are known only to lie between their ends, or at one."""
         response, measured = rows.observations.response, self._measured(rows)
-        place = np.full(len(response.y), -1)
-        place[limits] = np.arange(len(limits))
+        places = np.full(len(response.y), -1)
+        places[limits] = np.arange(len(limits))
         least, most, size = least[limits], most[limits], response.sizes[limits]
         intervals = self._stretches(least, most, size, float(rows.scaling.centre))
 
@@ -251,7 +251,7 @@ class ExponentialFamily(Distribution):
             dispersion = np.maximum(dispersion, LEAST_VARIANCE)
             law = ExponentialFamilyLaw(self, mean, size[:, None], dispersion)
             tails = law.log_probability(least[:, None] - self.discrete, most[:, None])
-            return NaturalRowsWithLimits(measured(values), place, as_lanes(tails), intervals)
+            return NaturalRowsWithLimits(measured(values), places, as_lanes(tails), intervals)
 
         return kernel
 

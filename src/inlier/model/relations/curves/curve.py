@@ -54,6 +54,7 @@ SAVED_KEYS: dict[str, Reader] = {
     "parametrisation": from_data,
     "ascending": tuple_of(tuple_of(int)),
     "periods": tuple_of(tuple_of(float)),
+    "curved": bool,
 }
 
 
@@ -64,6 +65,7 @@ class CurveRelation(Relation):
     parametrisation: Parametrisation = Parametrisation()  # noqa: RUF009 (it is frozen)
     ascending: tuple[tuple[int, int], ...] = ()  # pairs of values that must be in this order
     periods: tuple[tuple[float, ...], ...] = ()  # (index, power, factor): see `cycle_lengths`
+    curved: bool = True  # or linear in all of its parameters, though written as a curve
     request: CurveRequest | None = None
     location: CurveOptima | None = None
     extremes: Ints | None = None  # the rows on its highest peak and in its deepest dip
@@ -132,6 +134,7 @@ class CurveRelation(Relation):
             extremes=extremes,
             parametrisation=found.parametrisation,
             ascending=found.ascending,
+            curved=len(found.form.linear) < len(found.fits),
             periods=tuple(
                 (each.index, each.power, span * each.per_cycle) for each in found.form.frequencies
             ),
@@ -290,6 +293,8 @@ class CurveRelation(Relation):
         return ((name, below, above) for name, (below, above) in ends.items())
 
     def vague(self, draws: Floats) -> list[str]:
+        if not self.curved:  # it has no feature that noise could have placed
+            return []
         values = self.from_data(draws)
         return vague(self.parameters, values[:, np.isfinite(values).all(axis=0)])
 
