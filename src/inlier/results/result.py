@@ -190,6 +190,11 @@ class Result:
         """(coefficient, draw): all draws, or one solution's."""
         return self._of_solution(self.flat_draws[: len(self.model.relation.names)], solution)
 
+    @property
+    def sampled_relation_draws(self) -> Floats:
+        """The likeliest solution's before any widening."""
+        return self._of_solution(self.model.relation.to_data(self.sampled_values.relation), 0)
+
     def _of_solution(self, table: Floats, solution: int | None) -> Floats:
         labels = self.record.solution
         return table[:, labels == solution] if solution is not None and labels.any() else table

@@ -65,7 +65,7 @@ def unbounded(result: Result) -> dict[str, str]:
 def open_sides(result: Result) -> dict[str, tuple[bool, bool]]:
     """The same, as whether each is open below and above."""
     model = result.model
-    ends = list(model.relation.open_ends(result.relation_draws(solution=0), result.observations))
+    ends = _open_coefficients(result)
     for each in model.distribution.parameters:
         lower, upper = quantiles(result.values.of(each.name)[None], INTERVAL)[:, 0]
         ends.append((model.public_name(each.name), *each.prior.open_ends(lower, upper)))
@@ -79,6 +79,17 @@ def open_sides(result: Result) -> dict[str, tuple[bool, bool]]:
     sides = {name: (below, above) for name, below, above in ends if below or above}
     sides |= _limits_among_levels(result, sides)
     return {name: sides[name] for name in model.names if name in sides}
+
+
+def _open_coefficients(result: Result) -> list[tuple[str, bool, bool]]:
+    """An end that only the widening took far into the prior owes nothing to that prior."""
+    open_ends, observations = result.model.relation.open_ends, result.observations
+    ends = [each for each in open_ends(result.relation_draws(0), observations) if any(each[1:])]
+    if not ends:
+        return ends
+    sampled = open_ends(result.sampled_relation_draws, observations)
+    loose = {name for name, *sides in sampled if any(sides)}
+    return [each for each in ends if each[0] in loose]
 
 
 def _limits_among_levels(
