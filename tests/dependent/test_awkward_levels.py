@@ -36,7 +36,7 @@ def test_each_level_may_have_an_exact_line():
 
 
 def test_a_rating_that_differs_by_one_step_is_no_outlier():
-    y = np.round(3 * OF_LEVELS[G] + 0.12 * NORMAL[3])
+    y = np.round(2.1 * G + 0.12 * NORMAL[3])  # levels that shared a value would make it a heap
     assert np.ptp(y.reshape(40, 4), axis=1).sum() > 5
     with warns("rounded so coarsely"):
         fit = inlier.fit(INTERCEPTS, {"y": y, "x": X, "g": G})

@@ -91,7 +91,7 @@ def test_known_new_and_unnamed_levels_are_predicted(fit):
     )
     assert typical["mean"] == pytest.approx(np.mean(fit.draws["Intercept"] + fit.draws["x"]))
     assert new["mean"] == pytest.approx(typical["mean"], abs=0.05)
-    assert new["predictive_upper"] == typical["predictive_upper"]
+    assert new["predictive_upper"] == pytest.approx(typical["predictive_upper"], rel=1e-12)
     first, second, cor = (fit.draws[name] for name in fit.draws if " | g" in name)
     variance = np.mean(first**2 + second**2 + 2 * cor * first * second)
     variance += np.var(fit.draws["Intercept"] + fit.draws["x"])
