@@ -18,6 +18,7 @@ from inlier.data.observations import Observations
 from inlier.model.dependence import Dependence, LevelPopulation
 
 _TOLERANCE, _MOST_STEPS = 1e-10, 300  # of conjugate gradients
+_FEW_EFFECTS = 400  # for so many, a dense solution is quicker
 _RIDGE = 1e-13  # keeps a level's precision regular where its rows are very exact, but too few
 
 
@@ -39,7 +40,7 @@ class GroupSlots(NamedTuple):
         """How many effects a level has."""
         return int(self.terms.stop - self.terms.start)
 
-    def by_level(self, table: Floats) -> Floats:
+    def by_level(self, table: Any) -> Any:
         """A view (level, term, …) of its rows of a table of effects."""
         return table[self.effects].reshape(-1, self.width, *table.shape[1:])
 
@@ -109,6 +110,12 @@ class WorkingModel:
     def modes(self, priors: list[Floats]) -> Floats:
         """Like `pulls`, the likeliest effects under Normal priors of these precisions."""
         totals = [own + prior for own, prior in zip(self.precisions, priors, strict=True)]
+        if self.coupling is not None and len(self.pulls) <= _FEW_EFFECTS:
+            matrix = self.coupling.toarray()
+            for slots, blocks in zip(self.design.slots, totals, strict=True):
+                places = slots.by_level(np.arange(len(matrix)))
+                matrix[places[:, :, None], places[:, None]] = blocks
+            return np.asarray(np.linalg.solve(matrix, self.pulls), float)
         inverses: list[Any] = [
             1 / each if each.shape[1] == 1 else np.linalg.inv(each) for each in totals
         ]
