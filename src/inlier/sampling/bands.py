@@ -10,6 +10,7 @@ import numpy as np
 from inlier.arrays import Floats
 from inlier.sampling import tuning
 from inlier.sampling.chains import WeightedPoints, local_moves
+from inlier.sampling.half_turn import half_turn
 from inlier.sampling.hidden_target import ConditionalTarget, Walkers
 from inlier.sampling.proposal import StudentMixture
 from inlier.sampling.target import Evaluator
@@ -50,13 +51,8 @@ class ChainBand:
             hidden, candidates = self.walkers.hidden, np.concatenate([own, fresh], axis=1)
             heights = np.concatenate([self.walkers.log_density, self.densities(fresh[:-1], hidden)])
             log_weights = np.fmax(heights - candidates[-1], -np.inf).reshape(-1, chains)
-            bars = log_weights[1:] + rng.standard_exponential((effort.tries, chains))
-            held, chosen = log_weights[0], each
-            for turn, bar in enumerate(bars, 1):  # Metropolis–Hastings on each try in turn
-                taken = bar > held
-                held = np.where(taken, log_weights[turn], held)
-                chosen = np.where(taken, turn * chains + each, chosen)
-            own = candidates.take(chosen, axis=1)
+            chosen = half_turn(log_weights, rng) * chains + each
+            own, held = candidates.take(chosen, axis=1), log_weights.take(chosen)
             switched = target.switched(hidden, rng)
             if effort.sweeps or switched is not None:
                 found = WeightedPoints(own[:d], held)
