@@ -2,6 +2,7 @@
 
 They are held as scores under a Gaussian approximation whose width follows the scatter. Hamiltonian
 moves solve that Gaussian exactly, and need gradients only for the rest (Shahbaba et al. 2014).
+Where the rest is slight, they need none.
 """
 
 from __future__ import annotations
@@ -27,12 +28,13 @@ from inlier.inference.starts import starts
 from inlier.model.layout import Layout, Values
 from inlier.model.model import Model
 from inlier.sampling.conditional import ConditionalSample
+from inlier.sampling.half_turn import half_turn
 from inlier.sampling.hidden_target import Walkers
 from inlier.sampling.modes import Ellipsoids
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, as_lanes, load, widened
 
-_KICKS = (0, 1, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
+_KICKS = (0, 2, 3, 4, 6, 8, 12, 16)  # in a move: the fewest that are accepted often enough
 _NEWTON_STEPS = 8
 _ACCEPTANCE, _LEAPFROG_KICKS = 0.8, 4
 _RIVAL_VARIANCE = 0.4  # of the relation at a row, over the row's own; one other row gives 1
@@ -84,7 +86,7 @@ class CoefficientPosterior(HiddenPosterior):
         self._approximate(found.centres[best, rows], found.roots[best, rows, rows])
         weights = self.initial.precisions[self.initial.precisions > 0]
         self._step, self._noise = difference_step(weights), NoiseLevel(model, self.initial)
-        self._kicks, self._swaps = _KICKS[2], np.empty((self._size, 0))
+        self._kicks, self._swaps = _KICKS[1], np.empty((self._size, 0))
         self.hold(np.zeros(2 * self._size + self.rows))
 
     def _approximate(self, centre: Floats, root: Floats) -> None:
@@ -119,7 +121,7 @@ class CoefficientPosterior(HiddenPosterior):
     @property
     def move_cost(self) -> float:
         products = _NS_FOR_A_PRODUCT * self._whitened.size
-        return (2 * self._kicks + 1) * products + (3 * self._kicks + 2) * self.cost
+        return (2 * self._kicks + 1) * products + (2 * self._kicks + 3) * self.cost
 
     def starts(self) -> Ellipsoids:
         return self._starts
@@ -160,39 +162,56 @@ class CoefficientPosterior(HiddenPosterior):
         total = sum(over_rows(of, self.rows, self.threads, self._block), of_prior)
         return np.asarray(widths * np.nan_to_num(total))
 
-    def _trajectory(
-        self, prepared: Floats, scores: Floats, kicks: int, rng: np.random.Generator
-    ) -> tuple[Floats, Floats, Floats]:
-        """Where it ends, the log density there, and the kinetic energy that was lost."""
-        (values, _, (widths,)), momenta = self.unpacked(prepared), rng.standard_normal(scores.shape)
-        angles = math.pi * rng.uniform(*_TURNS, values.size) / max(kicks, 1)
+    def _along_trajectory(
+        self, prepared: Floats, hidden: Floats, before: Floats, rng: np.random.Generator
+    ) -> Walkers:
+        """A Hamiltonian move, from where the log density is `before`."""
+        (values, _, (widths,)), scores = self.unpacked(prepared), hidden[: self._size]
+        momenta = rng.standard_normal(scores.shape)
+        angles = math.pi * rng.uniform(*_TURNS, values.size) / self._kicks
         lost, cosine, sine = (momenta**2).sum(axis=0) / 2, np.cos(angles / 2), np.sin(angles / 2)
         # Far from Gaussian, as between two modes, a plain leapfrog does better.
-        if not (pull := float(kicks < _LEAPFROG_KICKS)):
+        if not (pull := float(self._kicks < _LEAPFROG_KICKS)):
             cosine, sine = np.ones(values.size), angles / 2
-        for _ in range(max(kicks, 1)):
-            scores, momenta = (
-                cosine * scores + sine * momenta,
-                cosine * momenta - pull * sine * scores,
-            )
-            if kicks:
-                momenta += angles * (pull * scores + self._gradient(values, widths, scores))
-            scores, momenta = (
-                cosine * scores + sine * momenta,
-                cosine * momenta - pull * sine * scores,
-            )
+
+        def drifted(scores: Floats, momenta: Floats) -> tuple[Floats, Floats]:
+            return cosine * scores + sine * momenta, cosine * momenta - pull * sine * scores
+
+        for _ in range(self._kicks):
+            scores, momenta = drifted(scores, momenta)
+            momenta += angles * (pull * scores + self._gradient(values, widths, scores))
+            scores, momenta = drifted(scores, momenta)
         lost -= (momenta**2).sum(axis=0) / 2
-        hidden = self._hidden_of(scores)
-        return hidden, self.log_density_given(prepared, hidden, 0), lost
+        found = self._hidden_of(scores)
+        after = self.log_density_given(prepared, found, 0)
+        refused = ~(after - before + lost > -rng.standard_exponential(len(before)))
+        found[:, refused], after[refused] = hidden[:, refused], before[refused]
+        return Walkers(prepared[: self.layout.size], found, after)
+
+    def _round_ellipse(
+        self, prepared: Floats, hidden: Floats, before: Floats, rng: np.random.Generator
+    ) -> Walkers:
+        """A third of the way round the Gaussian's own orbit, in either direction.
+
+        The three points sum to zero, so one product with the design serves both.
+        """
+        onward = self._hidden_of(rng.normal(0.0, math.sqrt(3), (self._size, len(before))))
+        onward -= hidden
+        onward *= 0.5
+        backward = np.negative(onward)
+        backward -= hidden
+        heights = [before, *(self.log_density_given(prepared, e, 0) for e in (onward, backward))]
+        guesses = [self.log_guess(each) for each in (hidden, onward, backward)]
+        chosen = half_turn(np.subtract(heights, guesses), rng)
+        np.copyto(onward, backward, where=chosen == 2)
+        onward[:, chosen == 0] = hidden[:, chosen == 0]
+        return Walkers(prepared[: self.layout.size], onward, np.choose(chosen, heights))
 
     def moved(
         self, prepared: Floats, hidden: Floats, turn: int, rng: np.random.Generator
     ) -> Walkers:
-        before = self.log_density_given(prepared, hidden, 0)
-        found, after, lost = self._trajectory(prepared, hidden[: self._size], self._kicks, rng)
-        refused = ~(after - before + lost > -rng.standard_exponential(len(before)))
-        found[:, refused], after[refused] = hidden[:, refused], before[refused]
-        return Walkers(prepared[: self.layout.size], found, after)
+        move = self._along_trajectory if self._kicks else self._round_ellipse
+        return move(prepared, hidden, self.log_density_given(prepared, hidden, 0), rng)
 
     def recentred(self, walkers: Walkers, rng: np.random.Generator) -> Floats:
         points, hidden = walkers.points, walkers.hidden
@@ -209,12 +228,9 @@ class CoefficientPosterior(HiddenPosterior):
             if not (best := int(np.argmax(heights))):
                 break
             hidden = trials[best]
-        before = self.log_density_given(prepared, hidden, 0)
         fewest = _LEAPFROG_KICKS if self._swaps.size else self._kicks // 2 - 1
-        for kicks in (each for each in _KICKS if each >= fewest):
-            self._kicks = kicks
-            _, after, lost = self._trajectory(prepared, hidden[: self._size], kicks, rng)
-            if np.nan_to_num(np.exp(np.minimum(after - before + lost, 0.0))).mean() > _ACCEPTANCE:
+        for self._kicks in (each for each in _KICKS if each >= fewest):
+            if np.mean(self.moved(prepared, hidden, 0, rng).hidden[0] != hidden[0]) > _ACCEPTANCE:
                 break
         return hidden
 
