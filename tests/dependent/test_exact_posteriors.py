@@ -9,6 +9,7 @@ from monte_carlo import assert_mean
 from scipy import special, stats
 
 import inlier
+from inlier.inference.hidden import level_groups
 
 X = np.array([-1.6, -1.5, -1.1, -0.9, -0.2, 0.0, 0.1, 0.3, 0.8, 1.1, 1.3, 1.9])
 Y = np.array([-1.9, -1.4, 6.9, -0.6, 1.7, 1.9, 3.3, 2.1, 1.6, 2.2, -2.5, 3.9])
@@ -16,8 +17,8 @@ GROUPS, PLATES, ERRORS = np.arange(12) // 4, np.arange(12) % 4, 0.3 + 0.02 * np.
 ROWS = {"x": X, "y": Y, "g": GROUPS, "plate": PLATES}
 BACKGROUND_MEAN, BACKGROUND_SD, PRIOR_SD, CELLS, SEEDS = 3.0, 3.0, 4.0, 20, 10
 # Chains of the default length reach only part of a region in which most rows change their flags.
-# Twelve rows leave such regions under a hundredth of the posterior. Long chains must find them.
-MINOR_REGION = 0.01
+# In serial noise, twelve rows leave such a region with about a hundredth of the posterior.
+ALLOWANCE, MINOR_REGION = 0.003, 0.01
 
 
 def held(value):
@@ -35,6 +36,7 @@ class Case:
     ranges: dict  # of the two parameters that have uniform priors
     covariance: object  # of the good rows, from those two
     held: dict
+    allowance: float = ALLOWANCE
 
 
 SHARED = 0.4 * np.exp(-((X[:, None] - X) ** 2)) + np.diag(ERRORS**2)
@@ -59,6 +61,7 @@ CASES = {
         {"serial_sd": (0.0, 2.0), "serial_length": (0.2, 3.0)},
         lambda s, t: np.diag(ERRORS**2) + s**2 * np.exp(-np.abs(X[:, None] - X) / t),
         {},
+        MINOR_REGION,
     ),
     "covariance": Case(
         "y ~ x",
@@ -121,10 +124,10 @@ def quantiles(case, oracle):
             yield name, edge, weights.sum(axis=0)[grid[:, position] < edge].sum()
 
 
-def assert_same_quantiles(fits, expected):
-    for name, value, share in expected:
+def assert_same_quantiles(fits, case, oracle):
+    for name, value, share in quantiles(case, oracle):
         shares = [np.mean(fit.draws[name] < value) for fit in fits]
-        assert_mean(shares, share, allowance=MINOR_REGION, detects=0.04)
+        assert_mean(shares, share, allowance=case.allowance, detects=0.04)
 
 
 def fits_of(case, draws=1000, seeds=SEEDS):
@@ -142,12 +145,12 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     case = CASES[kind]
     oracle, fits = enumerated(case), fits_of(case)
     assert all(fit.converged for fit in fits)
-    assert_same_quantiles(fits, quantiles(case, oracle))
+    assert_same_quantiles(fits, case, oracle)
     chances = special.softmax(oracle[0]).sum(axis=1) @ oracle[3]
     assert ((chances > 0.15) & (chances < 0.9)).any()
     for row, chance in enumerate(chances):
         assert_mean(
-            [fit.p_outlier[row] for fit in fits], chance, allowance=MINOR_REGION, detects=0.04
+            [fit.p_outlier[row] for fit in fits], chance, allowance=case.allowance, detects=0.04
         )
     evidence = special.logsumexp(oracle[0])
     assert_mean([fit.log_evidence for fit in fits], evidence, allowance=0.02, detects=0.3)
@@ -155,7 +158,14 @@ def test_the_posterior_is_that_of_every_set_of_flags(kind):
     # The same variances without their correlation give another posterior.
     alone = enumerated(case, lambda *cell: np.diag(case.covariance(*cell).diagonal()))
     with pytest.raises(AssertionError):
-        assert_same_quantiles(fits, quantiles(case, alone))
+        assert_same_quantiles(fits, case, alone)
+
+
+def test_levels_that_mostly_walk_keep_the_posterior(monkeypatch):
+    monkeypatch.setattr(level_groups, "_MISPLACED", 0.0)
+    monkeypatch.setattr(level_groups, "_MOST_WALKS", 0.8)
+    case = CASES["pooled"]
+    assert_same_quantiles(fits_of(case), case, enumerated(case))
 
 
 def test_long_chains_reach_a_minor_region():

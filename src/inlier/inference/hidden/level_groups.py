@@ -32,6 +32,10 @@ _SECOND_SHARES = 0.02, 0.4
 # Both kinds are made only in thorough steps. Those are as frequent as gives a second view the first
 # number's share of them, and at least the second number's share of all steps.
 _THOROUGH_SECOND_SHARE, _LEAST_THOROUGH = 0.25, 0.2
+# A score beyond the first number shows a level that the working model misplaces, and that its
+# proposals seldom reach. It walks in so many times that share of the steps, up to the last number.
+_MISPLACED, _WALKS_FOR_A_MISPLACED, _MOST_WALKS = 3.5, 10.0, 0.5
+_STRIDES = 0.5, 3.5  # for one term; the best is 2.4 where the working model's width is right
 _UNCOUPLED = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0)
 
 
@@ -50,6 +54,7 @@ class LevelGroup:
         self.may_stray = population.may_stray(self.codes, two_valued=model.distribution.two_valued)
         self.stray_shares: Floats = np.zeros(population.size)  # of the chains
         self._second_shares = (_SECOND_SHARES[1] * self.slots.width / counts).clip(*_SECOND_SHARES)
+        self._walk_shares: Floats = np.zeros(population.size)
         self._usual_log_odds: float | None = None  # of the outlying share
         self._portions: dict[int, list[tuple[Ints, Ints]]] = {}
 
@@ -71,6 +76,11 @@ class LevelGroup:
         self._second_shares[self.stray_shares > 2 * _CAUCHY_SHARES[0]] = _SECOND_SHARES[1]
         self._usual_log_odds = float(median(self._log_odds(values)))
         return median(np.linalg.norm(self.population.root(values), axis=1).T)
+
+    def learn_scores(self, scores: Floats) -> None:
+        """From those of some chains (level, term, chain)."""
+        misplaced = (np.abs(scores) > _MISPLACED).any(axis=1).mean(axis=1)
+        self._walk_shares = np.minimum(_WALKS_FOR_A_MISPLACED * misplaced, _MOST_WALKS)
 
     def usual_precisions(self, spreads: Floats) -> Floats:
         """(level, term, term), of Normal priors. Levels that are all alike have one row."""
@@ -133,7 +143,10 @@ class LevelGroup:
 
     def proposals(self, rng: np.random.Generator) -> LevelProposals:
         """For one step."""
-        return LevelProposals(rng.random(len(self._thorough)) < self._thorough, *self._shares)
+        kinds, walks = rng.random((2, len(self._thorough)))
+        walks = walks < self._walk_shares
+        strides = walks * (rng.uniform(*_STRIDES) / math.sqrt(self.slots.width))
+        return LevelProposals((kinds < self._thorough) & ~walks, strides, *self._shares)
 
     def log_likelihoods(self, values: Values, threads: int) -> tuple[Floats, Floats]:
         """(level, vector), and each vector's count of clear outliers."""

@@ -286,9 +286,11 @@ def transport(
 
 class LevelProposals(NamedTuple):
     """For each level. A quick proposal is Gaussian, under the first of three views. A thorough one
-    is under either of the others, and may be a Cauchy."""
+    is under either of the others, and may be a Cauchy. A walk is a quick one, moved to be about the
+    level's present effects."""
 
     thorough: Mask
+    strides: Floats  # of a walk, in that Gaussian's standard deviations; zero for the other kinds
     second_shares: Floats  # of the thorough ones
     cauchy_shares: Floats
 
@@ -343,7 +345,7 @@ def propose(
     for at in range(0, chains, WIDTH):
         used, then = 0, chains + at
         for level in range(len(out)):
-            first, thorough = level * k, kinds.thorough[level]
+            first, thorough, stride = level * k, kinds.thorough[level], kinds.strides[level]
             for j in range(0, k, 2):
                 one, other = _normal_pair(uniforms, used + j, at)
                 store(work, normals + j, 0, one)
@@ -367,6 +369,8 @@ def propose(
                 )
                 for j in range(k):
                     fresh = load(work, _spare_row(k, 1) + j, 0)
+                    if stride:
+                        fresh = load(effects, first + j, at) + stride * (fresh - levels.mean(0, j))
                     store(
                         effects,
                         first + j,
@@ -382,7 +386,7 @@ def propose(
                 weight = exponent + log(ordinary + outlying)
                 if thorough:
                     weight -= _log_mixture(levels, effects, first, column)
-                else:
+                elif not stride:
                     weight += 0.5 * levels.distance(0, effects, first, column)
                 bar += weight if column == at else -weight
             store(out, level, at, bar)

@@ -273,6 +273,8 @@ class PooledPosterior(HiddenPosterior):
         )
         self._approximate(found.pulls, found.weights, spreads, regressors.mean(axis=1), *trends)
         self._rescore(self._levels(np.vstack(self.derived(points, values))), hidden, rng)
+        for group in self._groups:
+            group.learn_scores(group.slots.by_level(hidden[self._scores]))
         return hidden
 
     def _chain_weights(self, strays: Floats) -> Callable[[Ints], Floats]:
