@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -101,8 +102,8 @@ def sample_conditional(
     stretches = np.array_split(np.arange(chains.length), min(tuning.STRETCHES, chains.length))
     with np.errstate(all="ignore"):
         chains.warm_up()
-        run, stale = chains.empty_run(kept), len(stretches)
-        for round_number in range(1, tuning.MAX_ROUNDS + 1):
+        run, stale, failures = chains.empty_run(kept), len(stretches), 0.0
+        for round_number in count(1):
             chains.fill(run, stretches[:stale], f"Sampling, round {round_number}")
             stretches = stretches[stale:] + stretches[:stale]  # the oldest first
             points, watched = (each.reshape(len(each), -1)[:, :total] for each in run[:2])
@@ -120,11 +121,13 @@ def sample_conditional(
             converged = bool(mixed and wanting <= 0)
             work = chains.evaluations * (target.cost + tuning.LANE_OVERHEAD_NS)
             spent = round_number > 1 and work > tuning.HOPELESS_NS
-            if converged or spent or round_number == tuning.MAX_ROUNDS:
+            starts_again = not mixed or wanting > tuning.LONGEST_WAIT * chains.length
+            failures += 1.0 if starts_again else tuning.WAIT_AS_A_ROUND
+            if converged or spent or failures >= tuning.MAX_ROUNDS:
                 break
             chains.fit_to(points, np.ones(total), 3)
             stale = math.ceil(min(wanting / chains.length, 1.0) * len(stretches))
-            if not mixed or wanting > tuning.LONGEST_WAIT * chains.length:
+            if starts_again:
                 chains.recentre()
                 chains.work_harder()
                 run, stale = chains.empty_run(kept), len(stretches)

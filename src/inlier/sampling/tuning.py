@@ -92,6 +92,7 @@ LEAST_WARM_UP, MAX_MEMORY = 16, 0.004
 WATCHED_FLAGS, LEAST_DOUBT = 6, 0.08
 STRETCHES = 4  # of a run, which are made again one by one while the chains may remember their start
 LONGEST_WAIT = 3  # runs; chains that need more warm-up than this work harder instead
+WAIT_AS_A_ROUND = 0.25  # of the `MAX_ROUNDS`, for one that only replaces the oldest draws
 FIRST_TRIES, MAX_TRIES = 3, 8  # independent proposals in a step: in warm-up, and at most
 LANE_LOCAL_ACCEPTANCE, LANE_SWEEPS = 0.28, 2  # below this, it also makes so many local moves
 SWITCHED_ALONE = 0.25  # the share of the tries to reverse a hidden choice that keep the coordinates
