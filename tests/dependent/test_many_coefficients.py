@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from fit_warnings import any_warning
-from monte_carlo import assert_near
+from monte_carlo import assert_mean, assert_near
 
 import inlier
 from benchmarks import dependent_tables as tables
+from inlier.inference.hidden import coefficients
 from inlier.sampling import tuning
 
 
@@ -38,3 +39,24 @@ def test_gradients_take_over_from_poor_proposals_with_the_same_answer(monkeypatc
     ideal = {name: tuple(summary.loc[name, ["median", "sd"]]) for name in ("x", "scatter")}
     assert_near(other, ideal, shift=0.2, widths=(0.88, 1.12))
     assert other.log_evidence == pytest.approx(usual.log_evidence, abs=0.3)
+
+
+@pytest.mark.parametrize("kicks", [0, 2])
+def test_each_move_of_the_coefficients_agrees_with_independent_proposals(kicks, monkeypatch):
+    formula, rows = tables.many_predictors(np.random.default_rng(0), 30, 3, outliers=0.1)
+
+    def slopes():
+        options = {"model": "student", "threads": 1}
+        with any_warning():
+            return np.array(
+                [inlier.fit(formula, rows, seed=s, **options).draws["x"] for s in range(8)]
+            )
+
+    usual = slopes()
+    monkeypatch.setattr(tuning, "MANY_COEFFICIENTS", 1)
+    monkeypatch.setattr(coefficients, "_KICKS", (kicks, kicks))
+    hidden = slopes()
+    assert not np.array_equal(hidden, usual)
+    for edge in np.quantile(usual, [0.025, 0.2, 0.5, 0.8, 0.975]):
+        differences = (hidden < edge).mean(axis=(1, 2)) - (usual < edge).mean(axis=(1, 2))
+        assert_mean(differences, 0.0, detects=0.03)
