@@ -47,7 +47,7 @@ class ChainBand:
         """Each proposes coordinates given the hidden values, and then moves those."""
         target, rng, (d, chains) = self._target, self._rng, self.walkers.points.shape
         own, each = self._prepared(proposal, self.walkers.points), np.arange(chains)
-        for fresh in self._proposals(proposal, count, effort.tries * chains):
+        for fresh in self.proposals(proposal, count, effort.tries * chains):
             hidden, candidates = self.walkers.hidden, np.concatenate([own, fresh], axis=1)
             heights = np.concatenate([self.walkers.log_density, self.densities(fresh[:-1], hidden)])
             log_weights = np.fmax(heights - candidates[-1], -np.inf).reshape(-1, chains)
@@ -64,6 +64,17 @@ class ChainBand:
             self.walkers = target.moved(own[:-1], hidden, self.steps_made, rng)
             yield Tried(candidates[:d].reshape(d, -1, chains), log_weights)
 
+    def proposals(self, proposal: StudentMixture, steps: int, size: int) -> Iterator[Floats]:
+        """`size` prepared points for each step, with the proposal's log density in a last row.
+
+        They do not depend on the chains, so many are made at once.
+        """
+        together = max(_PROPOSALS_AT_ONCE // size, 1)
+        for first in range(0, steps, together):
+            count = min(together, steps - first)
+            table = self._prepared(proposal, proposal.draw(self._rng, count * size))
+            yield from table.reshape(len(table), count, size).swapaxes(0, 1).copy()
+
     def densities(self, prepared: Floats, hidden: Floats) -> Floats:
         self.evaluations += prepared.shape[1]
         return self._evaluate.in_tiles(
@@ -75,14 +86,6 @@ class ChainBand:
     def _prepared(self, proposal: StudentMixture, points: Floats) -> Floats:
         """With the proposal's log density in one more row."""
         return np.vstack([self._target.prepared(points), proposal.log_density(points)])
-
-    def _proposals(self, proposal: StudentMixture, steps: int, size: int) -> Iterator[Floats]:
-        """`size` for each step. They do not depend on the chains, so many are made at once."""
-        together = max(_PROPOSALS_AT_ONCE // size, 1)
-        for first in range(0, steps, together):
-            count = min(together, steps - first)
-            table = self._prepared(proposal, proposal.draw(self._rng, count * size))
-            yield from table.reshape(len(table), count, size).swapaxes(0, 1).copy()
 
     def _moved_locally(
         self, proposal: StudentMixture, found: WeightedPoints, sweeps: int

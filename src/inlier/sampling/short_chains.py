@@ -150,11 +150,10 @@ class ShortChains:
         target, proposal, proposed = self._target, self._adapter.proposal, []
         sampled = (run.watched[0] - run.log_guesses).ravel()
         sampled -= proposal.log_density(run.points.reshape(len(run.points), -1))
-        for _ in range(tuning.BRIDGE_DRAWS // self._count):
-            points = proposal.draw(self._rng, self._count)
+        band = self._bands[0]
+        for fresh in band.proposals(proposal, tuning.BRIDGE_DRAWS // self._count, self._count):
             hidden = target.guessed(self._count, self._rng)
-            density = self._bands[0].densities(target.prepared(points), hidden)
-            density -= target.log_guess(hidden) + proposal.log_density(points)
+            density = band.densities(fresh[:-1], hidden) - target.log_guess(hidden) - fresh[-1]
             proposed.append(np.fmax(density, -np.inf))
             if not proposed[0].max() > sampled.min() - tuning.WIDEST_BRIDGE:
                 return math.nan
