@@ -50,7 +50,9 @@ _NS_FOR_AN_EFFECT = 4.0
 # Effects are kept for every draw up to the first number of floats, for at least a thousand draws
 # up to the second, and never beyond it.
 _KEPT_FLOATS, _USUAL_KEPT_DRAWS = (2**20, 2**25), 1000
-_NUDGE = 0.7  # of a coordinate, in the chains' sd, for its bearing on the rows' pulls
+# Of a coordinate, in the chains' sd, for its bearing on the rows' pulls. A long one would push the
+# quietest rows over the steep side of skewed noise.
+_NUDGE = 0.1
 
 
 class PooledPosterior(HiddenPosterior):
