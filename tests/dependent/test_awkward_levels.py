@@ -43,6 +43,20 @@ def test_a_rating_that_differs_by_one_step_is_no_outlier():
     assert fit.p_outlier.max() < 0.2
 
 
+def test_a_kind_of_noise_gains_nothing_by_misplacing_the_levels():
+    """Each child repeats its family's rounded value, and the family's size is the predictor."""
+    rng = np.random.default_rng(1)
+    sizes, values = rng.integers(1, 9, 60), np.round(rng.normal(0, 2.5, 60))
+    values[::3] += 0.5 * (rng.random(20) < 0.5)
+    g = np.repeat(np.arange(60), sizes)
+    with any_warning():
+        fit = inlier.fit(INTERCEPTS, {"y": values[g], "x": sizes[g], "g": g})
+    line = stats.linregress(sizes, values)
+    assert fit.converged
+    assert "skew" not in fit.draws
+    assert_near(fit, {"x": (line.slope, line.stderr)}, shift=0.4, widths=(0.85, 1.2))
+
+
 def test_either_row_of_a_pair_may_be_wrong_and_such_pairs_say_nothing_of_the_scatter():
     agreeing, gaps = OF_LEVELS[:30], 0.01 * NORMAL[3, :30]
     firsts = np.r_[agreeing, np.linspace(0.4, 0.9, 8)]

@@ -64,7 +64,7 @@ def settle(
         shift = np.sum(np.linalg.solve(root, modes.centres[0] - centre[:, 0]) ** 2)
         if shift < 2 * d and modes.masses[0] - before < 4 * walkers.log_density.std():
             break
-    heights = walkers.log_density - target.log_guess(hidden) + (steps**2).sum(axis=0) / 2
+    heights = walkers.log_density + target.entropy(hidden) + (steps**2).sum(axis=0) / 2
     volume = np.linalg.slogdet(root)[1] + d / 2 * math.log(2 * math.pi)
     return Settled(modes, walkers, float(np.median(heights) + volume))
 

@@ -73,6 +73,9 @@ class ConditionalTarget(Target, Protocol):
     def log_guess(self, hidden: Floats) -> Floats:
         """That law's density."""
 
+    def entropy(self, hidden: Floats) -> Floats:
+        """Roughly the log volume that hidden values fill, judged from each chain's."""
+
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
         """`report`, with the hidden values of the draws that keep them."""
 

@@ -72,6 +72,9 @@ class HiddenPosterior(Posterior, ABC):
     def log_volume(self, points: Floats) -> float:
         return 0.0
 
+    def entropy(self, hidden: Floats) -> Floats:
+        return -self.log_guess(hidden)
+
     def report_given(self, points: Floats, hidden: Floats) -> tuple[Floats, int]:
         return self.report(points)
 

@@ -53,6 +53,7 @@ _KEPT_FLOATS, _USUAL_KEPT_DRAWS = (2**20, 2**25), 1000
 # Of a coordinate, in the chains' sd, for its bearing on the rows' pulls. A long one would push the
 # quietest rows over the steep side of skewed noise.
 _NUDGE = 0.1
+_FAR_SCORE = 3.0
 
 
 class PooledPosterior(HiddenPosterior):
@@ -338,6 +339,13 @@ class PooledPosterior(HiddenPosterior):
     def log_guess(self, hidden: Floats) -> Floats:
         squares = np.einsum("ec,ec->c", hidden[self._scores], hidden[self._scores])
         return np.asarray(-(squares + self._size * math.log(2 * math.pi)) / 2)
+
+    def entropy(self, hidden: Floats) -> Floats:
+        """A far score counts only by its logarithm. By its square, the kind of noise that the
+        working model suits worst would seem the likeliest."""
+        sizes = np.maximum(np.abs(hidden[self._scores]) / _FAR_SCORE, 1.0)
+        excess = _FAR_SCORE**2 * (sizes**2 - 1) / 2 - np.log(sizes)
+        return np.asarray(super().entropy(hidden) - excess.sum(axis=0))
 
     # Concluding
 
