@@ -222,10 +222,56 @@ def test_the_interval_of_a_skewed_mean_reaches_further_on_the_long_side():
     assert high - y.mean() > 1.3 * (y.mean() - low)
 
 
+def test_a_doubtful_row_in_a_long_tail_counts_in_its_share_of_the_draws():
+    others = stats.lognorm(1).ppf((np.arange(40) + 0.5) / 41)
+    without, fit = (inlier.fit("y ~ 1", {"y": y}) for y in (others, np.r_[others, 20.0]))
+    good = 1 - fit.p_outlier[-1]
+    assert 0.1 < good < 0.3
+    shift = np.mean(fit.draws["Intercept"]) - np.mean(without.draws["Intercept"])
+    assert shift == pytest.approx(good * (20 - others.mean()) / 41, rel=0.3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bent_series_does_not_hide_gross_errors_in_a_long_tail(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, 160)
+    y = 20 + 8 * np.minimum(x, 0.4) / 0.4 - 2 * x + rng.gamma(2, 0.5, 160)
+    y[[20, 110, 150]] += 40, 30, 45
+    with any_warning():
+        assert inlier.fit_line(x, y).outliers() == [20, 110, 150]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_that_begins_with_a_jump_is_no_bend(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 10, 200)
+    shifted = (x > 3.3) & (x < 6.5)
+    with any_warning():
+        fit = inlier.fit_line(x, x + rng.normal(size=200) + 8 * shifted)
+    assert np.mean((fit.p_outlier > 0.5) == shifted) > 0.97
+
+
+def test_uneven_counts_are_not_said_to_lie_on_the_relation():
+    x = np.linspace(0, 10, 200)
+    fit = inlier.fit_line(
+        x, np.round(20 + x + (0.3 + 0.3 * x) * np.random.default_rng(0).normal(size=200))
+    )
+    assert probability(fit, "uneven") > 0.9
+    assert fit.warnings == []
+
+
+def test_a_slight_misfit_at_a_coarse_predictor_widens_in_proportion():
+    x = np.repeat([1.0, 2, 3, 4], 1000)
+    noise = np.random.default_rng(0).normal(size=(4, 1000))
+    y = x + 0.1 * (x - 2.5) ** 2 + (noise - noise.mean(axis=1, keepdims=True)).ravel()
+    means = stats.linregress([1, 2, 3, 4], y.reshape(4, -1).mean(axis=1))
+    width = np.ptp(np.quantile(inlier.fit_line(x, y).draws["x"], [0.025, 0.975])) / 2
+    # Between a Normal interval about the four means, and Student's on their two spare degrees.
+    assert 1.96 * means.stderr < width < 4.3 * means.stderr
+
+
 def test_a_few_amounts_near_zero_are_expected_to_be_skewed():
     y = stats.gamma(2).ppf((np.arange(14) + 0.5) / 14)
     near, far = (probability(inlier.fit("y ~ 1", {"y": y + lift}), "skewed") for lift in (0, 20))
-    assert far < 0.3 < 0.6 < near
+    assert 2 < near / far < 6
 
 
 def test_a_level_of_four_rows_can_have_a_scatter_of_its_own():

@@ -126,7 +126,7 @@ COUNTS_ODDS = 10.0
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
 # A response that is never negative has a floor at zero. The odds of a long upper tail are then
 # raised by between the second pair of factors, as the relation is so many scatters above zero.
-FLOOR_ODDS = (2.0, 4.0), (15.0, 1.0)
+FLOOR_ODDS = (2.0, 4.0), (6.0, 1.0)
 # A few rows cannot show that they are correlated, so coverage there rests on these. The first is
 # shared among the predictors.
 SERIAL_PRIOR, REPLICATES_PRIOR, FAR_SHARED_PRIOR = 0.4, 0.5, 0.08
@@ -151,7 +151,7 @@ UNEVEN_LOG_SD = 0.8
 # gross errors.
 SKEW_RANGE = 0.15, 1.3
 # `taper` is log-uniform between these. A lognormal has none, and an exponential tail about 0.1.
-TAPER_RANGE = 0.004, 1.0
+TAPER_RANGE = 0.008, 1.0
 # How near to a shifted lognormal the skewed law is. At 2, its short side has a soft edge.
 SKEW_OFFSET = 2.0
 # A gap in the residuals parts gross errors from noise if it ends so many sd of the nearer rows out,
@@ -163,6 +163,9 @@ HEAP_GAP_DISTANCE = 7.0
 # next row, is over this share of the furthest miss. They are good rows if least squares then leaves
 # none beyond so many sd; a narrow spectral line does not pass.
 DRIFT_ROWS, DRIFT_STEP, MISFIT_DISTANCE = 5, 1 / 3, 4.5
+# The same goes for the rows that a rough fit holds, if they are this share of all and at least so
+# many, and a bend explains this share of their variance.
+BEND_HELD, BEND_ROWS, BEND_SHARE = 0.85, 24, 0.4
 # A value of y that so many rows share, and such a share of them, is a heap. One row fewer will do
 # if that is half of the table.
 HEAP_ROWS, HEAP_SHARE = 5, 0.08
@@ -190,9 +193,13 @@ SERIAL_PRIOR_POWERS = (12, 40), (1.0, 0.2)
 # A series of so many evenly spaced rows may drift without bound, with this share of that prior. In
 # fewer, the longest correlation is as good as such a random walk.
 RANDOM_WALK_ROWS, RANDOM_WALK_SHARE = 16, 0.3
-# The variance of an error that replicates share lies between these. For the same reason, the
-# prior of its logarithm grows as this power.
-REPLICATE_VARIANCES, REPLICATES_PRIOR_POWER = (0.1, 50.0), 0.4
+# The variance of an error that replicates share lies between these, or from the last number over
+# the rows in a set if that is less.
+REPLICATE_VARIANCES, LEAST_SET_VARIANCE = (0.1, 50.0), 4.0
+# The prior of its logarithm grows as a power, which runs between the second pair of numbers as the
+# rows in a set run between the first. Large sets are mostly the levels of a coarse predictor, which
+# the formula misses by a little.
+REPLICATES_PRIOR_POWERS = (8, 64), (0.4, -0.5)
 # That of an error which a far cluster shares is log-uniform between these, as it may be gross.
 FAR_SHARED_VARIANCES = 0.2, 1e5
 # Where the good rows' mean is taken by least squares, no row has more than this many times the

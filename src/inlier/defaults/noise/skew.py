@@ -21,6 +21,7 @@ from inlier.model.robust import median
 
 _SKEWS = np.array([0.0, 0.25, 0.45, 0.8, 1.15])  # the first is the Gaussian, to compare with
 _MATCHED = 0.1, 0.85  # the quantiles that set a law's place and width, from its short side
+_ROWS_FOR_BOTH = 14  # to spare; in fewer, skew and uneven scatter together would explain any row
 _TAME = 8.0  # in the rough fit's standard deviations
 _WILD = 3.7  # as a Normal score
 
@@ -53,7 +54,11 @@ class SkewedNoise:
 
 
 def skewed(base: Base) -> Departure | None:
-    if not base.candidate.questions.shape:
+    uneven, spare = (
+        base.initial.profile is not None,
+        len(base.sample.rows) - len(base.initial.best.fit),
+    )
+    if not base.candidate.questions.shape or (base.parent and uneven and spare < _ROWS_FOR_BOTH):
         return None
     found = _likelier_side(base.sample, base.initial, base.gross)
     law = found.distribution
@@ -71,6 +76,8 @@ def _favour_of_a_floor(base: Base) -> float:
     """Amounts that vary by half of their size or more are seldom symmetric."""
     initial, sample = base.initial, base.sample
     y, sd = initial.observations.response.y[sample.rows], sample.sd(initial)
+    if initial.observations.response.sd.any():  # then it could have been measured below zero
+        return 1.0
     if y[np.abs(sample.residuals) < _WILD * sd].min(initial=0.0) < 0:
         return 1.0
     heights = (initial.fitted[sample.rows] - initial.scaling.from_data(0.0)) / sd

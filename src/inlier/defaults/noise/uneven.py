@@ -129,7 +129,8 @@ def _ramps(base: Base) -> Iterator[Driver]:
         columns.append([])
     fitted = initial.scaling.to_data(initial.fitted[rows])
     variance = (2 * initial.best.scatter * initial.scaling.scale) ** 2  # at its greatest
-    counted = not initial.typical_error and are_counts(observations.response.y[rows], variance)
+    bare = not observations.response.sd.any()  # error bars would follow the signal themselves
+    counted = bare and are_counts(observations.response.y[rows], variance)
     for column in columns:
         along = observations.x[rows, column[0]] if column else fitted
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
@@ -144,7 +145,9 @@ def _ramps(base: Base) -> Iterator[Driver]:
             for each in ([along, fitted] if len(columns) == 1 else [along])
             if each[at[1]] and each[at].min() * each[at].max() > -0.02 * each[at[1]] ** 2
         ]
-        favours = np.ravel([_favours(each, counted=counted) for each in signals])
+        favours = np.ravel(
+            [_favours(each, counted=counted) if bare else [1, 1] for each in signals]
+        )
         signals = [each[at] for each in signals]
         log_priors = np.full(len(ratios), -math.log(len(ratios)))
         if signals:

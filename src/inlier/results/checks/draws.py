@@ -50,7 +50,9 @@ def _scatter_at_floor(result: Result, initial: InitialFits) -> Iterator[str]:
         return
     if not (scales := result.model.choices.scatter.parameters):
         return
-    least, typical = scales[0].prior.support[0], result.typical_values
+    # Uneven scatter has a higher bound, where the response's rounding would hide it.
+    least = floor if len(scales) > 1 else scales[0].prior.support[0]
+    typical = result.typical_values
     if any(typical.of(each.name) > margin * least for each in scales if each.prior.support[0] > 0):
         return
     floor *= initial.scaling.scale

@@ -61,6 +61,8 @@ def widened(result: Result, candidate: Candidate) -> Record:
             excess[:, these] += root @ rng.standard_normal((size, len(these)))
     if problem.recentred:
         excess += problem.model_variance**0.5 * _skewed(rng.standard_normal((size, count)), problem)
+    if problem.doubtful:
+        excess += problem.doubtful.scores(rng, count)
     record = replace(record, noise=correlations.kinds if correlations else ())
     if not excess.any():
         return record
@@ -79,7 +81,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
         record,
         draws=draws.reshape(record.draws.shape),
         unreported=model.unreported(values) | {SAMPLED_RELATION: result.values.relation.copy()},
-        widening=float(np.max(after / np.fmax(before, np.finfo(float).tiny))),
+        widening=float(np.max(after[before > 0] / before[before > 0], initial=0.0)) or 1.0,
     )
 
 

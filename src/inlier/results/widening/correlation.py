@@ -21,10 +21,11 @@ from inlier.model.constants import (
     BARS_ALONE_ODDS,
     FAR_SHARED_PRIOR,
     FAR_SHARED_VARIANCES,
+    LEAST_SET_VARIANCE,
     LEAST_UNSTATED,
     REPLICATE_VARIANCES,
     REPLICATES_PRIOR,
-    REPLICATES_PRIOR_POWER,
+    REPLICATES_PRIOR_POWERS,
     SERIAL_PRIOR,
     WIDENED_PROBABILITIES,
 )
@@ -36,7 +37,7 @@ from inlier.results.widening.spectra import spectra
 INDEPENDENT = "independent"
 _MOST_MULTIPLIED = 100  # rows
 # With one hypothesis for each, the grid can be fine enough to carry the doubt in the variance.
-_SHARED_VARIANCES = np.geomspace(*REPLICATE_VARIANCES, 20)
+_SHARED_HYPOTHESES = 24
 _FAR_VARIANCES = np.geomspace(*FAR_SHARED_VARIANCES, 40)
 _BINNED_FROM, _BINS = 20_000, 4096  # rows
 _MOST_PREDICTORS = 8
@@ -129,12 +130,19 @@ def _rivals(result: Result, problem: Linearised, columns: Floats) -> list[tuple[
     # One set to spare will do for a line. Beside more terms, it is mostly an interaction.
     size = problem.basis.shape[1]
     if size + (_LEAST_SPARE_GROUPS if size > 2 else 1) <= len(counts) <= 0.8 * len(rows):
-        shared = _shared(columns, weights, groups, _SHARED_VARIANCES, REPLICATES_PRIOR_POWER)
+        shared = _shared(columns, weights, groups, *_prior_of_sets(len(rows) / len(counts)))
         rivals.append((Patterns("shared among replicates", *shared), REPLICATES_PRIOR))
     if (count := int(far.sum())) > 1:
         shared = _shared(columns[far], weights[far], np.zeros(count, int), _FAR_VARIANCES)
         rivals.append((Patterns("shared by the far rows", *shared, refits=True), FAR_SHARED_PRIOR))
     return rivals
+
+
+def _prior_of_sets(size: float) -> tuple[Floats, float]:
+    """The variances that sets of so many rows may share, and the power of their prior."""
+    (low, high), (sizes, powers) = REPLICATE_VARIANCES, REPLICATES_PRIOR_POWERS
+    variances = np.geomspace(min(low, LEAST_SET_VARIANCE / size), high, _SHARED_HYPOTHESES)
+    return variances, float(np.interp(math.log(size), np.log(sizes), powers))
 
 
 def _band_products(projections: Floats, starts: Ints) -> Floats:

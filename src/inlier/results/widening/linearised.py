@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask, evenly
+from inlier.arrays import Floats, Ints, Mask, evenly, finite
 from inlier.model.constants import MAX_WEIGHT_RATIO
 from inlier.model.layout import Layout
 from inlier.model.relations.base import LinearPart, back_substituted
@@ -40,6 +41,19 @@ class Centring(Enum):
     ORDINARY = auto()  # least squares, with all rows alike
 
 
+class DoubtfulRows(NamedTuple):
+    chances: Floats  # that each is good
+    pulls: Floats  # (k, row): what it would then add to the score
+
+    def scores(self, rng: np.random.Generator, count: int) -> Floats:
+        """(k, draw). A row counts in its share of the draws, by a Bayesian bootstrap's weight."""
+        scores = np.zeros((len(self.pulls), count))
+        for chance, pull in zip(self.chances, self.pulls.T, strict=True):
+            some = rng.choice(count, round(chance * count), replace=False, shuffle=False)
+            scores[:, some] += pull[:, None] * rng.standard_exponential(len(some))
+        return scores
+
+
 @dataclass(frozen=True)
 class Linearised:
     rows: Ints  # that are probably good
@@ -53,6 +67,7 @@ class Linearised:
     columns: Floats  # (k, parameter): the Jacobian in the basis, each column on a scale of its own
     sds: Floats  # of the rows, as they are weighted
     modelled: Floats  # the model's variance of each weighted residual, with a mean of one
+    doubtful: DoubtfulRows | None  # that least squares has left out, though they are not flagged
 
     @staticmethod
     def of(result: Result, centring: Centring) -> Linearised | None:
@@ -62,8 +77,11 @@ class Linearised:
         recentred = centring is not Centring.POSTERIOR and not indirect
         # Beside heaps a symmetric law is too short in the tails, and doubts many good rows.
         lenient = recentred and result.model.distribution.symmetric
-        rows = np.flatnonzero(result.record.p_outlier < (OUTLIER if lenient else _PROBABLE_OUTLIER))
+        p_outlier, cut = result.record.p_outlier, OUTLIER if lenient else _PROBABLE_OUTLIER
+        rows = np.flatnonzero(p_outlier < cut)
         z, sd = standardised_residuals(result)
+        left_out = np.flatnonzero((p_outlier >= cut) & (p_outlier < OUTLIER))
+        their_sd = sd[left_out]
         stated = np.fmin(measurement_variance(result) * (result.model.scaling.scale / sd) ** 2, 1.0)
         if indirect:
             scored, width = score_residuals(result, rows, sd)
@@ -76,10 +94,10 @@ class Linearised:
         if len(rows) <= len(relation.names):
             return None
         modelled = sd
-        if recentred and centring is Centring.ORDINARY:
-            sd = np.full_like(sd, median(sd))
-        elif recentred:
-            sd = sd.clip(median(sd) / MAX_WEIGHT_RATIO**0.5)
+        if recentred:
+            usual, even = float(median(sd)), centring is Centring.ORDINARY
+            bounds = (usual, usual) if even else (usual / MAX_WEIGHT_RATIO**0.5, np.inf)
+            sd, their_sd = sd.clip(*bounds), their_sd.clip(*bounds)
 
         layout = Layout((), relation.parameters)
         draws = layout.coordinates_of(result.values.relation)
@@ -91,7 +109,8 @@ class Linearised:
             points = centre[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
             values, log_prior = layout.values_at(points)
             at = values.relation[:, : len(steps) + 1]
-            curves = relation.predict(at, observations.x)[rows]
+            everywhere = relation.predict(at, observations.x)
+            curves = everywhere[rows]
             jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
             for level in loose:  # a straight step would carry it past the limit that its rows set
                 jacobian[:, level] *= np.linalg.norm(jacobian[:, level]) > _LEAST_FELT * _STEP
@@ -111,8 +130,15 @@ class Linearised:
                 z = (observations.response.y[rows] - curves[:, 0]) / sd
                 centre = centre + response @ (basis.T @ z)
         recentred &= felt == len(steps)
+        doubtful = None
+        if recentred and len(left_out):
+            theirs = everywhere[left_out] / their_sd[:, None]
+            along = axes @ (theirs[:, 1:] - theirs[:, :1]).T / lengths[:, None]
+            misses = observations.response.y[left_out] / their_sd - theirs[:, 0] - z @ basis @ along
+            pulls = along * misses / (1 + (along**2).sum(axis=0))
+            doubtful = DoubtfulRows(1 - p_outlier[left_out], finite(pulls))
         # The far end of a long tail is always a little in doubt, and yet counts in its mean.
-        residuals = z if recentred else z * np.sqrt(1 - result.record.p_outlier[rows])
+        residuals = z if recentred else z * np.sqrt(1 - p_outlier[rows])
         residuals -= basis @ (basis.T @ residuals)
         coordinates = centre[:, None] if recentred else draws
         ratios = (modelled / sd) ** 2
@@ -128,6 +154,7 @@ class Linearised:
             pull.T,
             sd,
             ratios * (len(ratios) / ratios.sum()),
+            doubtful,
         )
 
     @property
