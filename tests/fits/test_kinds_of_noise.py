@@ -399,7 +399,7 @@ def test_error_bars_that_explain_the_residuals_are_not_widened():
         with any_warning():
             fit = inlier.fit_line(x, y, yerr=yerr or None, draws=250)
         widenings[yerr].append(fit.to_dict()["widening"])
-    assert np.mean(widenings[1.0]) < 1.1 < np.mean(widenings[0.0])
+    assert np.mean(widenings[1.0]) < 1.2 < 1.5 < np.mean(widenings[0.0])
 
 
 @pytest.mark.parametrize("share", [0.1, 0.4, 0.52])

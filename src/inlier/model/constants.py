@@ -191,8 +191,8 @@ LONGEST_CORRELATION, LEAST_LONGEST_ROWS = 0.125, 10
 # between the second pair of numbers as the rows run between the first.
 SERIAL_PRIOR_POWERS = (12, 40), (1.0, 0.2)
 # A series of so many evenly spaced rows may drift without bound, with this share of that prior. In
-# fewer, the longest correlation is as good as such a random walk.
-RANDOM_WALK_ROWS, RANDOM_WALK_SHARE = 16, 0.3
+# fewer, independent noise would too often pass for such a random walk.
+RANDOM_WALK_ROWS, RANDOM_WALK_SHARE = 40, 0.3
 # The variance of an error that replicates share lies between these, or from the last number over
 # the rows in a set if that is less.
 REPLICATE_VARIANCES, LEAST_SET_VARIANCE = (0.1, 50.0), 4.0
