@@ -258,6 +258,14 @@ def test_uneven_counts_are_not_said_to_lie_on_the_relation():
     assert fit.warnings == []
 
 
+def test_a_rough_fit_through_zeros_is_no_signal_for_the_noise_to_follow():
+    with any_warning():
+        fit = inlier.fit_line(np.arange(6) % 2.0, [4.65, 0, 0.84, 0, 1.32, 7.09])
+    assert fit.noise.probability.sum() == pytest.approx(1, abs=0.02)
+    assert np.ptp(np.quantile(fit.draws["x"], [0.025, 0.975])) > 3
+    assert np.isfinite(fit.log_evidence)
+
+
 def test_a_slight_misfit_at_a_coarse_predictor_widens_in_proportion():
     x = np.repeat([1.0, 2, 3, 4], 1000)
     noise = np.random.default_rng(0).normal(size=(4, 1000))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, logit
 
-from inlier.arrays import Floats, Mask
+from inlier.arrays import Floats, Mask, finite
 from inlier.data.observations import Observations
 from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.kind import Base, Departure
@@ -41,6 +41,7 @@ _SHAPES = np.array(
     [[0.6, 1, 1.8], [0.25, 1, 4], [1.8, 1, 0.6], [4, 1, 0.25], [2.5, 1, 2.5], [0.4, 1, 0.4]]
 )
 _POWERS = np.array([1.0, 0.5])  # of a driver of one sign: relative noise, and that of counts
+_LEAST_MIDDLE = 1e-6  # of its greatest size; a lesser median is a zero that a rough fit just misses
 _POWER_SHARE = 0.6  # of that driver's prior
 _UNEVEN_COUNTS = 1.8  # the least ratio of their mean's quartiles
 _SIGNAL_SHARE = 3  # noise follows the signal so many times as often as another driver
@@ -69,7 +70,7 @@ def uneven(base: Base) -> Departure | None:
     log_priors = np.concatenate(
         [np.log(s) + d.log_priors for s, d in zip(shares, drivers, strict=True)]
     )
-    log_odds = np.fmax(log_priors + scores[1:] - scores[0], -1e300)
+    log_odds = finite(log_priors + scores[1:] - scores[0], -1e300)
     best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
     driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
     prior = float(log_priors[best] + total - log_odds[best])
@@ -143,7 +144,8 @@ def _ramps(base: Base) -> Iterator[Driver]:
         signals = [
             np.abs(each / each[at[1]])
             for each in ([along, fitted] if len(columns) == 1 else [along])
-            if each[at[1]] and each[at].min() * each[at].max() > -0.02 * each[at[1]] ** 2
+            if abs(each[at[1]]) > _LEAST_MIDDLE * np.abs(each[at]).max()
+            if each[at].min() * each[at].max() > -0.02 * each[at[1]] ** 2
         ]
         favours = np.ravel(
             [_favours(each, counted=counted) if bare else [1, 1] for each in signals]
