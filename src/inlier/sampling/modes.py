@@ -146,8 +146,8 @@ def _newton_step(
     curvature.reshape(count, -1)[:, :: d + 1] = finite(-(up + down) / probe**2, 1.0)
 
     strengths, axes = np.linalg.eigh(curvature)
-    # Along a flat or convex axis, widen by at most a factor of three a step.
-    strengths = np.abs(strengths).clip(np.where(strengths < 0, 1.0, 0.1), 1e8)
+    # Along a flat axis, widen by at most a factor of three a step. It may look a little convex.
+    strengths = np.abs(strengths).clip(np.where(strengths < -0.1, 1.0, 0.1), 1e8)
     rescale = axes / np.sqrt(strengths)[:, None, :]
     newton = rescale @ (rescale.transpose(0, 2, 1) @ gradient[:, :, None])
     trials = newton * _STEP_LENGTHS
