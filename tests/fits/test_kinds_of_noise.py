@@ -266,6 +266,37 @@ def test_a_rough_fit_through_zeros_is_no_signal_for_the_noise_to_follow():
     assert np.isfinite(fit.log_evidence)
 
 
+def proportional_and_skewed(seed, rows):
+    rng = np.random.default_rng(seed)
+    x, law = rng.uniform(1, 10, rows), stats.lognorm(0.8)
+    return rng, x, (5 + 2 * x) * law.rvs(rows, random_state=rng) / law.mean()
+
+
+@any_warning()
+@pytest.mark.parametrize("indirect", ["errors in x", "limits"])
+def test_skewed_rows_that_are_seen_indirectly_give_the_slope_of_their_mean(indirect):
+    """The steep side of this noise has a third of that slope."""
+    gaps = []
+    for seed in range(24):
+        rng, x, y = proportional_and_skewed(seed, 60)
+        if indirect == "limits":
+            limit = np.quantile(y, 0.2)
+            fit = inlier.fit_line(x, y.clip(limit), upper_limit=y < limit, draws=200)
+        else:
+            fit = inlier.fit_line(rng.normal(x, 0.3), y, xerr=0.3, draws=200)
+        good = fit.p_outlier < 0.7
+        gaps.append(np.median(fit.draws["x"]) - np.polyfit(x[good], y[good], 1)[0])
+    assert abs(np.mean(gaps)) < 0.15
+
+
+def test_limits_at_the_noisy_end_do_not_hide_that_the_scatter_grows():
+    _, x, y = proportional_and_skewed(0, 1000)
+    limit = np.quantile(y, 0.7)
+    fit = inlier.fit_line(x, y.clip(max=limit), lower_limit=y > limit, draws=250)
+    assert probability(fit, "uneven") > 0.9
+    assert np.median(fit.draws["x"]) == pytest.approx(2, abs=3 * fit.draws["x"].std())
+
+
 def test_a_slight_misfit_at_a_coarse_predictor_widens_in_proportion():
     x = np.repeat([1.0, 2, 3, 4], 1000)
     noise = np.random.default_rng(0).normal(size=(4, 1000))

@@ -144,7 +144,7 @@ def test_a_share_is_of_the_true_value(lots):
 
     assert abs(error(xerr="1%", yerr="5%")) < 3
     assert abs(error(yerr="5%")) < 3
-    assert error(xerr=0.01 * lots["old"], yerr=0.05 * lots["new"]) < -3
+    assert error(xerr=0.01 * lots["old"], yerr=0.05 * lots["new"], family="gaussian") < -3
 
 
 def test_the_bias_is_given_at_the_levels_asked_for(lots, tmp_path):

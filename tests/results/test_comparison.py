@@ -33,7 +33,7 @@ def test_loo_of_a_normal_line_is_the_closed_form(n):
 
 
 @warns(BARS_TOO_SMALL)
-@may_warn("'hogg' is unreliable")
+@may_warn("'(hogg|student)' is unreliable")
 def test_normal_is_last_by_far_on_hoggs_data():
     options = {"yerr": "sigma_y", "scatter": False, "priors": "gelman"}
     fits = {m: inlier.fit("y ~ x", HOGG, model=m, **options) for m in ("normal", "student", "hogg")}

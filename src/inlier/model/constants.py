@@ -140,6 +140,8 @@ BARS_ALONE_ODDS = 4.0
 # A kind is fitted if a quick estimate gives it this probability, and is then sampled if Laplace's
 # approximation gives it this one. Widening covers the little that the others would add.
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
+# Where this share of the rows are limits, the measured ones look tighter than the noise is.
+MANY_LIMITS = 0.15
 # Correlation is ignored below the first probability, or it would widen nearly every clean fit a
 # little. It counts in full from the second.
 WIDENED_PROBABILITIES = 0.2, 0.35

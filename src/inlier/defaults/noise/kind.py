@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from inlier.arrays import Mask
 from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.screening import RoughResiduals
+from inlier.model.constants import MANY_LIMITS
 from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import InitialFits
 from inlier.model.scatter import Scatter
@@ -32,6 +35,11 @@ class Base:
     @cached_property
     def sample(self) -> RoughResiduals:
         return RoughResiduals.of(self.initial, self.candidate.choices.relation)
+
+    @property
+    def censored(self) -> bool:
+        """Whether limits have cut much from the sample, which has only the measured rows."""
+        return bool(np.mean(self.initial.observations.response.side != 0) > MANY_LIMITS)
 
     @cached_property
     def gross(self) -> Mask:

@@ -19,6 +19,7 @@ from inlier.model.constants import (
     COUNTS_ODDS,
     LEAST_SCATTER_RATIO,
     LEAST_SCATTER_ROWS,
+    MANY_LIMITS,
     MAX_SCATTER_LEVELS,
     SAMPLED_PROBABILITY,
     UNEVEN_PRIOR,
@@ -71,6 +72,8 @@ def uneven(base: Base) -> Departure | None:
         [np.log(s) + d.log_priors for s, d in zip(shares, drivers, strict=True)]
     )
     log_odds = finite(log_priors + scores[1:] - scores[0], -1e300)
+    if base.censored:  # only the likelihood can tell against a profile
+        log_odds = np.maximum(log_odds, log_priors)
     best, total = int(log_odds.argmax()), float(np.logaddexp.reduce(log_odds))
     driver, ratios = [(each, row) for each in drivers for row in each.ratios][best]
     prior = float(log_priors[best] + total - log_odds[best])
@@ -137,7 +140,8 @@ def _ramps(base: Base) -> Iterator[Driver]:
         ends = np.array([len(rows) // 100, len(rows) // 2, -1 - len(rows) // 100])
         at = along.argsort()[ends]
         # A few far rows that are tighter than the others must not win the relation by that.
-        knots, ratios = along[at], _SHAPES[(_SHAPES[:, few_far[rows[at]]] >= 1).all(axis=1)]
+        no_tighter = few_far[rows[at]] | _cut_ends(initial, column)
+        knots, ratios = along[at], _SHAPES[(_SHAPES[:, no_tighter] >= 1).all(axis=1)]
         if knots[0] == knots[2]:
             continue
         # A lone predictor stands for the signal too.
@@ -172,6 +176,16 @@ def _ramps(base: Base) -> Iterator[Driver]:
             np.ones(len(order)),
         )
         yield Driver(form, along, ratios @ form.interpolation(along).T, ratios, log_priors)
+
+
+def _cut_ends(initial: InitialFits, column: list[int]) -> Mask:
+    """For each knot, whether so many rows are limits there that the measured ones look tight."""
+    limits = initial.observations.response.side != 0
+    if not limits.any():
+        return np.zeros(3, dtype=bool)
+    along = initial.observations.x[:, column[0]] if column else initial.fitted
+    thirds = np.array_split(limits[along.argsort()], 3)
+    return np.array([thirds[0].mean() > MANY_LIMITS, False, thirds[2].mean() > MANY_LIMITS])
 
 
 def _favours(signal: Floats, *, counted: bool) -> list[float]:

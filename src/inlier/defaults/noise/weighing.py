@@ -35,9 +35,9 @@ def candidates(plain: Base) -> list[Candidate]:
     bases = [plain]
     for kind in KINDS:
         departure = of_plain.pop(kind, None)
-        # A kind that is still to come can hide this one, which then needs less to go on.
+        # Limits can hide a kind, as can one that is still to come. It then needs less to go on.
         hidden = any(each.log_odds >= _WORTH_FITTING for each in of_plain.values())
-        least = _WORTH_SAMPLING if hidden else _WORTH_FITTING
+        least = _WORTH_SAMPLING if hidden or plain.censored else _WORTH_FITTING
         bases = [
             each
             for base in bases

@@ -46,9 +46,10 @@ def widened(result: Result, candidate: Candidate) -> Record:
         return record
     rng, count = np.random.default_rng([spec.seed, 4]), result.values.size
     size = problem.basis.shape[1]
-    excess = np.zeros((size, count))
-    if questions.spread:
-        excess += _root_of_excess(_jackknife(problem), problem) @ rng.standard_normal((size, count))
+    variance = _jackknife(problem) if questions.spread else problem.model_variance * np.eye(size)
+    if problem.least_variance is not None:
+        variance = _at_least(variance, problem.least_variance)
+    excess = _root_of_excess(variance, problem) @ rng.standard_normal((size, count))
     correlations = weigh_correlations(problem, result) if questions.correlation else None
     if correlations and correlations.probabilities.sum() > WIDENED_PROBABILITIES[0]:
         chosen = correlations.draw(rng, count)
@@ -128,8 +129,12 @@ def _jackknife(problem: Linearised) -> Floats:
         return np.asarray(found)
     # Least squares has given up weights that the model knows, and a few residuals may not show.
     known = problem.model_variance * (basis.T * problem.modelled) @ basis
-    root = _positive_root(found - known)
-    return np.asarray(known + root @ root.T)
+    return _at_least(found, known)
+
+
+def _at_least(variance: Floats, least: Floats) -> Floats:
+    root = _positive_root(variance - least)
+    return np.asarray(least + root @ root.T)
 
 
 def _skewed(scores: Floats, problem: Linearised) -> Floats:

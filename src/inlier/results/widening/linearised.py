@@ -22,6 +22,7 @@ from inlier.results.residuals import (
     standardised_residuals,
 )
 from inlier.results.result import Result
+from inlier.results.widening.stand_ins import stand_ins
 
 _PROBABLE_OUTLIER = 0.7
 _LEAST_SHARPNESS = 0.3  # of a row among limits, beside a measured one
@@ -68,16 +69,21 @@ class Linearised:
     sds: Floats  # of the rows, as they are weighted
     modelled: Floats  # the model's variance of each weighted residual, with a mean of one
     doubtful: DoubtfulRows | None  # that least squares has left out, though they are not flagged
+    least_variance: Floats | None  # of the score: the posterior's, where stand-ins look too sure
 
     @staticmethod
     def of(result: Result, centring: Centring) -> Linearised | None:
-        """Limits and errors in x rule least squares out, and leave it centred on the posterior."""
+        """Rows that need a likelihood to be read leave it centred on the posterior."""
         observations, relation = result.observations, result.model.relation
-        indirect = is_indirect(observations)
+        p_outlier, indirect, standing = result.record.p_outlier, is_indirect(observations), None
+        if indirect and not result.model.distribution.symmetric:
+            standing = stand_ins(result, p_outlier < _PROBABLE_OUTLIER)
+            indirect = standing is None
+        x, y = standing or (observations.x, observations.response.y)
         recentred = centring is not Centring.POSTERIOR and not indirect
         # Beside heaps a symmetric law is too short in the tails, and doubts many good rows.
         lenient = recentred and result.model.distribution.symmetric
-        p_outlier, cut = result.record.p_outlier, OUTLIER if lenient else _PROBABLE_OUTLIER
+        cut = OUTLIER if lenient else _PROBABLE_OUTLIER
         rows = np.flatnonzero(p_outlier < cut)
         z, sd = standardised_residuals(result)
         left_out = np.flatnonzero((p_outlier >= cut) & (p_outlier < OUTLIER))
@@ -109,7 +115,7 @@ class Linearised:
             points = centre[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
             values, log_prior = layout.values_at(points)
             at = values.relation[:, : len(steps) + 1]
-            everywhere = relation.predict(at, observations.x)
+            everywhere = relation.predict(at, x)
             curves = everywhere[rows]
             jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
             for level in loose:  # a straight step would carry it past the limit that its rows set
@@ -127,14 +133,14 @@ class Linearised:
             pull = axes.T * lengths
             response = steps @ np.linalg.lstsq(pull @ pull.T + np.diag(held), pull, 1e-15)[0]
             if recentred:
-                z = (observations.response.y[rows] - curves[:, 0]) / sd
+                z = (y[rows] - curves[:, 0]) / sd
                 centre = centre + response @ (basis.T @ z)
         recentred &= felt == len(steps)
         doubtful = None
         if recentred and len(left_out):
             theirs = everywhere[left_out] / their_sd[:, None]
             along = axes @ (theirs[:, 1:] - theirs[:, :1]).T / lengths[:, None]
-            misses = observations.response.y[left_out] / their_sd - theirs[:, 0] - z @ basis @ along
+            misses = y[left_out] / their_sd - theirs[:, 0] - z @ basis @ along
             pulls = along * misses / (1 + (along**2).sum(axis=0))
             doubtful = DoubtfulRows(1 - p_outlier[left_out], finite(pulls))
         # The far end of a long tail is always a little in doubt, and yet counts in its mean.
@@ -155,6 +161,9 @@ class Linearised:
             sd,
             ratios * (len(ratios) / ratios.sum()),
             doubtful,
+            np.atleast_2d(np.cov(np.linalg.lstsq(response, own)[0]))
+            if standing and recentred
+            else None,
         )
 
     @property
