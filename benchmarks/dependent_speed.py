@@ -1,9 +1,10 @@
 """Dependent rows and many coefficients, beside NumPyro on the same posterior.
 
-python -m benchmarks.dependent_speed [--only CASE ...]
+python -m benchmarks.dependent_speed [--only CASE ...] [--own-metric]
 
 The peer starts from our draws and takes their variances as its metric, and its compiling is not
 counted. It runs centred and non-centred, and the better counts. Our time is the whole fit's.
+With --own-metric it has the same starts, but learns its metric in a longer warm-up.
 """
 
 import argparse
@@ -33,7 +34,14 @@ CASES = {
     ),
     "serial": (lambda rng: ("y ~ x", tables.red_noise(rng, 1000), {"serial": "t"}), 500),
 }
-WARM_UP = 60
+WARM_UP, LEARNING_WARM_UP = 60, 500
+OWN_METRIC = {
+    "dense_mass": False,
+    "inverse_mass_matrix": None,
+    "adapt_mass_matrix": True,
+    "regularize_mass_matrix": False,
+    "max_tree_depth": 10,
+}
 
 
 class PeerPosterior:
@@ -147,7 +155,7 @@ class PeerPosterior:
         return jax.lax.associative_scan(joined, (decays, sds * given))[1], -0.5 * (given**2).sum()
 
 
-def row(name):
+def row(name, own_metric):
     from numpyro_nuts import jax
 
     make, draws = CASES[name]
@@ -159,8 +167,9 @@ def row(name):
     def peer(centred):
         posterior = PeerPosterior(result, centred)
         density, size = partial(posterior.log_density, jax), result.model.layout.size
-        tuning = {"step_size": 0.2, "max_tree_depth": 7}
-        return nuts(density, posterior.reference, WARM_UP, draws, reported=size, **tuning)
+        tuning = {"step_size": 0.2, "max_tree_depth": 7} | (OWN_METRIC if own_metric else {})
+        warm_up = LEARNING_WARM_UP if own_metric else WARM_UP
+        return nuts(density, posterior.reference, warm_up, draws, reported=size, **tuning)
 
     result = result_of(fit(0))
     return name, *race(fit, *map(peer, (True, False)[: 1 + result.observations.are_dependent]))
@@ -169,7 +178,9 @@ def row(name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=CASES, nargs="+", default=list(CASES))
-    print_table(["Case", *HEADER, SHIFT], map(row, parser.parse_args().only))
+    parser.add_argument("--own-metric", action="store_true")
+    given = parser.parse_args()
+    print_table(["Case", *HEADER, SHIFT], (row(name, given.own_metric) for name in given.only))
 
 
 if __name__ == "__main__":

@@ -25,18 +25,19 @@ def _metric(reference):
 
 def nuts(log_density, reference, warm_up, draws, *, reported=None, **options):
     """Four parallel chains with the posterior's covariance as their metric, so that only the step
-    size is left to adapt. The first `reported` parameters count."""
+    size is left to adapt, unless `options` say otherwise. The first `reported` parameters count."""
     from numpyro_nuts import MCMC, NUTS, jax, jnp
 
     metric = jnp.asarray(_metric(reference))
+    tuned = {
+        "dense_mass": metric.ndim == 2,
+        "inverse_mass_matrix": metric,
+        "step_size": 0.5,
+        "adapt_mass_matrix": False,
+    }
 
     def chain(key, start):
-        kernel = NUTS(
-            potential_fn=lambda point: -log_density(point),
-            dense_mass=metric.ndim == 2,
-            inverse_mass_matrix=metric,
-            **{"step_size": 0.5, "adapt_mass_matrix": False} | options,
-        )
+        kernel = NUTS(potential_fn=lambda point: -log_density(point), **tuned | options)
         mcmc = MCMC(kernel, num_warmup=warm_up, num_samples=draws, progress_bar=False)
         mcmc.run(key, init_params=start)
         return mcmc.get_samples()[:, :reported]
