@@ -121,6 +121,8 @@ def _jackknife(problem: Linearised) -> Floats:
     basis, stated = problem.basis, problem.stated
     leverage = np.minimum(np.vecdot(basis, basis), _MOST_LEVERAGE)
     variances = (1 - stated) * (problem.residuals / (1 - leverage)) ** 2
+    # HC3 overstates by the mean leverage. That caution suits a line, but not dozens of columns.
+    variances *= 1 - max(basis.shape[1] - 2, 0) / len(basis)
     scores = basis * np.sqrt(variances + stated * problem.model_variance)[:, None]
     # Some direction always looks noisy by chance, and the more so the more there are.
     chance = ((basis.shape[1] - 1) / len(basis)) ** 0.5
