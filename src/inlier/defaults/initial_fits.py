@@ -74,10 +74,13 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             misses = np.abs(fitter.residuals(rough.fit[None])[0])
             misses *= scaling.scale * (misses > 30 * rough.scatter)
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
+    by_heaps = False
     if setting.heaps:
         through = least_squares(fitter, fits[0], setting.heaps.on_scale[rows], factors)
         share = _share_to_collapse_on(fitter, fits[0], observations.response.y[rows])
-        hidden = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
+        under_heaps = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
+        if by_heaps := under_heaps >= hidden:  # rounding within pooled levels can hide more
+            hidden = under_heaps
         fits = [replace(through, scatter=max(through.scatter, 1.2 * hidden))]
     elif hidden:
         fits = search(hidden)
@@ -96,7 +99,7 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
         heaps=scaling.from_data(setting.heaps.values if setting.heaps else np.empty(0)),
         shrinkage=math.sqrt(len(rows) / len(observations)),
         scatter_floor=hidden or least,
-        floor_cause="heaps" if setting.heaps else "rounding" if hidden else "arithmetic",
+        floor_cause="heaps" if by_heaps else "rounding" if hidden else "arithmetic",
         background_ratio=LOPSIDED_BACKGROUND_RATIO if setting.heaps else BACKGROUND_RATIO,
     )
 
