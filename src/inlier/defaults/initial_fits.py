@@ -42,10 +42,7 @@ class SearchSetting:
     sparse: Mask
     robust: bool
     heaps: Heaps | None
-    floors: tuple[float, float] = (
-        LEAST_SCATTER,
-        0.0,
-    )  # of the scatter: by arithmetic and by rounding
+    floors: tuple[float, float] = LEAST_SCATTER, 0.0  # of the scatter: by arithmetic, by rounding
 
 
 def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool) -> InitialFits:

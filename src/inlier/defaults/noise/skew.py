@@ -54,11 +54,10 @@ class SkewedNoise:
 
 
 def skewed(base: Base) -> Departure | None:
-    uneven, spare = (
-        base.initial.profile is not None,
-        len(base.sample.rows) - len(base.initial.best.fit),
-    )
-    if not base.candidate.questions.shape or (base.parent and uneven and spare < _ROWS_FOR_BOTH):
+    if not base.candidate.questions.shape:
+        return None
+    found_uneven = base.parent and base.initial.profile is not None
+    if found_uneven and len(base.sample.rows) < len(base.initial.best.fit) + _ROWS_FOR_BOTH:
         return None
     found = _likelier_side(base.sample, base.initial, base.gross)
     law = found.distribution

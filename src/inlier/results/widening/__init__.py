@@ -22,7 +22,8 @@ from inlier.model.robust import INTERVAL, quantiles
 from inlier.options import OPTIONS
 from inlier.results.result import Result
 from inlier.results.widening.correlation import weigh_correlations
-from inlier.results.widening.linearised import Centring, Linearised
+from inlier.results.widening.good_rows import Centring
+from inlier.results.widening.linearised import Linearised
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3

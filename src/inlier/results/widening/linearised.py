@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask, evenly, finite
-from inlier.model.constants import MAX_WEIGHT_RATIO
 from inlier.model.layout import Layout
 from inlier.model.relations.base import LinearPart, back_substituted
 from inlier.model.robust import median
-from inlier.results.outliers import OUTLIER
 from inlier.results.residuals import (
     is_indirect,
-    measurement_variance,
-    score_residuals,
-    standardised_residuals,
 )
 from inlier.results.result import Result
-from inlier.results.widening.stand_ins import stand_ins
+from inlier.results.widening.good_rows import Centring, GoodRows
 
-_PROBABLE_OUTLIER = 0.7
-_LEAST_SHARPNESS = 0.3  # of a row among limits, beside a measured one
 _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
 _LEAST_FELT = 1.2  # a level's posterior width, over that which its rows' slopes alone would give
@@ -34,17 +26,29 @@ _DRAWS_FOR_A_CENTRE = 512
 _DRAWS_TO_TEST, _ROWS_TO_TEST = 64, 100
 
 
-class Centring(Enum):
-    """Where the estimate comes from."""
+class _Tangent(NamedTuple):
+    """The relation near one point, in steps of its coordinates."""
 
-    POSTERIOR = auto()
-    WEIGHTED = auto()  # least squares, with a bound on the weights
-    ORDINARY = auto()  # least squares, with all rows alike
+    curves: Floats  # (row, 1 + parameter) at every row: at the point, and one step along each
+    basis: Floats  # with the next two, the singular value decomposition of the weighted Jacobian
+    lengths: Floats
+    axes: Floats
+    response: Floats
 
 
 class DoubtfulRows(NamedTuple):
     chances: Floats  # that each is good
     pulls: Floats  # (k, row): what it would then add to the score
+
+    @staticmethod
+    def of(good: GoodRows, tangent: _Tangent, z: Floats, p_outlier: Floats) -> DoubtfulRows:
+        """`z` are the good rows' residuals about the tangent's point."""
+        rows, sd = good.left_out, good.sd[good.left_out]
+        curves = tangent.curves[rows] / sd[:, None]
+        along = tangent.axes @ (curves[:, 1:] - curves[:, :1]).T / tangent.lengths[:, None]
+        misses = good.y[rows] / sd - curves[:, 0] - z @ tangent.basis @ along
+        pulls = along * misses / (1 + (along**2).sum(axis=0))
+        return DoubtfulRows(1 - p_outlier[rows], finite(pulls))
 
     def scores(self, rng: np.random.Generator, count: int) -> Floats:
         """(k, draw). A row counts in its share of the draws, by a Bayesian bootstrap's weight."""
@@ -73,97 +77,44 @@ class Linearised:
 
     @staticmethod
     def of(result: Result, centring: Centring) -> Linearised | None:
-        """Rows that need a likelihood to be read leave it centred on the posterior."""
-        observations, relation = result.observations, result.model.relation
-        p_outlier, indirect, standing = result.record.p_outlier, is_indirect(observations), None
-        if indirect and not result.model.distribution.symmetric:
-            standing = stand_ins(result, p_outlier < _PROBABLE_OUTLIER)
-            indirect = standing is None
-        x, y = standing or (observations.x, observations.response.y)
-        recentred = centring is not Centring.POSTERIOR and not indirect
-        # Beside heaps a symmetric law is too short in the tails, and doubts many good rows.
-        lenient = recentred and result.model.distribution.symmetric
-        cut = OUTLIER if lenient else _PROBABLE_OUTLIER
-        rows = np.flatnonzero(p_outlier < cut)
-        z, sd = standardised_residuals(result)
-        left_out = np.flatnonzero((p_outlier >= cut) & (p_outlier < OUTLIER))
-        their_sd = sd[left_out]
-        stated = np.fmin(measurement_variance(result) * (result.model.scaling.scale / sd) ** 2, 1.0)
-        if indirect:
-            scored, width = score_residuals(result, rows, sd)
-            telling = np.isfinite(width) & (
-                _LEAST_SHARPNESS * width < np.maximum(sd[rows], median(sd))
-            )
-            rows, z, sd = rows[telling], scored[telling], width[telling]
-        else:
-            z, sd = z[rows], sd[rows]
+        good, relation = GoodRows.of(result, centring), result.model.relation
+        rows, p_outlier = good.rows, result.record.p_outlier
         if len(rows) <= len(relation.names):
             return None
-        modelled = sd
-        if recentred:
-            usual, even = float(median(sd)), centring is Centring.ORDINARY
-            bounds = (usual, usual) if even else (usual / MAX_WEIGHT_RATIO**0.5, np.inf)
-            sd, their_sd = sd.clip(*bounds), their_sd.clip(*bounds)
-
-        layout = Layout((), relation.parameters)
+        layout, z, sd = Layout((), relation.parameters), good.z[rows], good.sd[rows]
         draws = layout.coordinates_of(result.values.relation)
         own = draws[:, np.flatnonzero(result.record.solution == 0)[:_DRAWS_FOR_A_CENTRE]]
-        centre = own.mean(axis=1) if relation.linear else _central(own)
-        steps = np.diag(own.std(axis=1) * (1.0 if layout.is_plain else _STEP))
-        loose = _open_levels(result)
-        for _ in range(_GAUSS_NEWTON_STEPS if recentred and not relation.linear else 1):
-            points = centre[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
-            values, log_prior = layout.values_at(points)
-            at = values.relation[:, : len(steps) + 1]
-            everywhere = relation.predict(at, x)
-            curves = everywhere[rows]
-            jacobian = (curves[:, 1:] - curves[:, :1]) / sd[:, None]
-            for level in loose:  # a straight step would carry it past the limit that its rows set
-                jacobian[:, level] *= np.linalg.norm(jacobian[:, level]) > _LEAST_FELT * _STEP
-            if not (np.isfinite(jacobian).all() and jacobian.any()):
+        centre, widths = own.mean(axis=1) if relation.linear else _central(own), own.std(axis=1)
+        for _ in range(_GAUSS_NEWTON_STEPS if good.recentred and not relation.linear else 1):
+            if (tangent := _tangent(result, good, layout, centre, widths)) is None:
                 return None
-            basis, lengths, axes = np.linalg.svd(jacobian, full_matrices=False)
-            # A level may have lost all of its rows.
-            felt = np.count_nonzero(lengths > _LEAST_LENGTH * lengths[0])
-            basis, lengths, axes = basis[:, :felt], lengths[:felt], axes[:felt]
-            up, down = log_prior[1:].reshape(2, -1)
-            # Where the prior or a bound holds a parameter, the rows cannot move it.
-            held = np.fmin(np.fmax(2 * log_prior[0] - up - down, 0.0), 1e300)
-            held += 1e-2 * (1.0 if layout.is_plain else _STEP) ** 2 * (not relation.linear)
-            pull = axes.T * lengths
-            response = steps @ np.linalg.lstsq(pull @ pull.T + np.diag(held), pull, 1e-15)[0]
-            if recentred:
-                z = (y[rows] - curves[:, 0]) / sd
-                centre = centre + response @ (basis.T @ z)
-        recentred &= felt == len(steps)
-        doubtful = None
-        if recentred and len(left_out):
-            theirs = everywhere[left_out] / their_sd[:, None]
-            along = axes @ (theirs[:, 1:] - theirs[:, :1]).T / lengths[:, None]
-            misses = y[left_out] / their_sd - theirs[:, 0] - z @ basis @ along
-            pulls = along * misses / (1 + (along**2).sum(axis=0))
-            doubtful = DoubtfulRows(1 - p_outlier[left_out], finite(pulls))
+            if good.recentred:
+                z = (good.y[rows] - tangent.curves[rows, 0]) / sd
+                centre = centre + tangent.response @ (tangent.basis.T @ z)
+        assert tangent is not None
+        recentred = good.recentred and len(tangent.lengths) == len(centre)
+        doubtful = least_variance = None
+        if recentred and len(good.left_out):
+            doubtful = DoubtfulRows.of(good, tangent, z, p_outlier)
+        if recentred and is_indirect(result.observations):
+            least_variance = np.atleast_2d(np.cov(np.linalg.lstsq(tangent.response, own)[0]))
         # The far end of a long tail is always a little in doubt, and yet counts in its mean.
         residuals = z if recentred else z * np.sqrt(1 - p_outlier[rows])
-        residuals -= basis @ (basis.T @ residuals)
-        coordinates = centre[:, None] if recentred else draws
-        ratios = (modelled / sd) ** 2
+        ratios = (good.modelled_sd[rows] / sd) ** 2
         return Linearised(
-            rows,
-            basis,
-            residuals,
-            response,
-            layout,
-            coordinates,
-            recentred,
-            stated[rows],
-            pull.T,
-            sd,
-            ratios * (len(ratios) / ratios.sum()),
-            doubtful,
-            np.atleast_2d(np.cov(np.linalg.lstsq(response, own)[0]))
-            if standing and recentred
-            else None,
+            rows=rows,
+            basis=tangent.basis,
+            residuals=residuals - tangent.basis @ (tangent.basis.T @ residuals),
+            response=tangent.response,
+            layout=layout,
+            coordinates=centre[:, None] if recentred else draws,
+            recentred=recentred,
+            stated=good.stated[rows],
+            columns=tangent.lengths[:, None] * tangent.axes,
+            sds=sd,
+            modelled=ratios * (len(ratios) / ratios.sum()),
+            doubtful=doubtful,
+            least_variance=least_variance,
         )
 
     @property
@@ -211,6 +162,33 @@ class Linearised:
         bent = moved.copy()
         bent[part.positions] = solved + back_substituted(root, offsets(start) + added)
         return bent
+
+
+def _tangent(
+    result: Result, good: GoodRows, layout: Layout, centre: Floats, widths: Floats
+) -> _Tangent | None:
+    """`widths` are the posterior's. None if the relation cannot be differentiated there."""
+    relation, share = result.model.relation, 1.0 if layout.is_plain else _STEP
+    steps = np.diag(widths * share)
+    points = centre[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
+    values, log_prior = layout.values_at(points)
+    curves = relation.predict(values.relation[:, : len(steps) + 1], good.x)
+    jacobian = (curves[good.rows, 1:] - curves[good.rows, :1]) / good.sd[good.rows, None]
+    # A straight step would carry an open level past the limit that its rows set.
+    for level in _open_levels(result):
+        jacobian[:, level] *= np.linalg.norm(jacobian[:, level]) > _LEAST_FELT * _STEP
+    if not (np.isfinite(jacobian).all() and jacobian.any()):
+        return None
+    basis, lengths, axes = np.linalg.svd(jacobian, full_matrices=False)
+    felt = np.count_nonzero(lengths > _LEAST_LENGTH * lengths[0])  # a level may have lost its rows
+    basis, lengths, axes = basis[:, :felt], lengths[:felt], axes[:felt]
+    up, down = log_prior[1:].reshape(2, -1)
+    # Where the prior or a bound holds a parameter, the rows cannot move it.
+    held = np.fmin(np.fmax(2 * log_prior[0] - up - down, 0.0), 1e300)
+    held += 1e-2 * share**2 * (not relation.linear)
+    pull = axes.T * lengths
+    response = steps @ np.linalg.lstsq(pull @ pull.T + np.diag(held), pull, 1e-15)[0]
+    return _Tangent(curves, basis, lengths, axes, response)
 
 
 def _open_levels(result: Result) -> list[int]:
