@@ -198,3 +198,28 @@ def test_one_of_four_sets_is_not_flagged_because_three_happen_to_agree():
 def test_a_standard_that_was_made_up_wrongly_is_flagged():
     x, y = standards([0, 0, 0, 25, 0, 0])
     assert quiet_fit(x, y).outliers() == list(range(18, 24))
+
+
+def test_the_top_dose_of_three_is_no_cluster_of_outliers():
+    rng = np.random.default_rng(0)
+    x = np.repeat([0.5, 1.0, 2.0], 20)
+    y = np.repeat([10.0, 20.0, 26.0], 20) + rng.normal(0, 3.5, 60)
+    fit = quiet_fit(x, y)
+    slope, error = least_squares(x, y)["x"]
+    assert fit.p_outlier[40:].mean() < 0.15
+    assert abs(np.median(fit.draws["x"]) - slope) < error
+    # A placeholder among the same doses is still far from them.
+    spoilt = quiet_fit(np.r_[x, [999.0] * 10], np.r_[y, rng.normal(18, 3.5, 10)])
+    assert spoilt.p_outlier[60:].min() > 0.95
+
+
+def test_a_shoulder_is_mostly_read_as_a_tail_and_a_bump_beyond_it_never():
+    discarded = []
+    for seed in range(9):
+        rng = np.random.default_rng(seed)
+        x, noise = rng.uniform(0, 10, 600), rng.normal(size=600)
+        shoulder = quiet_fit(x, 0.05 * x + np.r_[rng.normal(2.5, 1.7, 180), noise[180:]], draws=250)
+        discarded.append(shoulder.p_outlier.mean())
+        bump = quiet_fit(x, 0.05 * x + np.r_[rng.normal(5, 0.7, 120), noise[120:]], draws=250)
+        assert bump.p_outlier[:120].mean() > 0.9
+    assert np.median(discarded) < 0.05

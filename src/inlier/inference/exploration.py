@@ -14,14 +14,14 @@ from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.first_climb import nearer_starts
 from inlier.inference.hidden.coefficients import CoefficientPosterior, can_hide_coefficients
 from inlier.inference.hidden.exploration import HiddenExploration
-from inlier.inference.outlier_probabilities import outlier_probabilities
+from inlier.inference.outlier_probabilities import outlier_probabilities, overlap
 from inlier.inference.posterior import Posterior
 from inlier.inference.record import Record
 from inlier.inference.selection import corrected_predictors, is_selected
 from inlier.inference.solutions import label_solutions, with_strays_apart
 from inlier.inference.starts import NoStartError, has_ridges, open_directions, plateaus, starts
 from inlier.inference.straightening import is_bent, straightened
-from inlier.model.constants import EVIDENCE_TOLERANCE
+from inlier.model.constants import EVIDENCE_TOLERANCE, OVERLAP_CHARGE
 from inlier.model.layout import Values
 from inlier.model.model import Model
 from inlier.progress import Progress
@@ -117,6 +117,10 @@ class Exploration:
             with np.errstate(all="ignore"):
                 modes = modes[~initial.fitter.relabellings(fits, initial.precisions)]
         self._modes, self.log_odds = modes, float(np.logaddexp.reduce(modes.masses)) + offset
+        if candidate.pays_for_overlap:
+            charge = OVERLAP_CHARGE * overlap(model, self.mode)
+            self.candidate = replace(candidate, log_prior=candidate.log_prior - charge)
+            self.log_odds -= charge
 
     @property
     def mode(self) -> Values:

@@ -53,3 +53,11 @@ def outlier_probabilities(
         mean[unsettled] = moments(unsettled, values.size)[0]
     probabilities: Floats = mean.clip(0.0, 1.0)
     return probabilities
+
+
+def overlap(model: Model, point: Values) -> float:
+    """The sum of p (1 − p), which counts the measured rows that may be good or outliers alike."""
+    measured = np.flatnonzero(model.observations.response.side == 0)
+    with np.errstate(all="ignore"):
+        sums = model.likelihood.responsibility_sums(point.take(np.zeros(WIDTH, int)), measured)
+    return float(np.nansum(sums[:, 0] - sums[:, 1])) / WIDTH

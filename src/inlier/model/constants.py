@@ -124,6 +124,10 @@ USUAL_SPAN, WIDEST_SPAN = 3.0, 20.0
 # The factor on the odds of noise that grows as the root of the signal, where y may be counts.
 COUNTS_ODDS = 10.0
 SKEW_PRIORS = {1.0: 0.08, -1.0: 0.02}  # by side: a long upper tail is much the commoner
+# A background that overlaps the good rows imitates a long tail, and has more ways to suit it than
+# the skewed law has. It is charged this much log evidence for each row of overlap, which is half of
+# what outliers gain that truly lie 2 to 5 standard deviations to one side.
+OVERLAP_CHARGE = 0.15
 # A response that is never negative has a floor at zero. The odds of a long upper tail are then
 # raised by between the second pair of factors, as the relation is so many scatters above zero.
 FLOOR_ODDS = (2.0, 4.0), (6.0, 1.0)

@@ -112,9 +112,12 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     if sizes.max() < majority:
         return EVERYWHERE
     best = int(np.where(sizes < majority, np.inf, sizes * kurtoses.clip(1)).argmin())
-    found = LeverageEllipsoid(
-        columns, origin + spread * centres[best], whitening[best] / spread[:, None]
-    )
+    centre = origin + spread * centres[best]
+    # Replicates do not show where other rows may lie: two doses say little about a third.
+    places = max(len(replicates(points[distances[best] <= 1])[1]), k + 1)
+    by_places, by_rows = _edge(k, np.array([places, sizes[best]]))
+    spread *= np.sqrt(by_places / by_rows)
+    found = LeverageEllipsoid(columns, centre, whitening[best] / spread[:, None])
     return replace(found, own_rows=(x, found.distances(x)))
 
 

@@ -44,6 +44,7 @@ class Candidate:
     kinds: tuple[str, ...] = ()  # how its noise departs from even, symmetric and continuous
     log_prior: float = 0.0  # against the first candidate
     skew: float = 0.0  # the side of any long tail
+    pays_for_overlap: bool = False  # of outliers with good rows, which can imitate a long tail
     # Kinds that the quick estimate ruled out, with their log odds against this candidate.
     ruled_out: tuple[tuple[str, float], ...] = ()
     levels: RoughLevels | None = None  # of any pooled groups

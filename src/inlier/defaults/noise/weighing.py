@@ -43,7 +43,8 @@ def candidates(plain: Base) -> list[Candidate]:
             for base in bases
             for each in _weighed(base, departure if base is plain else kind(base), least)
         ]
-    return [each.candidate for each in bases]
+    skew_is_a_rival = any(each.candidate.skew for each in bases)
+    return [replace(each.candidate, pays_for_overlap=skew_is_a_rival) for each in bases]
 
 
 def _can_show_its_noise(plain: Candidate) -> bool:
