@@ -223,3 +223,23 @@ def test_a_shoulder_is_mostly_read_as_a_tail_and_a_bump_beyond_it_never():
         bump = quiet_fit(x, 0.05 * x + np.r_[rng.normal(5, 0.7, 120), noise[120:]], draws=250)
         assert bump.p_outlier[:120].mean() > 0.9
     assert np.median(discarded) < 0.05
+
+
+@pytest.mark.parametrize(("rows", "share"), [(200, 0.4), (3000, 0.35)])
+def test_a_large_clump_a_few_sigma_out_is_no_long_tail(rows, share):
+    shifts = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x, noise = rng.normal(size=(2, rows))
+        good = np.arange(rows) >= share * rows
+        y = np.where(good, 0.7 * x + noise, rng.normal(5, 0.5, rows))
+        ideal = least_squares(x[good], y[good])["Intercept"][0]
+        shifts.append(np.median(quiet_fit(x, y, draws=250).draws["Intercept"]) - ideal)
+    assert np.median(np.abs(shifts)) < 0.1  # the mean of all rows is higher by 1.7 or more
+
+
+def test_a_long_tail_is_found_beside_a_misfit():
+    rng = np.random.default_rng(0)
+    x = np.linspace(-1, 1, 400)
+    fit = quiet_fit(x, 5 * x**2 + rng.lognormal(0, 0.6, 400))
+    assert fit.noise.index[0].startswith("a smooth misfit; skewed upwards")

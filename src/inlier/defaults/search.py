@@ -14,6 +14,8 @@ MAX_FITS = 6
 _PLANNED = 4  # the starts that need no luck, which are kept whatever they score
 _ALWAYS_KEPT, _SURVIVORS = 16, 40  # after one step: the first starts, and the best
 _INLIER_CUT = 2.8
+_CORE_CUT, _CORE_VARIANCE = 1.5, 0.5515  # that of a standard Normal within the cut
+_WARY_STEPS, _WARY_ROWS = 3, 12  # for each coefficient; the core of fewer is tight by chance
 _COVERAGES = np.array([0.4, 0.75, 0.45, 0.5])  # the starts take these in turn
 _EDGES = ndtri((1 + _COVERAGES) / 2) ** 2  # the squared residual, in variances, at each coverage
 
@@ -63,6 +65,9 @@ class Search:
             fits = self._refit(fits, weights, squares, cuts)
 
         squares, inliers = self._squares(fits, weights), np.zeros(squares.shape, dtype=bool)
+        if len(weights) >= _WARY_ROWS * fits.shape[1]:
+            wary = starts % 4 == 0
+            scales[wary] = self._noise_of_core(squares[wary], scales[wary], weights)
         for _ in range(3):
             cuts = _INLIER_CUT**2 * np.where(self._trusts_errors(starts), 1.0, scales)
             before, inliers = inliers, squares <= cuts[:, None]
@@ -83,6 +88,17 @@ class Search:
         edges = np.sort(squares)[np.arange(len(starts)), ranks] + self.floor**2 * weights.max()
         variances: Floats = edges / _EDGES[starts % 4]
         return variances
+
+    def _noise_of_core(self, squares: Floats, scales: Floats, weights: Floats) -> Floats:
+        """Many outliers inflate a variance that is judged from a share of all of the rows.
+
+        The usual cut would then take in a clump that lies five standard deviations out.
+        """
+        for _ in range(_WARY_STEPS):
+            core = squares <= _CORE_CUT**2 * scales[:, None]
+            scales = np.vecdot(squares, core) / (_CORE_VARIANCE * core.sum(axis=1).clip(1))
+            scales += self.floor**2 * weights.max()
+        return scales
 
     def _trusts_errors(self, starts: Ints) -> Mask:
         """Without scatter, some starts take the error bars at their word, and find small groups."""

@@ -59,7 +59,7 @@ class Departure(NamedTuple):
     fitted: Callable[[], Candidate]  # called only if it is probable enough
     log_odds: float = float("inf")  # against the base, by a quick estimate; infinity replaces it
     log_prior_odds: float = 0.0
-    final: bool = False  # whether it rules out every other kind
+    leaves: tuple[Kind, ...] | None = None  # the only kinds that may join it, if it rules some out
 
 
 Kind = Callable[[Base], Departure | None]

@@ -13,6 +13,7 @@ import numpy as np
 from inlier.arrays import Floats, Ints, Mask
 from inlier.defaults.initial_fits import least_squares
 from inlier.defaults.noise.kind import Base, Departure
+from inlier.defaults.noise.skew import skewed
 from inlier.model.constants import (
     BEND_HELD,
     BEND_ROWS,
@@ -36,7 +37,7 @@ _NOISY_STEP = 2.0  # between running medians of three, in standard deviations
 
 
 def smooth_misfit(base: Base) -> Departure | None:
-    """Other kinds of noise would only describe the misfit, and rest the fit on the quiet rows."""
+    """Uneven scatter would only describe the misfit, and rest the fit on the quiet rows."""
     questions, initial = base.candidate.questions, base.initial
     may_drift = questions.spread and questions.correlation and not base.candidate.kinds
     if not may_drift or initial.observations.response.side[initial.rows].any():
@@ -54,7 +55,7 @@ def smooth_misfit(base: Base) -> Departure | None:
     if not (runs or far.any()) and best.inliers.mean() > BEND_HELD:
         runs = [(j, run) for j, x in along.items() for run in _bends(x, z, best.inliers)]
     if runs and (held := _holding(initial, runs, (noise / best.scatter) ** 2)):
-        return Departure("a smooth misfit", lambda: base.with_initial(held), final=True)
+        return Departure("a smooth misfit", lambda: base.with_initial(held), leaves=(skewed,))
     return None
 
 

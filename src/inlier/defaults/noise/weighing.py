@@ -26,14 +26,15 @@ def candidates(plain: Base) -> list[Candidate]:
     """The plain model, and those with other kinds of noise that are worth fitting."""
     if not _can_show_its_noise(plain.candidate):
         return [plain.candidate]
+    bases, kinds = [plain], KINDS
     of_plain: dict[Kind, Departure] = {}
     for kind in KINDS:
         if departure := kind(plain):
-            if departure.final:
-                return [_departed(plain, departure).candidate]
+            if departure.leaves is not None:
+                bases, kinds, of_plain = [_departed(plain, departure)], departure.leaves, {}
+                break
             of_plain[kind] = departure
-    bases = [plain]
-    for kind in KINDS:
+    for kind in kinds:
         departure = of_plain.pop(kind, None)
         # Limits can hide a kind, as can one that is still to come. It then needs less to go on.
         hidden = any(each.log_odds >= _WORTH_FITTING for each in of_plain.values())
