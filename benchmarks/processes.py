@@ -7,6 +7,7 @@ side starts with an empty compile cache. Runs are taken in turn, and a share is 
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -68,6 +69,8 @@ def main():
     parser.add_argument("--only", choices=FAMILIES, nargs="+", default=FAMILIES)
     parser.add_argument("--runs", type=int, default=5, help="with warm caches")
     given = parser.parse_args()
+    # pip has done this for the peer, but does not for an editable install.
+    compileall.compile_dir(Path(inlier.__file__).parent, quiet=1)
     header = "Family", "First run, s", "NumPyro, s", "Share", "Warm, s", "NumPyro, s", "Share"
     print_table(header, (race(family, given.runs) for family in given.only))
 
