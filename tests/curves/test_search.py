@@ -149,3 +149,22 @@ def test_a_curve_with_jumps():
     # Each edge is anywhere between two rows.
     for edge, row in (first, 15), (last, 24):
         assert np.quantile(edge, [0.05, 0.95]) == pytest.approx(U[row : row + 2], abs=0.003)
+
+
+@any_warning()
+@pytest.mark.parametrize("seed", range(12))
+def test_a_pole_is_not_put_beside_an_outlier(seed):
+    rng = np.random.default_rng(seed)
+    x, row = np.sort(rng.uniform(0.05, 1.05, 30)), rng.integers(3, 27)
+    y = rng.normal(7 + 10 / (0.4 + x), 8)
+    y[row] += 120 * (-1) ** seed
+    fit = inlier.fit("y ~ a + b / (k + x)", {"x": x, "y": y}, draws=300)
+    assert row in fit.outliers()
+
+
+def test_a_real_pole_is_found():
+    y = 3 + 0.5 / (U - 0.43) + noise(1)
+    fit = inlier.fit("y ~ a + b / (x - k)", {"x": U, "y": y})
+    oracle, _ = optimize.curve_fit(lambda x, a, b, k: a + b / (x - k), U, y, [3, 0.5, 0.43])
+    assert not fit.outliers()
+    assert abs(np.median(fit.draws["k"]) - oracle[2]) < 0.3 * fit.draws["k"].std()

@@ -13,6 +13,7 @@ from inlier.model.relations.curves.parametrisation import Shear
 from inlier.model.relations.curves.projection import Projection
 
 _TIED = 0.995  # the correlation of two effects, past which one is an intercept far from the data
+_MOST_E_FOLDS = np.log(np.finfo(float).max)
 
 
 def origin_shears(
@@ -121,6 +122,7 @@ def _candidates(
             slope = ratio / (power * values[source] ** (power - 1))
             slope /= values[target] if multiplies else 1.0
             unbounded = np.isinf(ends) | ((ends == 0) & multiplies)
-            matters = abs(slope * values[source] ** power) > 0.2 if multiplies else adds
+            e_folds = abs(slope * values[source] ** power)
+            matters = 0.2 < e_folds < _MOST_E_FOLDS if multiplies else adds
             if matters and unbounded.all() and np.isfinite(slope):
                 yield Shear(target, source, power, float(slope), multiplies), row

@@ -11,12 +11,13 @@ import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.expression import Name
-from inlier.model.relations.curves.constants import OTHER_SIGN_CHI2
+from inlier.model.relations.curves.constants import OTHER_SIGN_CHI2, POLE_CHI2
 from inlier.model.relations.curves.form import CurveForm
 from inlier.model.relations.curves.function import ExpressionCurve
 from inlier.model.relations.curves.least_squares import descend
 from inlier.model.relations.curves.parametrisation import Parametrisation
 from inlier.model.relations.curves.periods import Frequency, periodogram
+from inlier.model.relations.curves.poles import has_pole
 from inlier.model.relations.curves.projection import Projected, Projection
 from inlier.model.relations.curves.samples import order_along, running_median, sample_of_rows
 from inlier.model.relations.curves.trials import LENGTH, LOCATION
@@ -84,7 +85,7 @@ class CurveSearch:
     def _scores(self, fits: Projected) -> Floats:
         """Like χ², but a wild row costs no more than a plain outlier does."""
         rows, tail, trials = len(self._whole), self._whole.tail, self._trials
-        scores = rows * fits.loss
+        scores = rows * fits.loss + POLE_CHI2 * has_pole(self._whole, fits)
         if tail:
             least = 1 / (1 + tail * _FURTHEST**2)
             scores += (1 + 1 / tail) * np.log(np.minimum(fits.weights / least, 1.0)).sum(axis=0)
@@ -178,17 +179,16 @@ class CurveSearch:
                 peaks = self._scan(each, part, weights, context, sinusoidal=sinusoidal)
                 climbed = descend(part, part(peaks, weights, _PASSES), 12, drop_laggards=True)
                 fits = Projected.joined(fits, climbed)
+        losses = len(rows) * fits.loss + POLE_CHI2 * has_pole(part, fits)
         if not number and not np.isnan(self._trials.start[part.nonlinear]).any():
-            self._start_is_best = len(rows) * (fits.loss[0] - fits.loss.min()) < _SAME_CHI2
-        order = fits.loss.argsort()
+            self._start_is_best = losses[0] - losses.min() < _SAME_CHI2
+        order = losses.argsort()
         # Aliases may fit equally well, and differ only in their cycles.
         cycles = [each.cycles(fits.values[each.index, order]) for each in self._form.frequencies]
-        cells = np.round(
-            [len(rows) * fits.loss[order] / 0.3, 3 * sum(cycles, np.zeros(len(order)))]
-        )
+        cells = np.round([losses[order] / 0.3, 3 * sum(cycles, np.zeros(len(order)))])
         _, firsts, counts = np.unique(cells, axis=1, return_index=True, return_counts=True)
         most = MOST_KEPT * (1 + bool(cycles))
-        behind = len(rows) * (fits.loss[order[firsts]] - fits.loss.min())
+        behind = losses[order[firsts]] - losses.min()
         most = max(min(most, int(np.sum(behind < 30 + len(rows) / 4))), 1)
         chosen = fits.take(order[firsts[:most]])
         if sampled:
