@@ -16,8 +16,8 @@ RIDGE_CHI2 = 1.0
 # A length whose sign is not its start's, or is negative, must gain this much χ². A slightly convex
 # Michaelis–Menten curve would otherwise get a large negative constant by chance.
 OTHER_SIGN_CHI2 = 6.0
-# A curve with a pole between two rows must gain this much χ². A pole can reach any outlier, but only
-# from so narrow a range of values that the prior gives it about this much less.
+# A curve with a pole between two rows must gain this much χ². A pole can reach any outlier, but
+# only from so narrow a range of values that the prior gives it about this much less.
 POLE_CHI2 = 20.0
 # A pooled parameter with no bounds has a log scale if its levels' median is so many of their errors
 # above zero, and none of them is below it.
