@@ -238,7 +238,8 @@ def test_faults_are_named(formula, options, message):
 
 def test_s_alba_agrees_with_drc(public_data, catalog):
     per = {"ec50": "Herbicide", "hill": "Herbicide"}
-    fit = inlier.fit("DryMatter ~ logistic4(Dose)", public_data("s_alba"), per=per)
+    with may_warn(UNBOUNDED):  # a sheer step fits Bentazone nearly as well
+        fit = inlier.fit("DryMatter ~ logistic4(Dose)", public_data("s_alba"), per=per)
     drc = catalog["s_alba"]["estimates"][0]["values"]
     ideal = {
         f"ec50[{name}]": (drc["coef"][f"e:{name}"], drc["se"][f"e:{name}"])

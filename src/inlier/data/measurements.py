@@ -32,6 +32,11 @@ class Flux:
     offset: Floats
     unit: Floats  # that error bar
 
+    @property
+    def faint(self) -> bool:
+        """Whether the error bars are too large to be symmetric in the logarithm."""
+        return bool(np.mean(self.value < 5 * self.upper) > 0.1)
+
 
 @dataclass(frozen=True)
 class Response:

@@ -160,6 +160,10 @@ SKEW_RANGE = 0.15, 1.3
 TAPER_RANGE = 0.008, 1.0
 # How near to a shifted lognormal the skewed law is. At 2, its short side has a soft edge.
 SKEW_OFFSET = 2.0
+# Measurement errors add this much of their share of the variance to exp(−2 × the offset), which
+# best matches a lognormal plus Gaussian errors. Past the second share, the short side would have a
+# long tail too, and take in outliers.
+EDGE_BLUR, MOST_EDGE_SHARE = 0.8, 0.3
 # A gap in the residuals parts gross errors from noise if it ends so many sd of the nearer rows out,
 # and if a long tail would leave it with a chance of about e to the minus this.
 GAP_DISTANCE, GAP_EVIDENCE = 4.5, 5.0

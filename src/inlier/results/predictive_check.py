@@ -39,7 +39,8 @@ def predictive_check(result: Result) -> list[Check]:
     Empty where a model that is right would not give Normal residuals, or too few rows are left.
     """
     response = result.observations.response
-    shaped = response.side.any() or (response.lower != response.upper).any() or _faint(result)
+    shaped = response.side.any() or (response.lower != response.upper).any()
+    shaped |= bool(response.flux and response.flux.faint)
     if response.window:
         shaped |= bool(response.flux or result.model.distribution.discrete)
     # Residuals along y say nothing of a relation that may be vertical.
@@ -64,12 +65,6 @@ def predictive_check(result: Result) -> list[Check]:
         for name, ours, theirs in zip(STATISTICS, observed, replicas, strict=True)
         if np.isfinite(ours + theirs).all()
     ]
-
-
-def _faint(result: Result) -> bool:
-    """Whether error bars on a flux are too large to be symmetric in its logarithm."""
-    flux = result.observations.response.flux
-    return bool(flux and np.mean(flux.value < 5 * flux.upper) > 0.1)
 
 
 def _normal_scores(result: Result, sample: Result, rows: Ints) -> Floats:

@@ -31,9 +31,8 @@ class OpenQuestions(NamedTuple):
             return OpenQuestions()
         own_prior = unused_name("scatter", names) in spec.user_priors
         stated = spec.even_scatter or isinstance(spec.scatter, str) or own_prior
-        # Error bars under a logarithm are convolved with a Gaussian, and with no other shape.
-        shape = spec.family is None and not observations.response.flux
-        return OpenQuestions(not stated, shape, spec.serial is None and not observations.groupings)
+        unrelated = spec.serial is None and not observations.groupings
+        return OpenQuestions(not stated, spec.family is None, unrelated)
 
 
 @dataclass(frozen=True)

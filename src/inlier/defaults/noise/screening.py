@@ -13,7 +13,7 @@ from inlier.model.initial_fits import InitialFits
 from inlier.model.leverage import replicates
 from inlier.model.predictors import carried_variance
 from inlier.model.relations import Relation
-from inlier.model.robust import even_sample, group_medians
+from inlier.model.robust import even_sample, group_medians, median
 
 _MOST_ROWS = 1200
 _MOST_REFITTED = 12  # coefficients; with more, the residuals are taken as they are
@@ -55,6 +55,10 @@ class RoughResiduals:
 
     def sd(self, initial: InitialFits) -> Floats:
         return np.sqrt(self.errors + initial.scatter_at(self.rows) ** 2)
+
+    def error_share(self, initial: InitialFits) -> float:
+        """Of the typical row's variance, which error bars account for."""
+        return float(median(self.errors / self.sd(initial) ** 2)) if self.errors.any() else 0.0
 
     def standardised(self, initial: InitialFits) -> Floats:
         return self.residuals / self.sd(initial)

@@ -41,15 +41,18 @@ NO_HEAPS = np.empty(0)
 class SkewedShape(NamedTuple):
     table: Floats  # of sinh(κ + skew v): its mean and sd; then 1 / skew, and the taper
     side: float  # +1 if the long tail is the upper one
+    offset: float  # κ
     heaps: Floats  # standardised values of y
 
     @staticmethod
-    def of(skew: Floats, taper: Floats, side: float, heaps: Floats = NO_HEAPS) -> SkewedShape:
+    def of(
+        skew: Floats, taper: Floats, side: float, offset: float, heaps: Floats = NO_HEAPS
+    ) -> SkewedShape:
         skew = np.maximum(skew, _AS_GOOD_AS_NORMAL)
-        at_nodes = _unscaled(_NODES[:, None], skew, taper)
+        at_nodes = _unscaled(_NODES[:, None], skew, taper, offset)
         mean = _WEIGHTS @ at_nodes
         sd = np.sqrt(_WEIGHTS @ (at_nodes - mean) ** 2)
-        return SkewedShape(as_lanes(mean, sd, 1 / skew, taper), side, heaps)
+        return SkewedShape(as_lanes(mean, sd, 1 / skew, taper), side, offset, heaps)
 
     @method
     def normalised(self, residual: Residual, at: int) -> Residual:
@@ -58,7 +61,7 @@ class SkewedShape(NamedTuple):
         t = load(self.table, _MEAN, at) + sd * (self.side * residual[0])
         root = sqrt(1.0 + t * t)
         size = log(absolute(t) + root)
-        v = (if_less(t, 0.0, -size, size) - SKEW_OFFSET) * inverse_skew
+        v = (if_less(t, 0.0, -size, size) - self.offset) * inverse_skew
         tapering = load(self.table, _TAPER, at) * at_least(v, 0.0)
         slope = residual[1] * sd * inverse_skew / root
         return self.side * (v + v * tapering), slope + 2.0 * slope * tapering
@@ -73,19 +76,20 @@ class SkewedShape(NamedTuple):
 
     def from_score(self, score: Floats, count: int) -> Floats:
         mean, sd, inverse_skew, taper = self.table[:, :count]
-        z: Floats = self.side * (_unscaled(self.side * score, 1 / inverse_skew, taper) - mean) / sd
-        return z
+        unscaled = _unscaled(self.side * score, 1 / inverse_skew, taper, self.offset)
+        return np.asarray(self.side * (unscaled - mean) / sd)
 
 
-def _unscaled(score: Floats, skew: Floats, taper: Floats) -> Floats:
+def _unscaled(score: Floats, skew: Floats, taper: Floats, offset: float) -> Floats:
     v = score / (0.5 + np.sqrt(0.25 + taper * np.maximum(score, 0)))
-    return np.asarray(np.sinh(SKEW_OFFSET + skew * v))
+    return np.asarray(np.sinh(offset + skew * v))
 
 
-@saved_part("skewed", side=float, heaps=floats)
+@saved_part("skewed", side=float, offset=float, heaps=floats)
 @dataclass(frozen=True)
 class Skewed(LocationScale):
     side: float
+    offset: float = SKEW_OFFSET
     heaps: Floats = field(default_factory=lambda: NO_HEAPS)  # rows at these are scored as Gaussian
     first_skew: float = 0.5  # where the sampler starts
 
@@ -105,7 +109,8 @@ class Skewed(LocationScale):
         return np.zeros(simpler.size)
 
     def shape(self, values: Values) -> SkewedShape:
-        return SkewedShape.of(values.of("skew"), values.of("taper"), self.side, self.heaps)
+        skew, taper = values.of("skew"), values.of("taper")
+        return SkewedShape.of(skew, taper, self.side, self.offset, self.heaps)
 
     def unit_quantile(self, values: Values, levels: Floats) -> Floats:
         return self.shape(values).from_score(ndtri(levels), values.size)

@@ -16,14 +16,16 @@ from inlier.arrays import Floats
 from inlier.defaults.noise.candidate import Candidate
 from inlier.inference.record import Record
 from inlier.model.constants import WIDENED_PROBABILITIES
+from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Values
 from inlier.model.model import SAMPLED_RELATION
 from inlier.model.robust import INTERVAL, quantiles
 from inlier.options import OPTIONS
 from inlier.results.result import Result
 from inlier.results.widening.correlation import weigh_correlations
-from inlier.results.widening.good_rows import Centring
+from inlier.results.widening.good_rows import Centring, GoodRows
 from inlier.results.widening.linearised import Linearised
+from inlier.results.widening.refit import refit
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
@@ -42,7 +44,12 @@ def widened(result: Result, candidate: Candidate) -> Record:
     if not any(questions := candidate.questions) or tied:
         return record
     with np.errstate(all="ignore"):
-        problem = Linearised.of(result, _centring(result, candidate))
+        good = GoodRows.of(result, _centring(result, candidate))
+        if len(good.rows) <= len(model.relation.names):
+            return record
+        by_sampling = good.recentred and not model.relation.linear
+        curve = refit(result, candidate, good) if by_sampling else None
+        problem = Linearised.of(result, good, curve.result if curve else None)
     if problem is None or problem.spare_rows < _LEAST_SPARE_ROWS:
         return record
     rng, count = np.random.default_rng([spec.seed, 4]), result.values.size
@@ -61,17 +68,17 @@ def widened(result: Result, candidate: Candidate) -> Record:
         for position, root in enumerate(roots):
             these = some[which == position]
             excess[:, these] += root @ rng.standard_normal((size, len(these)))
-    if problem.recentred:
+    if problem.afresh:
         excess += problem.model_variance**0.5 * _skewed(rng.standard_normal((size, count)), problem)
     if problem.doubtful:
         excess += problem.doubtful.scores(rng, count)
     record = replace(record, noise=correlations.kinds if correlations else ())
-    if not excess.any():
+    if not (excess.any() or curve):
         return record
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
     values = Values(model.layout, result.values.table.copy())
     with np.errstate(all="ignore"):
-        moved = _moved(result, candidate, problem, excess)
+        moved = _moved(result, curve.initial if curve else candidate.initial, problem, excess)
     np.copyto(values.relation, moved, where=model.relation.allows(moved))
     draws, size = model.draws_of(values), len(model.relation.names)
     # A curve's amplitude at a far origin spans decades, and its value amid the data does not.
@@ -83,16 +90,15 @@ def widened(result: Result, candidate: Candidate) -> Record:
         record,
         draws=draws.reshape(record.draws.shape),
         unreported=model.unreported(values) | {SAMPLED_RELATION: result.values.relation.copy()},
+        solution=curve.result.record.solution if curve else record.solution,
         widening=float(np.max(after[before > 0] / before[before > 0], initial=0.0)) or 1.0,
     )
 
 
-def _moved(result: Result, candidate: Candidate, problem: Linearised, excess: Floats) -> Floats:
+def _moved(result: Result, initial: InitialFits, problem: Linearised, excess: Floats) -> Floats:
     """The relation's values. A curve's step is cut short until it does what it was meant to."""
     relation = result.model.relation
-    # The linear part has the rough fit's weights, which least squares may have given up.
-    reweighted = problem.recentred and candidate.initial.profile is not None
-    part = None if reweighted else relation.linear_part(candidate.initial)
+    part = relation.linear_part(initial)
     shares, wild = np.ones(excess.shape[1]), np.zeros(excess.shape[1], dtype=bool)
     for share in _STEP_SHARES:
         shares[wild] = share
@@ -109,8 +115,9 @@ def _moved(result: Result, candidate: Candidate, problem: Linearised, excess: Fl
 def _centring(result: Result, candidate: Candidate) -> Centring:
     """The formula means the mean of the good rows, which least squares finds whatever their law."""
     if candidate.initial.floor_cause == "heaps":
-        # A floor bends the mean where the noise is least, so uneven weights would tilt the fit.
-        return Centring.ORDINARY if candidate.questions.spread else Centring.WEIGHTED
+        # A floor bends the mean where the noise is least, so uneven weights would tilt a line.
+        even = candidate.questions.spread and result.model.relation.linear
+        return Centring.ORDINARY if even else Centring.WEIGHTED
     return Centring.POSTERIOR if result.model.distribution.symmetric else Centring.WEIGHTED
 
 

@@ -16,12 +16,11 @@ from inlier.results.residuals import (
     is_indirect,
 )
 from inlier.results.result import Result
-from inlier.results.widening.good_rows import Centring, GoodRows
+from inlier.results.widening.good_rows import GoodRows
 
 _STEP = 1e-3  # of a curve's difference quotient, in its posterior's widths
 _LEAST_LENGTH = 1e-7
 _LEAST_FELT = 1.2  # a level's posterior width, over that which its rows' slopes alone would give
-_GAUSS_NEWTON_STEPS = 4
 _DRAWS_FOR_A_CENTRE = 512
 _DRAWS_TO_TEST, _ROWS_TO_TEST = 64, 100
 
@@ -76,27 +75,25 @@ class Linearised:
     least_variance: Floats | None  # of the score: the posterior's, where stand-ins look too sure
 
     @staticmethod
-    def of(result: Result, centring: Centring) -> Linearised | None:
-        good, relation = GoodRows.of(result, centring), result.model.relation
+    def of(result: Result, good: GoodRows, refitted: Result | None) -> Linearised | None:
+        """A curve is recentred only by the draws of a `refitted` one."""
+        relation, source = result.model.relation, refitted or result
         rows, p_outlier = good.rows, result.record.p_outlier
-        if len(rows) <= len(relation.names):
-            return None
         layout, z, sd = Layout((), relation.parameters), good.z[rows], good.sd[rows]
-        draws = layout.coordinates_of(result.values.relation)
-        own = draws[:, np.flatnonzero(result.record.solution == 0)[:_DRAWS_FOR_A_CENTRE]]
+        draws = layout.coordinates_of(source.values.relation)
+        own = draws[:, np.flatnonzero(source.record.solution == 0)[:_DRAWS_FOR_A_CENTRE]]
         centre, widths = own.mean(axis=1) if relation.linear else _central(own), own.std(axis=1)
-        for _ in range(_GAUSS_NEWTON_STEPS if good.recentred and not relation.linear else 1):
-            if (tangent := _tangent(result, good, layout, centre, widths)) is None:
-                return None
-            if good.recentred:
-                z = (good.y[rows] - tangent.curves[rows, 0]) / sd
-                centre = centre + tangent.response @ (tangent.basis.T @ z)
-        assert tangent is not None
-        recentred = good.recentred and len(tangent.lengths) == len(centre)
+        if (tangent := _tangent(result, good, layout, centre, widths)) is None:
+            return None
+        if good.recentred:
+            z = (good.y[rows] - tangent.curves[rows, 0]) / sd
+            centre = centre + tangent.response @ (tangent.basis.T @ z)
+        afresh = good.recentred and relation.linear and len(tangent.lengths) == len(centre)
+        recentred = afresh or refitted is not None
         doubtful = least_variance = None
         if recentred and len(good.left_out):
             doubtful = DoubtfulRows.of(good, tangent, z, p_outlier)
-        if recentred and is_indirect(result.observations):
+        if afresh and is_indirect(result.observations):
             least_variance = np.atleast_2d(np.cov(np.linalg.lstsq(tangent.response, own)[0]))
         # The far end of a long tail is always a little in doubt, and yet counts in its mean.
         residuals = z if recentred else z * np.sqrt(1 - p_outlier[rows])
@@ -107,7 +104,7 @@ class Linearised:
             residuals=residuals - tangent.basis @ (tangent.basis.T @ residuals),
             response=tangent.response,
             layout=layout,
-            coordinates=centre[:, None] if recentred else draws,
+            coordinates=centre[:, None] if afresh else draws,
             recentred=recentred,
             stated=good.stated[rows],
             columns=tangent.lengths[:, None] * tangent.axes,
@@ -116,6 +113,10 @@ class Linearised:
             doubtful=doubtful,
             least_variance=least_variance,
         )
+
+    @property
+    def afresh(self) -> bool:
+        return bool(self.coordinates.shape[1] == 1)
 
     @property
     def spare_rows(self) -> int:

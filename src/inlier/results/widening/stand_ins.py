@@ -26,7 +26,7 @@ class StandIns(NamedTuple):
 def stand_ins(result: Result, good: Mask) -> StandIns | None:
     """None where only the likelihood can say what the rows mean."""
     observations, response = result.observations, result.observations.response
-    if response.window or response.flux:
+    if response.window or (response.flux and response.flux.faint):
         return None
     y = _beyond_limits(result) if response.side.any() else response.y
     if not observations.x_errors:
