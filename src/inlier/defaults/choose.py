@@ -10,7 +10,7 @@ from inlier.data.observations import Observations
 from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
 from inlier.defaults.noise.candidate import Candidate, OpenQuestions
-from inlier.defaults.noise.heaps import find_heaps
+from inlier.defaults.noise.heaps import find_heaps, heaped_rows
 from inlier.defaults.noise.kind import Base
 from inlier.defaults.noise.weighing import candidates
 from inlier.defaults.orthogonal import check_orthogonal, orthogonal_candidate
@@ -80,8 +80,17 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         ellipsoid = find_ellipsoid(observations.x, np.array(columns, dtype=np.int64))
     far = ellipsoid.is_far(observations.x)
     relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
-    relation = relation.located(observations, response, sd, robust=robust)
     questions = OpenQuestions.of(spec, observations, relation.names)
+    if (
+        observations.is_curve
+        and questions.shape
+        and (kept := heaped_rows(observations)) is not None
+    ):
+        # A robust search would take the largest heap for the curve. Like limits, the rest stay out.
+        only_kept = replace(response, side=np.where(kept, response.side, 1.0))
+        relation = relation.located(observations, only_kept, sd, robust=False)
+    else:
+        relation = relation.located(observations, response, sd, robust=robust)
     if relation.hidden_levels:
         dependence = relation.dependence(spec) or dependence
         response = relation.with_full_noise(observations, response)

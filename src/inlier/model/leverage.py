@@ -10,8 +10,8 @@ from scipy.special import chdtri
 from inlier.arrays import Floats, Ints, Mask
 from inlier.data.design import Design
 from inlier.data.expression import names_in
-from inlier.model.constants import APART_GAP, APART_ROWS, FAR_TAIL
-from inlier.model.robust import MAD_TO_SD, even_sample, median
+from inlier.model.constants import APART_GAP, APART_ROWS, FAR_TAIL, SPIKE_FLANK, SPIKE_WIDTH
+from inlier.model.robust import MAD_TO_SD, even_sample, median, quantiles
 from inlier.model.scaling import distinct_values
 from inlier.model.schema import floats, ints, matrix, saved_as
 
@@ -81,7 +81,9 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     sample = (x[even_sample(x[:, columns[0]], size)] if many else x)[:, columns]
     origin = median(sample)
     spread = MAD_TO_SD * median(np.abs(sample - origin))
-    varied = spread > 0  # a column that is mostly one value is a label, not a position
+    # A column that is mostly at one value, or nearly so amid its others, is a label and no position.
+    flanks = np.abs(quantiles(sample.T, (SPIKE_FLANK, 1 - SPIKE_FLANK)) - origin).min(axis=0)
+    varied = spread > SPIKE_WIDTH * flanks
     columns, origin, spread = columns[varied], origin[varied], spread[varied]
     n, k = len(sample), len(columns)
     if not k or n < 2 * k + 4:

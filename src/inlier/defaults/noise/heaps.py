@@ -70,6 +70,13 @@ def find_heaps(
     return Heaps(heaps, on_scale, _label(y[rows & on_scale], bool(hold_all)), bool(hold_all))
 
 
+def heaped_rows(observations: Observations) -> Mask | None:
+    """The rows on the response's scale, if most of all the rows are at its heaps."""
+    heaps = find_heaps(observations)
+    mostly = heaps and np.isin(observations.response.y, heaps.values).mean() > 0.5
+    return heaps.on_scale if heaps and mostly else None
+
+
 def _missed(initial: InitialFits, others: Mask) -> Mask:
     """Those of the rows beside the heaps that a rough fit misses by far, if it suits most of them.
 

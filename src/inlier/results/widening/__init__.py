@@ -25,7 +25,7 @@ from inlier.results.result import Result
 from inlier.results.widening.correlation import weigh_correlations
 from inlier.results.widening.good_rows import Centring, GoodRows
 from inlier.results.widening.linearised import Linearised
-from inlier.results.widening.refit import refit
+from inlier.results.widening.sampled_curve import refit
 from inlier.results.widening.tilts import with_wider_tilts
 
 _LEAST_SPARE_ROWS = 3
@@ -115,9 +115,8 @@ def _moved(result: Result, initial: InitialFits, problem: Linearised, excess: Fl
 def _centring(result: Result, candidate: Candidate) -> Centring:
     """The formula means the mean of the good rows, which least squares finds whatever their law."""
     if candidate.initial.floor_cause == "heaps":
-        # A floor bends the mean where the noise is least, so uneven weights would tilt a line.
-        even = candidate.questions.spread and result.model.relation.linear
-        return Centring.ORDINARY if even else Centring.WEIGHTED
+        # A floor bends the mean where the noise is least, so uneven weights would tilt the fit.
+        return Centring.ORDINARY if candidate.questions.spread else Centring.WEIGHTED
     return Centring.POSTERIOR if result.model.distribution.symmetric else Centring.WEIGHTED
 
 

@@ -149,9 +149,10 @@ def slopes_at(projection: Projection, values: Floats) -> Floats:
 
 def standard_errors(slopes: Floats, precisions: Floats) -> Floats:
     """Of each parameter; infinite for one that the curve does not feel."""
-    weighted = slopes * np.sqrt(precisions)[:, None]
+    sizes = np.abs(slopes).max(axis=0).clip(1e-300)  # taken out first, as the product may overflow
+    weighted = slopes / sizes * np.sqrt(precisions)[:, None]
     scale = np.abs(weighted).max(axis=0)
     _, strengths, axes = np.linalg.svd(weighted / (scale + 1e-300), full_matrices=False)
     strengths = np.where(np.abs(axes) @ (scale > 0) > 1e-6, np.maximum(strengths, 1e-12), 1.0)
-    errors: Floats = np.linalg.norm(axes / strengths[:, None], axis=0) / scale
+    errors: Floats = np.linalg.norm(axes / strengths[:, None], axis=0) / scale / sizes
     return np.where(scale > 0, errors, np.inf)
