@@ -95,14 +95,14 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         dependence = relation.dependence(spec) or dependence
         response = relation.with_full_noise(observations, response)
         questions = questions._replace(correlation=False)
-    contamination = contamination.on_rows(observations, relation, ellipsoid, np.empty(0))
+    contamination = contamination.on_rows(observations, relation, ellipsoid, np.empty((0, 2)))
     sparse = contamination.sparse_rows(observations)
     setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, None)
     heaps = None
     if questions.shape:
         heaps = find_heaps(observations, lambda: initial_fits(setting, scatter, fits_scatter=True))
     if heaps:
-        contamination = contamination.on_rows(observations, relation, ellipsoid, heaps.values)
+        contamination = contamination.on_rows(observations, relation, ellipsoid, heaps.trusted)
         setting = replace(setting, sparse=contamination.sparse_rows(observations), heaps=heaps)
     predictors = predictors_for(spec, observations)
 

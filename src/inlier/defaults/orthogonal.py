@@ -40,7 +40,7 @@ def orthogonal_candidate(
     across = _seen_across(plane, observations)
     within = np.arange(len(plane.names))[-len(plane.axes) :]
     far = (find_ellipsoid(across.x, within) if robust else EVERYWHERE).is_far(across.x)
-    contamination = contamination.on_rows(observations, plane, EVERYWHERE, np.empty(0))
+    contamination = contamination.on_rows(observations, plane, EVERYWHERE, np.empty((0, 2)))
     sparse = contamination.sparse_rows(observations)
     setting = SearchSetting(spec, across, across.response, plane, far, sparse, robust, None)
     initial = initial_fits(setting, scatter, fits_scatter=True)

@@ -15,6 +15,7 @@ from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
     HEAP_ROWS,
     HEAP_SHARE,
+    LARGE_HEAP_SHARE,
     MAX_SCORES,
     ROWS_FOR_A_SCORE,
     SCALE_GAP,
@@ -30,6 +31,7 @@ _SUITS, _FAR = 2.0, 5.0  # in a rough fit's scatter, and in the spread of the ro
 
 class Heaps(NamedTuple):
     values: Floats
+    trusted: Floats  # (range, 2): the least and greatest y of rows that are no outliers
     on_scale: Mask  # the rows on the response's own scale, which leaves out stand-ins and typos
     label: str
     hold_all: bool  # of the rows on that scale, whose law then has nothing to decide
@@ -66,8 +68,28 @@ def find_heaps(
     )
     on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
     if initial and not hold_all:
-        on_scale &= ~_missed(initial, rows & on_scale & ~np.isin(y, heaps))
-    return Heaps(heaps, on_scale, _label(y[rows & on_scale], bool(hold_all)), bool(hold_all))
+        gross |= _missed(initial, rows & on_scale & ~np.isin(y, heaps))
+        on_scale &= ~gross | np.isin(y, heaps)
+    label, trusted = _label(y[rows & on_scale], bool(hold_all)), np.column_stack([heaps, heaps])
+    if large := not hold_all and counts.max() > LARGE_HEAP_SHARE * count:
+        heap = float(values[counts.argmax()])
+        low, high = (side * _reach(side * y[rows], side * heap, gross[rows]) for side in (-1, 1))
+        trusted = np.vstack([[low, high], trusted[(heaps < low) | (heaps > high)]])
+        on_scale |= (y >= low) & (y <= high)
+    return Heaps(heaps, trusted, on_scale, label, bool(hold_all or large))
+
+
+def _reach(y: Floats, heap: float, gross: Mask) -> float:
+    """The greatest value that the rows above a heap run on to, with no wide gap or gross error.
+
+    Beside a large heap, no one law describes the other rows, and its tail would cut theirs short.
+    """
+    above = np.sort(y[(y > heap) & (y < y[gross & (y > heap)].min(initial=np.inf))])
+    offsets, rows = above - heap, np.count_nonzero(y == heap) + np.arange(1, len(above) + 1)
+    means, squares = ((offsets**power).cumsum() / rows for power in (1, 2))
+    wide = np.diff(above, append=np.inf) > HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
+    wide[: len(above) // 2] = False  # the first few have no spread to speak of
+    return float(above[wide.argmax()]) if len(above) else heap
 
 
 def heaped_rows(observations: Observations) -> Mask | None:

@@ -48,9 +48,9 @@ class Contamination(Part, ABC):
         observations: Observations,
         relation: Relation,
         ellipsoid: LeverageEllipsoid,
-        heaps: Floats,
+        trusted: Floats,
     ) -> Self:
-        """With whatever it takes from the rows before any search. `heaps` are good values of y."""
+        """With whatever it takes from the rows before any search. `trusted` has ranges of y."""
         return self
 
     def sparse_rows(self, observations: Observations) -> Mask:

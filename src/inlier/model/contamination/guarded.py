@@ -101,13 +101,13 @@ class GuardedMixture(Contamination):
         observations: Observations,
         relation: Relation,
         ellipsoid: LeverageEllipsoid,
-        heaps: Floats,
+        trusted: Floats,
     ) -> Self:
         sorter = ALL_ORDINARY
         if relation.linear:
             pivotal = pivotal_rows(relation.basis(observations.x))
             sorter = RowSorter.learn(observations, ellipsoid, pivotal)
-        sorter = replace(sorter, heaps=heaps)
+        sorter = replace(sorter, trusted=trusted)
         kinds = sorter.kinds(observations)
         ordinary = int(np.count_nonzero(kinds != RowKind.FAR))
         # Far rows may all be wrong, or may all help to set the coefficients.
@@ -244,8 +244,11 @@ class GuardedMixture(Contamination):
         yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
         if far := np.count_nonzero(self.far_rows(observations)):
             yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
-        if heaps := ", ".join(f"{value:g}" for value in self.sorter.heaps):
-            yield f"A row whose response is {heaps} is never an outlier."
+        ranges = (
+            " to ".join(f"{end:g}" for end in np.unique(each)) for each in self.sorter.trusted
+        )
+        if trusted := ", ".join(ranges):
+            yield f"A row whose response is {trusted} is never an outlier."
         if len(self.sorter.passed_sides):
             yield "Limits that measured outliers lie beyond do not come from the background."
         for column, start, end, low, high in self.sorter.stretches:

@@ -29,7 +29,7 @@ class RowKind(IntEnum):
     rare_columns=ints,
     rare_references=tuple_of(str),
     pivots=matrix,
-    heaps=floats,
+    trusted=matrix,
     stretches=matrix,
     passed_sides=floats,
 )
@@ -40,7 +40,7 @@ class RowSorter:
     rare_references: tuple[str, ...]  # the categories whose reference level few rows have
     # [y, x] of each pivotal row. Another measurement at its x can contradict it, so is not pivotal.
     pivots: Floats
-    heaps: Floats = field(default_factory=lambda: np.empty(0))  # values of y
+    trusted: Floats = field(default_factory=lambda: np.empty((0, 2)))  # ranges of y
     stretches: Floats = field(default_factory=lambda: np.empty((0, 5)))  # as `InitialFits` has them
     passed_sides: Floats = field(default_factory=lambda: np.empty(0))  # of limits
 
@@ -65,8 +65,8 @@ class RowSorter:
             kinds[x[:, column] != 0] = RowKind.SPARSE
         for name in self.rare_references:
             kinds[_in_reference_level(observations, name)] = RowKind.SPARSE
-        if len(self.heaps):
-            kinds[np.isin(y, self.heaps)] = RowKind.TRUSTED
+        for low, high in self.trusted:
+            kinds[(y >= low) & (y <= high)] = RowKind.TRUSTED
         if len(self.stretches):
             kinds[in_stretches(self.stretches, x, y)] = RowKind.TRUSTED
         for pivot in self.pivots:
