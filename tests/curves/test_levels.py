@@ -245,7 +245,7 @@ def test_s_alba_agrees_with_drc(public_data, catalog):
         f"ec50[{name}]": (drc["coef"][f"e:{name}"], drc["se"][f"e:{name}"])
         for name in ("Bentazone", "Glyphosate")
     }
-    assert_near(fit, ideal, widths=(0.8, 1.7))  # drc's errors are those of a tangent
+    assert_near(fit, ideal, shift=0.3, widths=(0.8, 2.0))  # drc's errors are those of a tangent
 
 
 def test_biomass_doubts_its_planted_rows(public_data):

@@ -63,3 +63,46 @@ def test_a_curve_through_many_counts_has_the_errors_of_least_squares():
     best = least_squares(x, y)
     errors = np.linalg.norm(np.linalg.pinv(best.jac) * best.fun, axis=1)
     assert_near(fit, {"a": (best.x[0], errors[0]), "m": (best.x[1], errors[1])}, widths=(0.9, 1.3))
+
+
+def mostly_zero(seed, mean_at):
+    """Seven rows in ten are zero, and the others are lognormal, as claims are."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 400)
+    return x, (rng.random(400) < 0.3) * mean_at(x) / 0.3 * rng.lognormal(-0.18, 0.6, 400)
+
+
+@any_warning()
+def test_the_values_beside_a_large_heap_keep_their_tail_and_lose_gross_errors():
+    ratios = []
+    for seed in range(10):
+        x, y = mostly_zero(seed, lambda x: 10 - 0.8 * x)
+        y[:4] = y.max() + y.std() * np.array([9, 11, 13, 15])
+        fit = inlier.fit_line(x, y, draws=250)
+        assert fit.outliers()[:4] == [0, 1, 2, 3]
+        ratios.append(np.median(fit.draws["x"]) / np.polyfit(x[4:], y[4:], 1)[0])
+    assert np.mean(ratios) == pytest.approx(1, abs=0.06)
+
+
+@any_warning()
+@pytest.mark.parametrize("seed", range(6))
+def test_a_curve_does_not_collapse_onto_a_large_heap(seed):
+    x, y = mostly_zero(seed, lambda x: logistic(x, 5, 5, 1.2))
+    fit = inlier.fit("y ~ a / (1 + exp((m - x) / w))", {"x": x, "y": y}, serial=False, draws=250)
+    places = np.array([[2.0], [5.0], [8.0]])
+    curves = logistic(places, *(fit.draws[name].ravel() for name in "amw"))
+    low, high = np.quantile(curves, [0.005, 0.995], axis=1)
+    expected = logistic(places[:, 0], *least_squares(x, y).x)
+    assert ((low < expected) & (expected < high)).all()
+    assert (high - low < 6).all()
+
+
+@any_warning()
+def test_a_spike_of_nearly_equal_x_does_not_make_the_other_rows_far():
+    rng = np.random.default_rng(0)
+    spike = rng.choice([1.92, 1.96, 2.0], 210)
+    x = np.r_[spike, rng.choice([1.0, 3, 4, 5], 190, p=[0.5, 0.2, 0.15, 0.15])]
+    y = 19 + np.r_[60 * (spike - 1.96), np.zeros(190)] + 4.5 * rng.normal(size=400)
+    fit = inlier.fit_line(x, y)
+    assert fit.outliers() == []
+    assert np.median(fit.draws["x"]) == pytest.approx(np.polyfit(x, y, 1)[0], abs=0.3)

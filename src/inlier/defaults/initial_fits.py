@@ -73,7 +73,12 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
     by_heaps = False
     if setting.heaps:
-        through = least_squares(fitter, fits[0], setting.heaps.on_scale[rows], factors)
+        on_scale, start = setting.heaps.on_scale[rows], fits[0]
+        if not relation.linear:  # a curve that has collapsed onto a heap cannot find its way back
+            plain = relation.fitter(observations.x[rows], y, robust=False)
+            with np.errstate(all="ignore"):
+                start = replace(start, fit=plain.first_fits(on_scale / factors, on_scale)[0])
+        through = least_squares(fitter, start, on_scale, factors)
         share = _share_to_collapse_on(fitter, fits[0], observations.response.y[rows])
         under_heaps = max(HEAP_FLOOR * min(2 * share, 1.0) ** 2 * through.scatter, least)
         if by_heaps := under_heaps >= hidden:  # rounding within pooled levels can hide more
@@ -115,9 +120,9 @@ def least_squares(fitter: Fitter, start: RoughFit, rows: Mask, factors: Floats) 
         for _ in range(_CURVE_STEPS):
             fit = fitter.refit(fit, weights * rows)
         squares = fitter.residuals(fit)[0, rows] ** 2 / factors[rows]
+        information = fitter.information(fit, weights)[0]
     scatter = math.sqrt(squares.sum() / max(len(squares) - len(start.fit), 1)) + LEAST_SCATTER
-    root = inverse_root(fitter.information(fit, weights)[0]) * scatter
-    return RoughFit(fit[0], root, scatter, rows)
+    return RoughFit(fit[0], inverse_root(information) * scatter, scatter, rows)
 
 
 def rows_to_search(setting: SearchSetting) -> Ints:

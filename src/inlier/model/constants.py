@@ -61,8 +61,8 @@ HALF_COUNT = 0.5
 
 # The chance that a row of Gaussian predictors is called far.
 FAR_TAIL = 1e-3
-# Most rows form a spike, as imputed values do, if such a share of the rows lies on each side of them
-# and their spread is under this share of the distance to it.
+# Most rows form a spike, as imputed values do, if such a share of the rows lies on each side of
+# them, and their spread is under this share of the distance to it.
 SPIKE_FLANK, SPIKE_WIDTH = 0.15, 0.2
 # Far rows stand apart if so many begin this many times further out than the bulk ends. The last
 # one or two rows of a skewed tail often do so by chance.

@@ -81,7 +81,7 @@ def find_ellipsoid(x: Floats, columns: Ints) -> LeverageEllipsoid:
     sample = (x[even_sample(x[:, columns[0]], size)] if many else x)[:, columns]
     origin = median(sample)
     spread = MAD_TO_SD * median(np.abs(sample - origin))
-    # A column that is mostly at one value, or nearly so amid its others, is a label and no position.
+    # A column that is mostly at one value, or nearly so amid its others, is a kind of label.
     flanks = np.abs(quantiles(sample.T, (SPIKE_FLANK, 1 - SPIKE_FLANK)) - origin).min(axis=0)
     varied = spread > SPIKE_WIDTH * flanks
     columns, origin, spread = columns[varied], origin[varied], spread[varied]

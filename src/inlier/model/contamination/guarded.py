@@ -244,9 +244,7 @@ class GuardedMixture(Contamination):
         yield f"At most {int(self.most_clear):,} ordinary rows may be clear outliers."
         if far := np.count_nonzero(self.far_rows(observations)):
             yield f"The rows far out in x ({far:,}) have their own f, {name(FAR_FRACTION)}."
-        ranges = (
-            " to ".join(f"{end:g}" for end in np.unique(each)) for each in self.sorter.trusted
-        )
+        ranges = (" to ".join(f"{y:g}" for y in np.unique(ends)) for ends in self.sorter.trusted)
         if trusted := ", ".join(ranges):
             yield f"A row whose response is {trusted} is never an outlier."
         if len(self.sorter.passed_sides):
