@@ -481,3 +481,27 @@ def test_correlation_among_very_many_rows_is_covered(length):
     assert probability(fit, "correlated along x") > 0.99
     # The variances that are weighed lie a factor of five apart.
     assert np.sqrt(2 / (x @ x)) < exact / 5**0.25 < fit.draws["x"].std() < exact * 5**0.25
+
+
+@any_warning()
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x, rng: rng.poisson((1 + 4 * x) * rng.gamma(0.7, 1 / 0.7, len(x))),
+        lambda x, rng: 10 * 2 ** rng.binomial(8, 0.2 + 0.3 * x),
+        lambda x, rng: np.take([1, 2, 5, 10, 20, 50, 100], rng.binomial(6, 0.2 + 0.3 * x)),
+        lambda x, rng: np.minimum(rng.normal(90 + 25 * x, 10), 100),
+    ],
+    ids=["overdispersed counts", "titres", "prices", "a ceiling"],
+)
+def test_a_heaped_scale_keeps_its_far_end_and_loses_one_gross_error(draw):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 1, 600)
+        y = 1.0 * draw(x, rng)
+        y[0] = y.max() + 10.1 * y.std()
+        fit = inlier.fit_line(x, y, serial=False, draws=250)
+        good = fit.p_outlier < 0.95
+        assert not good[0]
+        assert good.sum() >= 598
+        assert_near(fit, {"x": with_robust_errors(x[good], y[good])["x"]})

@@ -182,7 +182,7 @@ BEND_HELD, BEND_ROWS, BEND_SHARE = 0.85, 24, 0.4
 # A value of y that so many rows share, and such a share of them, is a heap. One row fewer will do
 # if that is half of the table.
 HEAP_ROWS, HEAP_SHARE = 5, 0.08
-# Beside a heap of this share of the rows, the others are no outliers as far as they run on from it.
+# If heaps hold this share of the rows, the others are no outliers as far as they run on from them.
 LARGE_HEAP_SHARE = 1 / 3
 # The response's own scale ends at a gap of so many standard deviations of the rows before it.
 SCALE_GAP = 3.0

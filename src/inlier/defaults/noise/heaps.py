@@ -25,7 +25,9 @@ from inlier.model.initial_fits import InitialFits
 from inlier.model.robust import MAD_TO_SD, median
 from inlier.model.scaling import distinct_values
 
+_COUNTS = "counts"
 _LEAST_EVENTS = 3
+_LADDER_RATIOS = 1.9, 10.1  # of one step to the last
 _SUITS, _FAR = 2.0, 5.0  # in a rough fit's scatter, and in the spread of the rows beside the heaps
 
 
@@ -47,14 +49,17 @@ def find_heaps(
     y, rows = response.y, response.side == 0
     count = np.count_nonzero(rows)
     least = max(np.clip(count / 2, HEAP_ROWS - 1, HEAP_ROWS), HEAP_SHARE * count)
-    counts = distinct_values(y[rows])[1]
+    values, counts, _ = distinct_values(y[rows])
     if counts.max() < least:
         return None
+    top = _top_of_a_ladder(values, counts >= least)
     # Where every value is a common one, as in a series of dilutions, none is an accident.
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
+    gross &= (y < 0) | (y > top)
     values, counts, which = distinct_values(y[rows & ~gross])
     kept = _own_scale(values, counts)
+    kept = slice(kept.start, max(kept.stop, int(values.searchsorted(top, "right"))))
     common = counts[kept] >= least
     if not common.any() or len(common) < 2 or _stands_alone(values[kept], counts[kept], common):
         return None
@@ -71,25 +76,28 @@ def find_heaps(
         gross |= _missed(initial, rows & on_scale & ~np.isin(y, heaps))
         on_scale &= ~gross | np.isin(y, heaps)
     label, trusted = _label(y[rows & on_scale], bool(hold_all)), np.column_stack([heaps, heaps])
-    if large := not hold_all and counts.max() > LARGE_HEAP_SHARE * count:
-        heap = float(values[counts.argmax()])
-        low, high = (side * _reach(side * y[rows], side * heap, gross[rows]) for side in (-1, 1))
+    large = counts[kept][common].sum() > LARGE_HEAP_SHARE * count
+    if large and (label == _COUNTS or not hold_all):  # scores end where their scale does
+        heap, among = float(values[kept][counts[kept].argmax()]), (on_scale[rows], gross[rows])
+        low, high = (side * _reach(side * y[rows], side * heap, *among) for side in (-1, 1))
         trusted = np.vstack([[low, high], trusted[(heaps < low) | (heaps > high)]])
         on_scale |= (y >= low) & (y <= high)
     return Heaps(heaps, trusted, on_scale, label, bool(hold_all or large))
 
 
-def _reach(y: Floats, heap: float, gross: Mask) -> float:
+def _reach(y: Floats, heap: float, on_scale: Mask, gross: Mask) -> float:
     """The greatest value that the rows above a heap run on to, with no wide gap or gross error.
 
-    Beside a large heap, no one law describes the other rows, and its tail would cut theirs short.
+    Beside large heaps, no one law describes the other rows, and its tail would cut theirs short.
     """
-    above = np.sort(y[(y > heap) & (y < y[gross & (y > heap)].min(initial=np.inf))])
-    offsets, rows = above - heap, np.count_nonzero(y == heap) + np.arange(1, len(above) + 1)
-    means, squares = ((offsets**power).cumsum() / rows for power in (1, 2))
-    wide = np.diff(above, append=np.inf) > HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
-    wide[: len(above) // 2] = False  # the first few have no spread to speak of
-    return float(above[wide.argmax()]) if len(above) else heap
+    above = y > heap
+    values = np.sort(y[(on_scale | above) & (y < y[gross & above].min(initial=np.inf))])
+    rows = np.arange(1, len(values) + 1)
+    with np.errstate(all="ignore"):
+        means, squares = (((values - heap) ** power).cumsum() / rows for power in (1, 2))
+        narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
+    narrow[:-1] |= values[1:] <= y[on_scale].max()
+    return float(values[narrow.argmin()])
 
 
 def heaped_rows(observations: Observations) -> Mask | None:
@@ -114,7 +122,7 @@ def _label(y: Floats, hold_all: bool) -> str:
     if len(counts) == 2:
         return "yes or no"
     if y.min() <= 0 and are_counts(y, y.var()):
-        return "counts"
+        return _COUNTS
     return "scores" if hold_all and np.count_nonzero(counts > 1) > 1 else "heaps of one value"
 
 
@@ -136,6 +144,18 @@ def _stands_alone(values: Floats, counts: Ints, common: Mask) -> bool:
     if counts[~common].sum() < _LEAST_EVENTS:
         return bool((np.diff(values) != 1).any())
     return bool(len(others) >= HEAP_ROWS and np.abs(others - heap).min() > np.ptp(others) / 2)
+
+
+def _top_of_a_ladder(values: Floats, common: Mask) -> float:
+    """The last step of a scale that multiplies, as titres and prices do. Without one, −∞."""
+    steps = values[common & (values > 0)]
+    ratios = steps[1:] / steps[:-1]
+    if len(ratios) < 2 or not _LADDER_RATIOS[0] < ratios.min() <= ratios.max() < _LADDER_RATIOS[1]:
+        return -np.inf
+    top = float(steps[-1])
+    while (following := np.isclose(values[:, None] / top, ratios, rtol=1e-3).any(axis=1)).any():
+        top = float(values[following][0])
+    return top
 
 
 def _own_scale(values: Floats, counts: Ints) -> slice:
