@@ -88,6 +88,15 @@ KINDS = {
     "serial, 0.5": _serial(0.5),
     "serial, 0.8": _serial(0.8),
     "shared among replicates": _replicates,
+    "overdispersed counts": _two_levels(
+        lambda x, rng: rng.poisson((2 + 2 * x) * rng.gamma(0.7, 1 / 0.7, len(x))), 2.0, [2.8, 5.2]
+    ),
+    "mostly zero": _two_levels(
+        lambda x, rng: (rng.random(len(x)) < 0.3) * rng.gamma(2, 1 + x), 0.6, [1.2, 2.4]
+    ),
+    "titres": _two_levels(
+        lambda x, rng: 2 ** rng.binomial(6, 0.3 + 0.2 * x), 1.5**6 - 1.3**6, [4.9, 10.7]
+    ),
 }
 
 

@@ -11,6 +11,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.gaps import beyond_a_gap
+from inlier.defaults.noise.scales import own_scale, reach, top_of_a_ladder
 from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
     HEAP_ROWS,
@@ -18,16 +19,14 @@ from inlier.model.constants import (
     LARGE_HEAP_SHARE,
     MAX_SCORES,
     ROWS_FOR_A_SCORE,
-    SCALE_GAP,
-    SCALE_SPANS,
 )
 from inlier.model.initial_fits import InitialFits
-from inlier.model.robust import MAD_TO_SD, median
+from inlier.model.robust import MAD_TO_SD, median, quantiles
 from inlier.model.scaling import distinct_values
 
 _COUNTS = "counts"
 _LEAST_EVENTS = 3
-_LADDER_RATIOS = 1.9, 10.1  # of one step to the last
+_STRONG = 2.0  # the range of a relation, in the spread of the rows beside the heaps
 _SUITS, _FAR = 2.0, 5.0  # in a rough fit's scatter, and in the spread of the rows beside the heaps
 
 
@@ -52,13 +51,13 @@ def find_heaps(
     values, counts, _ = distinct_values(y[rows])
     if counts.max() < least:
         return None
-    top = _top_of_a_ladder(values, counts >= least)
+    top = top_of_a_ladder(values, counts >= least)
     # Where every value is a common one, as in a series of dilutions, none is an accident.
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
     gross &= (y < 0) | (y > top)
     values, counts, which = distinct_values(y[rows & ~gross])
-    kept = _own_scale(values, counts)
+    kept = own_scale(values, counts)
     kept = slice(kept.start, max(kept.stop, int(values.searchsorted(top, "right"))))
     common = counts[kept] >= least
     if not common.any() or len(common) < 2 or _stands_alone(values[kept], counts[kept], common):
@@ -76,28 +75,24 @@ def find_heaps(
         gross |= _missed(initial, rows & on_scale & ~np.isin(y, heaps))
         on_scale &= ~gross | np.isin(y, heaps)
     label, trusted = _label(y[rows & on_scale], bool(hold_all)), np.column_stack([heaps, heaps])
-    large = counts[kept][common].sum() > LARGE_HEAP_SHARE * count
+    at_heaps = np.isin(y, values[kept][common])
+    large = at_heaps[rows].mean() > LARGE_HEAP_SHARE
+    large = large and not (initial and _follows_the_rows(initial, rows & on_scale & ~at_heaps))
     if large and (label == _COUNTS or not hold_all):  # scores end where their scale does
         heap, among = float(values[kept][counts[kept].argmax()]), (on_scale[rows], gross[rows])
-        low, high = (side * _reach(side * y[rows], side * heap, *among) for side in (-1, 1))
+        low, high = (side * reach(side * y[rows], side * heap, *among) for side in (-1, 1))
         trusted = np.vstack([[low, high], trusted[(heaps < low) | (heaps > high)]])
         on_scale |= (y >= low) & (y <= high)
     return Heaps(heaps, trusted, on_scale, label, bool(hold_all or large))
 
 
-def _reach(y: Floats, heap: float, on_scale: Mask, gross: Mask) -> float:
-    """The greatest value that the rows above a heap run on to, with no wide gap or gross error.
-
-    Beside large heaps, no one law describes the other rows, and its tail would cut theirs short.
-    """
-    above = y > heap
-    values = np.sort(y[(on_scale | above) & (y < y[gross & above].min(initial=np.inf))])
-    rows = np.arange(1, len(values) + 1)
-    with np.errstate(all="ignore"):
-        means, squares = (((values - heap) ** power).cumsum() / rows for power in (1, 2))
-        narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
-    narrow[:-1] |= values[1:] <= y[on_scale].max()
-    return float(values[narrow.argmin()])
+def _follows_the_rows(initial: InitialFits, others: Mask) -> bool:
+    """Whether the relation says much of the rows beside the heaps, so that it can judge them."""
+    if not others.any():
+        return False
+    low, high = quantiles(initial.fitted[None], (0.1, 0.9))[:, 0]
+    misses = np.abs(initial.y - initial.fitted)[others]
+    return bool(high - low > _STRONG * MAD_TO_SD * median(misses))
 
 
 def heaped_rows(observations: Observations) -> Mask | None:
@@ -144,50 +139,3 @@ def _stands_alone(values: Floats, counts: Ints, common: Mask) -> bool:
     if counts[~common].sum() < _LEAST_EVENTS:
         return bool((np.diff(values) != 1).any())
     return bool(len(others) >= HEAP_ROWS and np.abs(others - heap).min() > np.ptp(others) / 2)
-
-
-def _top_of_a_ladder(values: Floats, common: Mask) -> float:
-    """The last step of a scale that multiplies, as titres and prices do. Without one, −∞."""
-    steps = values[common & (values > 0)]
-    ratios = steps[1:] / steps[:-1]
-    if len(ratios) < 2 or not _LADDER_RATIOS[0] < ratios.min() <= ratios.max() < _LADDER_RATIOS[1]:
-        return -np.inf
-    top = float(steps[-1])
-    while (following := np.isclose(values[:, None] / top, ratios, rtol=1e-3).any(axis=1)).any():
-        top = float(values[following][0])
-    return top
-
-
-def _own_scale(values: Floats, counts: Ints) -> slice:
-    """The distinct values that no wide gap parts from the median."""
-    middle = int(counts.cumsum().searchsorted(counts.sum() / 2))
-    # Wild values on one side hide a gap on the other, so both sides are first looked at as one.
-    distances = np.abs(values - values[middle])
-    folded, which = np.unique(distances, return_inverse=True)
-    reach = folded[_before_a_gap(folded, np.bincount(which, counts).astype(np.int64), 0) - 1]
-    near = np.flatnonzero(distances <= reach)
-    low, high = int(near[0]), int(near[-1]) + 1
-    high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
-    downwards = -values[low:high][::-1], counts[low:high][::-1]
-    return slice(high - _before_a_gap(*downwards, high - 1 - middle), high)
-
-
-def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
-    """How many of the rising values come before the first wide gap above the middle one."""
-    if len(values) < 3:
-        return len(values)
-    with np.errstate(all="ignore"):
-        offsets, rows = values - values[middle], counts.cumsum()
-        means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
-        spread = np.sqrt(np.fmax(squares - means**2, 0.0))
-    gaps, span = np.diff(values), values - values[0]
-    # One heap has no width, so the rows beside it must show the scale, which repeats do best.
-    beyond, support = rows[-1] - rows, (counts**2).cumsum() - np.maximum.accumulate(counts) ** 2
-    # The more rows lie beyond a gap, the wider it must be to disown them.
-    spans = np.interp(beyond / rows[-1], *SCALE_SPANS)
-    spans += np.expm1(((1 + beyond) / support.clip(1e-9)).clip(max=50))
-    wide = gaps > np.maximum(SCALE_GAP * spread, spans * span)[:-1]
-    wide &= gaps > 1.02 * np.minimum.accumulate(gaps)  # or it is the next step of the scale
-    wide[:middle] = False
-    wide &= 2 * rows[:-1] >= rows[-1]  # the scale holds most of the rows
-    return int(wide.argmax()) + 1 if wide.any() else len(values)

@@ -1,0 +1,72 @@
+"""How far the response's own scale runs, before the gap that parts it from typos and stand-ins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from inlier.arrays import Floats, Ints, Mask
+from inlier.model.constants import HEAP_GAP_DISTANCE, SCALE_GAP, SCALE_SPANS
+
+_LADDER_RATIOS = 1.9, 10.1  # of one step to the last
+
+
+def reach(y: Floats, heap: float, on_scale: Mask, gross: Mask) -> float:
+    """The greatest value that the rows above a heap run on to, with no wide gap or gross error.
+
+    Beside large heaps, no one law describes the other rows, and its tail would cut theirs short.
+    """
+    above = y > heap
+    values = np.sort(y[(on_scale | above) & (y < y[gross & above].min(initial=np.inf))])
+    rows = np.arange(1, len(values) + 1)
+    with np.errstate(all="ignore"):
+        means, squares = (((values - heap) ** power).cumsum() / rows for power in (1, 2))
+        narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
+    narrow[:-1] |= values[1:] <= y[on_scale].max()
+    return float(values[narrow.argmin()])
+
+
+def top_of_a_ladder(values: Floats, common: Mask) -> float:
+    """The last step of a scale that multiplies, as titres and prices do. Without one, −∞."""
+    steps = values[common & (values > 0)]
+    ratios = steps[1:] / steps[:-1]
+    if len(ratios) < 2 or not _LADDER_RATIOS[0] < ratios.min() <= ratios.max() < _LADDER_RATIOS[1]:
+        return -np.inf
+    top = float(steps[-1])
+    while (following := np.isclose(values[:, None] / top, ratios, rtol=1e-3).any(axis=1)).any():
+        top = float(values[following][0])
+    return top
+
+
+def own_scale(values: Floats, counts: Ints) -> slice:
+    """The distinct values that no wide gap parts from the median."""
+    middle = int(counts.cumsum().searchsorted(counts.sum() / 2))
+    # Wild values on one side hide a gap on the other, so both sides are first looked at as one.
+    distances = np.abs(values - values[middle])
+    folded, which = np.unique(distances, return_inverse=True)
+    reach = folded[_before_a_gap(folded, np.bincount(which, counts).astype(np.int64), 0) - 1]
+    near = np.flatnonzero(distances <= reach)
+    low, high = int(near[0]), int(near[-1]) + 1
+    high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
+    downwards = -values[low:high][::-1], counts[low:high][::-1]
+    return slice(high - _before_a_gap(*downwards, high - 1 - middle), high)
+
+
+def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
+    """How many of the rising values come before the first wide gap above the middle one."""
+    if len(values) < 3:
+        return len(values)
+    with np.errstate(all="ignore"):
+        offsets, rows = values - values[middle], counts.cumsum()
+        means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
+        spread = np.sqrt(np.fmax(squares - means**2, 0.0))
+    gaps, span = np.diff(values), values - values[0]
+    # One heap has no width, so the rows beside it must show the scale, which repeats do best.
+    beyond, support = rows[-1] - rows, (counts**2).cumsum() - np.maximum.accumulate(counts) ** 2
+    # The more rows lie beyond a gap, the wider it must be to disown them.
+    spans = np.interp(beyond / rows[-1], *SCALE_SPANS)
+    spans += np.expm1(((1 + beyond) / support.clip(1e-9)).clip(max=50))
+    wide = gaps > np.maximum(SCALE_GAP * spread, spans * span)[:-1]
+    wide &= gaps > 1.02 * np.minimum.accumulate(gaps)  # or it is the next step of the scale
+    wide[:middle] = False
+    wide &= 2 * rows[:-1] >= rows[-1]  # the scale holds most of the rows
+    return int(wide.argmax()) + 1 if wide.any() else len(values)
