@@ -505,3 +505,11 @@ def test_a_heaped_scale_keeps_its_far_end_and_loses_one_gross_error(draw):
         assert not good[0]
         assert good.sum() >= 598
         assert_near(fit, {"x": with_robust_errors(x[good], y[good])["x"]})
+
+
+@any_warning()
+def test_a_few_repeated_rows_do_not_collapse_the_scatter():
+    x, y = np.repeat([0.0, 1.0], 6), np.array([1.0, 1, 2, 2, 4, 16, 4, 8, 8, 8, 8, 16])
+    fit = inlier.fit_line(x, y)
+    assert fit.converged
+    assert fit.draws["x"].std() > 0.4 * stats.linregress(x, y).stderr

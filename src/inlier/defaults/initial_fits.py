@@ -21,6 +21,7 @@ from inlier.model.constants import (
     MIN_LEVEL_ROWS,
 )
 from inlier.model.initial_fits import Fitter, InitialFits, RoughFit
+from inlier.model.leverage import replicates
 from inlier.model.relations import Relation
 from inlier.model.robust import even_sample, median
 from inlier.model.scaling import distinct_values, rounding_scatter
@@ -28,6 +29,7 @@ from inlier.model.scatter import Scatter
 
 _CURVE_STEPS = 3
 _EXACT = 1e-4
+_REPEATS_FLOOR = 0.4  # of the rough scatter
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
             misses = np.abs(fitter.residuals(rough.fit[None])[0])
             misses *= scaling.scale * (misses > 30 * rough.scatter)
             hidden = max(hidden, rounding_scatter(response.y[rows], misses) / scaling.scale)
+    has_floor = hidden or setting.heaps or fits[0].is_exact(least)
+    may_collapse = least and setting.robust and not has_floor
+    if may_collapse and _are_mostly_repeats(observations.x[rows], y, len(relation.names)):
+        hidden = _REPEATS_FLOOR * fits[0].scatter
     by_heaps = False
     if setting.heaps:
         on_scale, start = setting.heaps.on_scale[rows], fits[0]
@@ -104,6 +110,17 @@ def initial_fits(setting: SearchSetting, scatter: Scatter, *, fits_scatter: bool
         floor_cause="heaps" if by_heaps else "rounding" if hidden else "arithmetic",
         background_ratio=LOPSIDED_BACKGROUND_RATIO if setting.heaps else BACKGROUND_RATIO,
     )
+
+
+def _are_mostly_repeats(x: Floats, y: Floats, coefficients: int) -> bool:
+    """Whether a relation through as many points as it has coefficients can hold half of the rows.
+
+    The search may miss that exact fit, but the sampler would not.
+    """
+    if len(y) <= 2 * coefficients or 2 * (len(y) - len(np.unique(y)) + coefficients) < len(y):
+        return False
+    counts = np.sort(replicates(np.column_stack([x, y]))[1])
+    return bool(2 * counts[-coefficients:].sum() >= len(y))
 
 
 def _share_to_collapse_on(fitter: Fitter, rough: RoughFit, y: Floats) -> float:

@@ -51,7 +51,7 @@ def find_heaps(
     values, counts, _ = distinct_values(y[rows])
     if counts.max() < least:
         return None
-    top = top_of_a_ladder(values, counts >= least)
+    top = top_of_a_ladder(values, counts >= max(HEAP_SHARE * count, 2))
     # Where every value is a common one, as in a series of dilutions, none is an accident.
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
