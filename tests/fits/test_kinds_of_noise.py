@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fit_warnings import any_warning, warns
+from found_noise import probability
 from monte_carlo import assert_near
 from oracles import least_squares
 from scipy import linalg, signal, stats
@@ -17,10 +18,6 @@ from inlier.data.spec import Spec
 from inlier.data.table import as_table
 from inlier.defaults.noise.heaps import find_heaps
 from inlier.fits import result_of
-
-
-def probability(fit, text):
-    return fit.noise.probability[fit.noise.index.str.contains(text)].sum()
 
 
 def with_robust_errors(x, y):

@@ -3,14 +3,11 @@
 import numpy as np
 import pytest
 from fit_warnings import any_warning
+from found_noise import probability
 from monte_carlo import assert_near
 from scipy import optimize, special
 
 import inlier
-
-
-def probability(fit, text):
-    return fit.noise.probability[fit.noise.index.str.contains(text)].sum()
 
 
 @pytest.mark.parametrize("response", ["y", "log(flux)"])

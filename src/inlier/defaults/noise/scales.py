@@ -17,10 +17,8 @@ def reach(y: Floats, heap: float, on_scale: Mask, gross: Mask) -> float:
     """
     above = y > heap
     values = np.sort(y[(on_scale | above) & (y < y[gross & above].min(initial=np.inf))])
-    rows = np.arange(1, len(values) + 1)
-    with np.errstate(all="ignore"):
-        means, squares = (((values - heap) ** power).cumsum() / rows for power in (1, 2))
-        narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * np.sqrt(squares - means**2)
+    spread = _running_sd(values, np.ones(len(values), dtype=np.int64), heap)
+    narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * spread
     narrow[:-1] |= values[1:] <= y[on_scale].max()
     return float(values[narrow.argmin()])
 
@@ -43,8 +41,8 @@ def own_scale(values: Floats, counts: Ints) -> slice:
     # Wild values on one side hide a gap on the other, so both sides are first looked at as one.
     distances = np.abs(values - values[middle])
     folded, which = np.unique(distances, return_inverse=True)
-    reach = folded[_before_a_gap(folded, np.bincount(which, counts).astype(np.int64), 0) - 1]
-    near = np.flatnonzero(distances <= reach)
+    furthest = folded[_before_a_gap(folded, np.bincount(which, counts).astype(np.int64), 0) - 1]
+    near = np.flatnonzero(distances <= furthest)
     low, high = int(near[0]), int(near[-1]) + 1
     high = low + _before_a_gap(values[low:high], counts[low:high], middle - low)
     downwards = -values[low:high][::-1], counts[low:high][::-1]
@@ -55,10 +53,7 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
     """How many of the rising values come before the first wide gap above the middle one."""
     if len(values) < 3:
         return len(values)
-    with np.errstate(all="ignore"):
-        offsets, rows = values - values[middle], counts.cumsum()
-        means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
-        spread = np.sqrt(np.fmax(squares - means**2, 0.0))
+    rows, spread = counts.cumsum(), _running_sd(values, counts, values[middle])
     gaps, span = np.diff(values), values - values[0]
     # One heap has no width, so the rows beside it must show the scale, which repeats do best.
     beyond, support = rows[-1] - rows, (counts**2).cumsum() - np.maximum.accumulate(counts) ** 2
@@ -70,3 +65,11 @@ def _before_a_gap(values: Floats, counts: Ints, middle: int) -> int:
     wide[:middle] = False
     wide &= 2 * rows[:-1] >= rows[-1]  # the scale holds most of the rows
     return int(wide.argmax()) + 1 if wide.any() else len(values)
+
+
+def _running_sd(values: Floats, counts: Ints, origin: float) -> Floats:
+    """Of the rows up to each value. An `origin` amid them keeps the sums precise."""
+    with np.errstate(all="ignore"):
+        offsets, rows = values - origin, counts.cumsum()
+        means, squares = ((counts * offsets**power).cumsum() / rows for power in (1, 2))
+        return np.asarray(np.sqrt(np.fmax(squares - means**2, 0.0)))
