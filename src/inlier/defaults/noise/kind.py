@@ -13,10 +13,9 @@ from inlier.arrays import Mask
 from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.noise.gaps import beyond_a_gap
 from inlier.defaults.noise.screening import RoughResiduals
+from inlier.defaults.outline import Outline
 from inlier.model.constants import MANY_LIMITS
-from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import InitialFits
-from inlier.model.scatter import Scatter
 
 
 @dataclass
@@ -24,8 +23,7 @@ class Base:
     """A candidate to depart from, with what all kinds read of it and the means to refit it."""
 
     candidate: Candidate
-    with_scatter: Callable[[Scatter], Candidate]
-    with_law: Callable[[Candidate, Distribution, InitialFits], Candidate]
+    outline: Outline
     parent: Base | None = None
 
     @property
@@ -49,7 +47,7 @@ class Base:
         return beyond_a_gap(self.initial)
 
     def with_initial(self, initial: InitialFits) -> Candidate:
-        return self.with_law(self.candidate, self.candidate.choices.distribution, initial)
+        return self.outline.with_law(self.candidate, self.candidate.choices.distribution, initial)
 
 
 class Departure(NamedTuple):

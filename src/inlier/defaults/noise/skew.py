@@ -71,7 +71,7 @@ def skewed(base: Base) -> Departure | None:
     law = found.distribution
 
     def fitted() -> Candidate:
-        rival = base.with_law(base.candidate, law, found.restarted(base.initial))
+        rival = base.outline.with_law(base.candidate, law, found.restarted(base.initial))
         return replace(rival, skew=law.side)
 
     label = "skewed upwards" if law.side > 0 else "skewed downwards"

@@ -58,7 +58,7 @@ def uneven(base: Base) -> Departure | None:
         prior -= max(_gain_of_a_stretch(driver.along, each) for each in _missed(initial, sample))
     form = replace(driver.form, ratios=ratios)
     label = f"uneven {'along' if len(form.knots) else 'by'} {form.driver or 'the fitted value'}"
-    return Departure(label, lambda: base.with_scatter(form), total, prior)
+    return Departure(label, lambda: base.outline.with_scatter(form), total, prior)
 
 
 def _scores(sample: RoughResiduals, profiles: Floats, initial: InitialFits) -> Floats:
