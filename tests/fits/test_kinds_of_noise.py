@@ -510,3 +510,49 @@ def test_a_few_repeated_rows_do_not_collapse_the_scatter():
     fit = inlier.fit_line(x, y)
     assert fit.converged
     assert fit.draws["x"].std() > 0.4 * stats.linregress(x, y).stderr
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x, rng: (1 + x) * rng.gamma(0.2, 5, len(x)),
+        lambda x, rng: 100 * rng.beta(0.2 + 0.2 * x, 0.4 - 0.2 * x),
+        lambda x, rng: rng.gamma(2, 1 + x) * np.where(rng.random(len(x)) < 0.6, 1e-3, 1),
+    ],
+    ids=["amounts", "percentages", "traces"],
+)
+def test_a_pile_at_a_bound_keeps_the_rows_beside_it(draw):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 400)
+    y = draw(x, rng)
+    y[0] = y.max() + 15 * y.std()
+    fit = inlier.fit_line(x, y, serial=False)
+    good = fit.p_outlier < 0.95
+    assert not good[0]
+    assert good.sum() >= 398
+    assert_near(fit, with_robust_errors(x[good], y[good]), widths=(0.9, 1.3))
+    with any_warning():
+        assert len(inlier.fit_line(x, y, family="gaussian").outliers()) > 20
+
+
+def test_a_series_of_dilutions_is_no_pile():
+    rng, x = np.random.default_rng(0), np.geomspace(0.01, 1000, 30)
+    y = x * rng.normal(1, 0.03, 30)
+    y[20] *= 2
+    assert inlier.fit_line(x, y).outliers() == [20]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [0, 0, 0, 0.4, 1.5, 2.1, 0, 0, 0, 0, 0, 6.2],
+        [0, 0, 0, 0.4, 2.2, 0, 0, 0, 0, 4.5, 5.2, 4.6],
+        [1, 2, 2, 8, 8, 8, 4, 4, 4, 8, 8, 32],
+    ],
+)
+def test_a_few_values_do_not_show_where_their_scale_ends(y):
+    x = np.repeat([0.0, 1.0], 6)
+    fit = inlier.fit_line(x, y)
+    assert not fit.outliers()
+    assert np.median(fit.draws["x"]) == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.4)
+    assert inlier.fit_line(x, [*y[:-1], 999]).outliers() == [11]

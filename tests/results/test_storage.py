@@ -242,7 +242,7 @@ def test_opening_a_fit_searches_nothing(monkeypatch):
 def test_saved_choices_outlast_a_release_that_chooses_otherwise(tmp_path, monkeypatch):
     from inlier.model.predictors import population
 
-    choices = importlib.import_module("inlier.defaults.choose")
+    choices = importlib.import_module("inlier.defaults.outline")
 
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(np.repeat([0, 8], 30)), 500)

@@ -2,34 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from inlier.data.observations import Observations
 from inlier.data.spec import Spec
-from inlier.defaults.initial_fits import SearchSetting
-from inlier.defaults.noise.candidate import Candidate, OpenQuestions
-from inlier.defaults.noise.heaps import find_heaps, heaped_rows
+from inlier.defaults.noise.candidate import Candidate
+from inlier.defaults.noise.heaps import Heaps, find_heaps
 from inlier.defaults.noise.kind import Base
+from inlier.defaults.noise.piles import find_pile
 from inlier.defaults.noise.weighing import candidates
 from inlier.defaults.orthogonal import check_orthogonal, orthogonal_candidate
-from inlier.defaults.outline import Outline
-from inlier.defaults.reweighting import (
-    link_scaling,
-    with_natural_scaling,
-    working_response,
-)
+from inlier.defaults.outline import Outline, Stated
 from inlier.errors import InputError
-from inlier.model.choices import Choices
-from inlier.model.contamination import Contamination, contamination_for
-from inlier.model.dependence import Dependence, dependence_for
-from inlier.model.distributions import Distribution, distribution_for, link_for
-from inlier.model.leverage import EVERYWHERE, find_ellipsoid, predictor_columns
-from inlier.model.links import Link
-from inlier.model.predictors import predictors_for
-from inlier.model.relations import coefficient_count, relation_for
-from inlier.model.scaling import response_scaling
+from inlier.model.contamination import contamination_for
+from inlier.model.dependence import dependence_for
+from inlier.model.distributions import distribution_for, link_for
+from inlier.model.relations import coefficient_count
 from inlier.model.scatter import EvenScatter, NoScatter, Scatter, scatter_for
 from inlier.text import counted
 
@@ -55,12 +43,9 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
     _require_enough_rows(observations, size, fits_scatter)
     if spec.orthogonal:
         return [orthogonal_candidate(spec, observations, distribution, scatter, contamination)]
-    parts = distribution, scatter, contamination, dependence, link
-    outline = _outline(spec, observations, *parts, fits_scatter=fits_scatter)
-    heaps = None
-    if (unheaped := outline).questions.shape:
-        heaps = find_heaps(observations, lambda: unheaped.searched[1])
-    if heaps:
+    stated = Stated(spec, observations, distribution, scatter, contamination, dependence, link)
+    outline = Outline.of(stated, fits_scatter=fits_scatter)
+    if heaps := _heaps_or_pile(outline):
         outline = outline.with_heaps(heaps)
     if outline.parts.dependence.populations:
         outline = outline.with_rough_levels()
@@ -71,54 +56,15 @@ def choose(spec: Spec, observations: Observations) -> list[Candidate]:
         return candidates(plain)
 
 
-def _outline(
-    spec: Spec,
-    observations: Observations,
-    distribution: Distribution,
-    scatter: Scatter,
-    contamination: Contamination,
-    dependence: Dependence,
-    link: Link,
-    *,
-    fits_scatter: bool,
-) -> Outline:
-    """Scales the data, finds the rows of high leverage, and locates the relation."""
-    robust = distribution.heavy_tails or contamination.has_outliers
-    robust_scaling = robust and not spec.gelman
-    response = working_response(observations.response, distribution, link)
-    centred = observations.design.intercept or observations.is_curve
-    sd = response.sd * scatter.trusts_error_bars
-    if link.is_plain:
-        scaling = response_scaling(response, sd, centred=centred, robust=robust_scaling)
-    else:
-        scaling = link_scaling(response, distribution, link.name, centred=centred, robust=robust)
-        link = with_natural_scaling(
-            link, observations.response, distribution, scaling, robust=robust
-        )
-    ellipsoid = EVERYWHERE
-    if (robust_scaling or contamination.uses_leverage) and not observations.is_curve:
-        columns = [uses[0] for uses in predictor_columns(observations.design)]
-        ellipsoid = find_ellipsoid(observations.x, np.array(columns, dtype=np.int64))
-    far = ellipsoid.is_far(observations.x)
-    relation = relation_for(spec, observations, scaling, far, robust=robust_scaling)
-    questions = OpenQuestions.of(spec, observations, relation.names)
-    kept = heaped_rows(observations) if observations.is_curve and questions.shape else None
-    if kept is None:
-        relation = relation.located(observations, response, sd, robust=robust)
-    else:
-        # A robust search would take the largest heap for the curve. Like limits, the rest stay out.
-        only_kept = replace(response, side=np.where(kept, response.side, 1.0))
-        relation = relation.located(observations, only_kept, sd, robust=False)
-    if relation.hidden_levels:
-        dependence = relation.dependence(spec) or dependence
-        response = relation.with_full_noise(observations, response)
-        questions = questions._replace(correlation=False)
-    contamination = contamination.on_rows(observations, relation, ellipsoid, np.empty((0, 2)))
-    sparse = contamination.sparse_rows(observations)
-    setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, None)
-    predictors = predictors_for(spec, observations)
-    parts = Choices(relation, distribution, scatter, contamination, predictors, dependence, link)
-    return Outline(parts, setting, ellipsoid, questions, fits_scatter)
+def _heaps_or_pile(outline: Outline) -> Heaps | None:
+    """Evidence cannot weigh these: ties have a probability, and other values only a density."""
+    if not outline.questions.shape:
+        return None
+    found = (
+        find(outline.setting.observations, lambda: outline.searched[1])
+        for find in (find_heaps, find_pile)
+    )
+    return next(filter(None, found), None)
 
 
 def _require_enough_rows(observations: Observations, size: int, scatter: bool) -> None:

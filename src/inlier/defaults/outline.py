@@ -4,18 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+
+from inlier.arrays import Mask
+from inlier.data.observations import Observations
+from inlier.data.spec import Spec
 from inlier.defaults.initial_fits import SearchSetting, initial_fits
 from inlier.defaults.noise.candidate import Candidate, OpenQuestions
-from inlier.defaults.noise.heaps import Heaps
-from inlier.defaults.reweighting import LinkedSearch
+from inlier.defaults.noise.heaps import Heaps, heaped_rows
+from inlier.defaults.reweighting import (
+    LinkedSearch,
+    link_scaling,
+    with_natural_scaling,
+    working_response,
+)
 from inlier.defaults.rough_levels import rough_levels
 from inlier.model.choices import Choices
 from inlier.model.constants import INSEPARABLE_FLOOR
+from inlier.model.contamination import Contamination
+from inlier.model.dependence import Dependence
 from inlier.model.dependence.base import RoughLevels
 from inlier.model.distributions import Distribution
 from inlier.model.initial_fits import InitialFits
-from inlier.model.leverage import LeverageEllipsoid
+from inlier.model.leverage import EVERYWHERE, LeverageEllipsoid, find_ellipsoid, predictor_columns
+from inlier.model.links import Link
+from inlier.model.predictors import predictors_for
+from inlier.model.relations import relation_for
+from inlier.model.scaling import response_scaling
 from inlier.model.scatter import NoScatter, Scatter
 
 _REFINEMENTS = 2  # of a scatter whose profile depends on the fit
@@ -23,10 +40,38 @@ _REFINEMENTS = 2  # of a scatter whose profile depends on the fit
 Searched = tuple[InitialFits, InitialFits]  # with lengths on the relation's scale, and the noise's
 
 
+class Stated(NamedTuple):
+    """The parts that follow from the options alone."""
+
+    spec: Spec
+    observations: Observations
+    distribution: Distribution
+    scatter: Scatter
+    contamination: Contamination
+    dependence: Dependence
+    link: Link
+
+    @property
+    def robust(self) -> bool:
+        return self.distribution.heavy_tails or self.contamination.has_outliers
+
+    @property
+    def robust_scaling(self) -> bool:
+        return self.robust and not self.spec.gelman
+
+    def ellipsoid(self) -> LeverageEllipsoid:
+        observations = self.observations
+        if observations.is_curve or not (self.robust_scaling or self.contamination.uses_leverage):
+            return EVERYWHERE
+        columns = [uses[0] for uses in predictor_columns(observations.design)]
+        return find_ellipsoid(observations.x, np.array(columns, dtype=np.int64))
+
+
 @dataclass(frozen=True)
 class Outline:
     """What all the candidates for one table share."""
 
+    stated: Stated
     parts: Choices
     setting: SearchSetting
     ellipsoid: LeverageEllipsoid
@@ -34,18 +79,62 @@ class Outline:
     fits_scatter: bool
     levels: RoughLevels | None = None
 
+    @staticmethod
+    def of(stated: Stated, *, fits_scatter: bool, good: Mask | None = None) -> Outline:
+        """Scales the data, finds the rows of high leverage, and locates the relation.
+
+        Robust estimates would take a large heap for all of the data, so rows that are known to be
+        `good` have plain ones.
+        """
+        spec, observations, law, scatter, outliers, dependence, link = stated
+        robust, response = stated.robust, working_response(observations.response, law, link)
+        centred = observations.design.intercept or observations.is_curve
+        sd = response.sd * scatter.trusts_error_bars
+        if not link.is_plain:
+            scaling = link_scaling(response, law, link.name, centred=centred, robust=robust)
+            link = with_natural_scaling(link, observations.response, law, scaling, robust=robust)
+        elif good is None:
+            scaling = response_scaling(response, sd, centred=centred, robust=stated.robust_scaling)
+        else:
+            known = replace(response, y=response.y[good])
+            scaling = response_scaling(known, sd[good], centred=centred, robust=False)
+        ellipsoid = stated.ellipsoid()
+        far = ellipsoid.is_far(observations.x)
+        relation = relation_for(spec, observations, scaling, far, robust=stated.robust_scaling)
+        questions = OpenQuestions.of(spec, observations, relation.names)
+        if good is None and observations.is_curve and questions.shape:
+            good = heaped_rows(observations)
+        if good is None:
+            relation = relation.located(observations, response, sd, robust=robust)
+        else:  # like limits, the other rows stay out of the search
+            only_good = replace(response, side=np.where(good, response.side, 1.0))
+            relation = relation.located(observations, only_good, sd, robust=False)
+        if relation.hidden_levels:
+            dependence = relation.dependence(spec) or dependence
+            response = relation.with_full_noise(observations, response)
+            questions = questions._replace(correlation=False)
+        outliers = outliers.on_rows(observations, relation, ellipsoid, np.empty((0, 2)))
+        sparse = outliers.sparse_rows(observations)
+        setting = SearchSetting(spec, observations, response, relation, far, sparse, robust, None)
+        predictors = predictors_for(spec, observations)
+        parts = Choices(relation, law, scatter, outliers, predictors, dependence, link)
+        return Outline(stated, parts, setting, ellipsoid, questions, fits_scatter)
+
     @cached_property
     def searched(self) -> Searched:
         """With the scatter that was asked for."""
         return self._search(self.parts.scatter)
 
     def with_heaps(self, heaps: Heaps) -> Outline:
-        observations, parts = self.setting.observations, self.parts
+        found = self
+        if not len(heaps.values):  # a pile, whose robust spread is small and not simply zero
+            found = Outline.of(self.stated, fits_scatter=self.fits_scatter, good=heaps.on_scale)
+        observations, parts = found.setting.observations, found.parts
         outliers = parts.contamination.on_rows(
-            observations, parts.relation, self.ellipsoid, heaps.trusted
+            observations, parts.relation, found.ellipsoid, heaps.trusted
         )
-        setting = replace(self.setting, sparse=outliers.sparse_rows(observations), heaps=heaps)
-        return replace(self, parts=replace(parts, contamination=outliers), setting=setting)
+        setting = replace(found.setting, sparse=outliers.sparse_rows(observations), heaps=heaps)
+        return replace(found, parts=replace(parts, contamination=outliers), setting=setting)
 
     def with_rough_levels(self) -> Outline:
         """Its searches see the rows without their pooled effects."""

@@ -38,6 +38,21 @@ class Heaps(NamedTuple):
     hold_all: bool  # of the rows on that scale, whose law then has nothing to decide
 
 
+class _Scale(NamedTuple):
+    values: Floats
+    counts: Ints
+    common: Mask  # the heaps among those values
+    scores: bool  # they are so few that each is part of the scale
+    # As the rows have them, with any differences in their last digits:
+    ends: Floats
+    heaps: Floats  # or all of the scores
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether its few values repeat, and so are all that there can be."""
+        return bool(self.scores and np.count_nonzero(self.counts > 1) > 1)
+
+
 def find_heaps(
     observations: Observations, search: Callable[[], InitialFits] | None = None
 ) -> Heaps | None:
@@ -56,43 +71,59 @@ def find_heaps(
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
     gross &= (y < 0) | (y > top)
-    values, counts, which = distinct_values(y[rows & ~gross])
+    gross &= ~np.isin(y, values[2 * counts >= count])  # the outliers are never most of the rows
+    scale = _heaped_scale(y[rows & ~gross], least, top)
+    return _on_a_scale(y, rows, gross, scale, initial) if scale else None
+
+
+def _heaped_scale(y: Floats, least: float, top: float) -> _Scale | None:
+    """A heap has the `least` rows or more. `top` is the last step of any ladder."""
+    values, counts, which = distinct_values(y)
     kept = own_scale(values, counts)
     kept = slice(kept.start, max(kept.stop, int(values.searchsorted(top, "right"))))
     common = counts[kept] >= least
     if not common.any() or len(common) < 2 or _stands_alone(values[kept], counts[kept], common):
         return None
-    hold_all = len(common) <= np.clip(len(which) / ROWS_FOR_A_SCORE, *MAX_SCORES)
-    if not (hold_all or _is_piled_up(counts[kept], common)):
+    scores = bool(len(common) <= np.clip(len(y) / ROWS_FOR_A_SCORE, *MAX_SCORES))
+    if not (scores or _is_piled_up(counts[kept], common)):
         return None
     positions = np.arange(len(values))[kept]
-    scale, heaps = (
-        np.unique(y[rows & ~gross][np.isin(which, each)])
-        for each in (positions, positions[common | hold_all])
+    every, heaps = (
+        np.unique(y[np.isin(which, each)]) for each in (positions, positions[common | scores])
     )
-    on_scale = (y >= scale[0]) & (y <= scale[-1]) & (~gross | np.isin(y, heaps))
-    if initial and not hold_all:
-        gross |= _missed(initial, rows & on_scale & ~np.isin(y, heaps))
-        on_scale &= ~gross | np.isin(y, heaps)
-    label, trusted = _label(y[rows & on_scale], bool(hold_all)), np.column_stack([heaps, heaps])
-    at_heaps = np.isin(y, values[kept][common])
-    large = at_heaps[rows].mean() > LARGE_HEAP_SHARE
-    large = large and not (initial and _follows_the_rows(initial, rows & on_scale & ~at_heaps))
-    if large and (label == _COUNTS or not hold_all):  # scores end where their scale does
-        heap, among = float(values[kept][counts[kept].argmax()]), (on_scale[rows], gross[rows])
+    return _Scale(values[kept], counts[kept], common, scores, every[[0, -1]], heaps)
+
+
+def _on_a_scale(
+    y: Floats, rows: Mask, gross: Mask, scale: _Scale, initial: InitialFits | None
+) -> Heaps:
+    """Which of the rows are on it, and which of those are trusted."""
+    heaps, in_heaps = scale.heaps, np.isin(y, scale.heaps)
+    on_scale = (y >= scale.ends[0]) & (y <= scale.ends[1]) & (~gross | in_heaps)
+    if initial and not scale.scores:
+        gross = gross | _missed(initial, rows & on_scale & ~in_heaps)
+        on_scale &= ~gross | in_heaps
+    label, trusted = _label(y[rows & on_scale], scale.is_closed), np.column_stack([heaps, heaps])
+    common = np.isin(y, scale.values[scale.common])
+    large = bool(common[rows].mean() > LARGE_HEAP_SHARE)
+    large = large and not (initial and _follows_the_rows(initial, rows & on_scale & ~common))
+    if large and (label == _COUNTS or not scale.is_closed):
+        heap, among = float(scale.values[scale.counts.argmax()]), (on_scale[rows], gross[rows])
         low, high = (side * reach(side * y[rows], side * heap, *among) for side in (-1, 1))
         trusted = np.vstack([[low, high], trusted[(heaps < low) | (heaps > high)]])
         on_scale |= (y >= low) & (y <= high)
-    return Heaps(heaps, trusted, on_scale, label, bool(hold_all or large))
+    return Heaps(heaps, trusted, on_scale, label, scale.scores or large)
+
+
+def relation_span(initial: InitialFits) -> float:
+    low, high = quantiles(initial.fitted[None], (0.1, 0.9))[:, 0]
+    return float(high - low)
 
 
 def _follows_the_rows(initial: InitialFits, others: Mask) -> bool:
     """Whether the relation says much of the rows beside the heaps, so that it can judge them."""
-    if not others.any():
-        return False
-    low, high = quantiles(initial.fitted[None], (0.1, 0.9))[:, 0]
     misses = np.abs(initial.y - initial.fitted)[others]
-    return bool(high - low > _STRONG * MAD_TO_SD * median(misses))
+    return bool(others.any() and relation_span(initial) > _STRONG * MAD_TO_SD * median(misses))
 
 
 def heaped_rows(observations: Observations) -> Mask | None:
@@ -112,13 +143,12 @@ def _missed(initial: InitialFits, others: Mask) -> Mask:
     return np.asarray(others & (sizes > _FAR * spread) & (spread < _SUITS * initial.best.scatter))
 
 
-def _label(y: Floats, hold_all: bool) -> str:
-    counts = distinct_values(y)[1]
-    if len(counts) == 2:
+def _label(y: Floats, closed: bool) -> str:
+    if len(distinct_values(y)[0]) == 2:
         return "yes or no"
-    if y.min() <= 0 and are_counts(y, y.var()):
+    if y.min() <= 0 and are_counts(y, y.var()) and np.mean(y[y != 0] % 1 == 0) > 0.5:
         return _COUNTS
-    return "scores" if hold_all and np.count_nonzero(counts > 1) > 1 else "heaps of one value"
+    return "scores" if closed else "heaps of one value"
 
 
 def _is_piled_up(counts: Ints, common: Mask) -> bool:

@@ -5,22 +5,36 @@ from __future__ import annotations
 import numpy as np
 
 from inlier.arrays import Floats, Ints, Mask
-from inlier.model.constants import HEAP_GAP_DISTANCE, SCALE_GAP, SCALE_SPANS
+from inlier.model.constants import HEAP_GAP_DISTANCE, SCALE_GAP, SCALE_SPANS, TAIL_GAP_CHANCE
 
 _LADDER_RATIOS = 1.9, 10.1  # of one step to the last
+_LONGEST_SKIP = 9.5  # over a step that no row has; a tenfold one may be a typo
 
 
-def reach(y: Floats, heap: float, on_scale: Mask, gross: Mask) -> float:
+def reach(y: Floats, heap: float, on_scale: Mask, gross: Mask, shape: float = 1.0) -> float:
     """The greatest value that the rows above a heap run on to, with no wide gap or gross error.
 
     Beside large heaps, no one law describes the other rows, and its tail would cut theirs short.
+    Their heights are taken to be no tamer than a gamma variate of that `shape`.
     """
     above = y > heap
-    values = np.sort(y[(on_scale | above) & (y < y[gross & above].min(initial=np.inf))])
+    values = np.sort(y[on_scale | above])
     spread = _running_sd(values, np.ones(len(values), dtype=np.int64), heap)
-    narrow = np.diff(values, append=np.inf) < HEAP_GAP_DISTANCE * spread
-    narrow[:-1] |= values[1:] <= y[on_scale].max()
-    return float(values[narrow.argmin()])
+    narrow = (np.diff(values) < HEAP_GAP_DISTANCE * spread[:-1]) | (values[1:] <= y[on_scale].max())
+    narrow &= values[1:] < y[gross & above].min(initial=np.inf)
+    narrow |= _chance_of_gaps((values - heap).clip(0)) ** shape > TAIL_GAP_CHANCE
+    return float(values[np.append(narrow, False).argmin()])
+
+
+def _chance_of_gaps(heights: Floats) -> Floats:
+    """That an exponential tail leaves so wide a gap after each of the rising heights but the last.
+
+    Its scale is known only from the heights so far, and two or three of them say little.
+    """
+    seen, beyond = (heights[:-1] > 0).cumsum(), np.arange(len(heights) - 1, 0, -1)
+    with np.errstate(all="ignore"):
+        total = heights[:-1].cumsum() + beyond * heights[:-1]
+        return np.where(seen > 0, (1 + beyond * np.diff(heights) / total) ** -seen, 0.0)
 
 
 def top_of_a_ladder(values: Floats, common: Mask) -> float:
@@ -30,6 +44,7 @@ def top_of_a_ladder(values: Floats, common: Mask) -> float:
     if len(ratios) < 2 or not _LADDER_RATIOS[0] < ratios.min() <= ratios.max() < _LADDER_RATIOS[1]:
         return -np.inf
     top = float(steps[-1])
+    ratios = np.append(ratios, [each for each in ratios[1:] * ratios[:-1] if each < _LONGEST_SKIP])
     while (following := np.isclose(values[:, None] / top, ratios, rtol=1e-3).any(axis=1)).any():
         top = float(values[following][0])
     return top
