@@ -68,6 +68,17 @@ def test_doubtful_cells_are_refused(table_of, cells, message):
         table_of(y=cells).column("y")
 
 
+@pytest.mark.parametrize("levels", [["8 pregnant", "1 virgin", "none"], ["69Yes", "69No"]])
+def test_repeated_cells_that_differ_in_their_words_are_levels(table_of, levels):
+    assert table_of(g=3 * levels).column("g").values.tolist() == 3 * levels
+
+
+@pytest.mark.parametrize("cells", [["5 kg", "10 kg"], ["1", "2", "3a", "3b"], ["1e3", "2x"]])
+def test_repeated_cells_that_may_be_numbers_are_refused(table_of, cells):
+    with pytest.raises(InputError, match="is not a number"):
+        table_of(g=3 * cells).column("g")
+
+
 @pytest.mark.parametrize(
     "levels",
     [

@@ -37,6 +37,7 @@ _IF_MISSING = (
 )
 _TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0, "=": 0}
 _STARTS_AS_NUMBER = re.compile(r"[<>≤≥⩽⩾=~≈('$€£¥\s]*[-+−–]?[$€£¥\s]*[.,]?\d")
+_WORDS = re.compile(r"[^\W\d_]+")
 # Ranges, ordinals and numbered names: 18-25, (0, 10], 65+, 5 or more, 3rd class, 1. < HS Grad.
 _LEVEL = re.compile(
     r"[$€£]?\d[\d,.]*[kK%]? ?(?:[-–]|to) ?[$€£]?\d[\d,.]* ?[^\d\s:./-]*(?:/[a-z]+)?"
@@ -149,7 +150,7 @@ def interpret(cells: Cells) -> tuple[Kind, NDArray[Any]]:
         for text in [text for text in filled if text not in spans][:1]:
             raise distinct.error(text, f"is not a time like the others, in h:mm:ss. {_IF_MISSING}")
         return "number", distinct.spread(spans, np.nan, np.float64)
-    if distinct.are_most(_like_numbers(filled)):
+    if distinct.are_most(_like_numbers(filled)) and not _are_named_levels(distinct):
         return "number", numbers(cells, distinct)
     return "category", _labels(distinct, verbatim=False)
 
@@ -166,6 +167,22 @@ def _like_numbers(texts: list[str]) -> list[str]:
         for text in texts
         if text not in levels and (_STARTS_AS_NUMBER.match(text) or split_number(text).symbol)
     ]
+
+
+def _are_named_levels(distinct: _Distinct) -> bool:
+    """Cells that repeat and differ in their words, such as "8 pregnant" and "1 virgin".
+
+    The same word throughout may be a unit, and beside a plain number a word may be a slip.
+    """
+    if 2 * len(distinct.filled) > len(distinct.codes):
+        return False
+    wordings = set()
+    for text in distinct.filled:
+        words = _WORDS.findall(text.lower())
+        if not words or read_number(split_number(text).numeral) is not None:
+            return False
+        wordings.add(tuple(words))
+    return len(wordings) > 1
 
 
 def numbers(cells: Cells, distinct: _Distinct | None = None) -> Floats:
