@@ -556,3 +556,28 @@ def test_a_few_values_do_not_show_where_their_scale_ends(y):
     assert not fit.outliers()
     assert np.median(fit.draws["x"]) == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.4)
     assert inlier.fit_line(x, [*y[:-1], 999]).outliers() == [11]
+
+
+@any_warning()
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_do_not_hide_the_rows_that_a_wrong_formula_misses(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 1, 400)
+    y = np.exp(3 * x) * rng.lognormal(0, 0.3, 400)
+    fit, weighted = (inlier.fit_line(x, y, scatter=form, serial=False) for form in (True, "~ x"))
+    slope, error = with_robust_errors(x, y)["x"]
+    low, high = np.quantile(fit.draws["x"], [0.025, 0.975])
+    assert np.quantile(weighted.draws["x"], 0.975) < slope - 3 * error
+    assert 0 < low < slope - 3 * error < slope < high < slope + 4 * error
+    assert probability(fit, "a misfit that weighting shows") > 0.95
+    assert fit.noise.probability.sum() == pytest.approx(1)
+
+
+def test_weights_seldom_show_a_misfit_where_the_formula_is_right():
+    found = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(1, 10, 200)
+        fit = inlier.fit_line(x, x * rng.normal(1, 0.1, 200), draws=250)
+        found.append(probability(fit, "a misfit that weighting shows"))
+    assert np.count_nonzero(found) <= stats.binom.ppf(0.999, 60, 0.01)

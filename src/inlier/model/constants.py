@@ -149,6 +149,9 @@ BARS_ALONE_ODDS = 4.0
 SCREENED_PROBABILITY, SAMPLED_PROBABILITY = 0.25, 0.05
 # Where this share of the rows are limits, the measured ones look tighter than the noise is.
 MANY_LIMITS = 0.15
+# How often chance alone would move an estimate so far when its weights are made even. The move is
+# ignored above the first, and counts in full below the second.
+WEIGHTING_CHANCES = 0.01, 0.001
 # Correlation is ignored below the first probability, or it would widen nearly every clean fit a
 # little. It counts in full from the second.
 WIDENED_PROBABILITIES = 0.2, 0.35

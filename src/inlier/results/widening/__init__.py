@@ -27,6 +27,7 @@ from inlier.results.widening.good_rows import Centring, GoodRows
 from inlier.results.widening.linearised import Linearised
 from inlier.results.widening.sampled_curve import refit
 from inlier.results.widening.tilts import with_wider_tilts
+from inlier.results.widening.weighting import Weighting
 
 _LEAST_SPARE_ROWS = 3
 _MOST_SKEWED_ROWS = 300  # the mean of more is near enough Normal
@@ -72,10 +73,15 @@ def widened(result: Result, candidate: Candidate) -> Record:
         excess += problem.model_variance**0.5 * _skewed(rng.standard_normal((size, count)), problem)
     if problem.doubtful:
         excess += problem.doubtful.scores(rng, count)
-    record = replace(record, noise=correlations.kinds if correlations else ())
-    if not (excess.any() or curve):
+    found_uneven = questions.spread and candidate.initial.profile is not None
+    weighting = Weighting.of(problem) if found_uneven else None
+    kinds = correlations.kinds if correlations else ()
+    record = replace(record, noise=weighting.joined_to(kinds) if weighting else kinds)
+    if not (excess.any() or curve or weighting):
         return record
     excess /= np.sqrt(rng.chisquare(problem.spare_rows, count) / problem.spare_rows)
+    if weighting:
+        excess += weighting.scores(rng, count)
     values = Values(model.layout, result.values.table.copy())
     with np.errstate(all="ignore"):
         moved = _moved(result, curve.initial if curve else candidate.initial, problem, excess)
