@@ -98,6 +98,7 @@ KINDS = {
         lambda x, rng: 2 ** rng.binomial(6, 0.3 + 0.2 * x), 1.5**6 - 1.3**6, [4.9, 10.7]
     ),
     "piled up near zero": _scaled(stats.gamma(0.25), 2.0),
+    "heavy tails": _scaled(stats.t(4)),
 }
 
 

@@ -115,11 +115,12 @@ def assert_same_posterior(fit, other, names):
         assert_same_distribution(fit.draws[own], other.draws[theirs])
 
 
-def assert_runs_agree(run, other_run, names, factors=None):
+def assert_runs_agree(run, other_run, names, factors=None, tail_ess=LEAST_ESS):
     """`names` maps those of `run` to those of `other_run`, whose draws are larger by `factors`."""
     ours, theirs = enough_draws(run, names), enough_draws(other_run, names.values(), MOST_RUNS)
     for name, other_name in names.items():
-        assert_same_distribution(ours[name], theirs[other_name] / (factors or {}).get(name, 1))
+        other = theirs[other_name] / (factors or {}).get(name, 1)
+        assert_same_distribution(ours[name], other, tail_ess)
 
 
 def assert_near(fit, ideal, *, shift=0.5, widths=(0.85, 1.2)):

@@ -127,7 +127,9 @@ def test_row_order_does_not_matter(seed):
     y = x @ [1, -2] + rng.standard_t(2, len(x))
     order = rng.permutation(len(x))
     plain, shuffled = partial(inlier.fit_line, x, y), partial(inlier.fit_line, x[order], y[order])
-    assert_runs_agree(plain, shuffled, {name: name for name in ("x1", "x2", "scatter")})
+    # Under heavy tails the scatter has a thin ridge, which the chains seldom enter.
+    names = {name: name for name in ("x1", "x2", "scatter")}
+    assert_runs_agree(plain, shuffled, names, tail_ess=2500)
     np.testing.assert_allclose(plain().p_outlier[order], shuffled(seed=1).p_outlier, atol=0.04)
 
 

@@ -581,3 +581,40 @@ def test_weights_seldom_show_a_misfit_where_the_formula_is_right():
         fit = inlier.fit_line(x, x * rng.normal(1, 0.1, 200), draws=250)
         found.append(probability(fit, "a misfit that weighting shows"))
     assert np.count_nonzero(found) <= stats.binom.ppf(0.999, 60, 0.01)
+
+
+@pytest.mark.parametrize("tails", [3, 8])
+def test_heavy_tails_do_not_steepen_a_weak_slope(tails, tmp_path):
+    rng = np.random.default_rng(tails)
+    x = rng.uniform(0, 1, 20_000)
+    y = 5 + x + rng.standard_t(tails, 20_000)
+    fit, student = inlier.fit_line(x, y), inlier.fit_line(x, y, model="student").draws["x"]
+    assert probability(fit, "heavy tails") > 0.5
+    assert abs(np.median(fit.draws["x"]) - 1) < 3 * fit.draws["x"].std() < 6 * student.std()
+    with any_warning():
+        assert np.median(inlier.fit_line(x, y, family="gaussian").draws["x"]) > 1.15
+    fit.save(tmp_path / "fit.json")
+    assert inlier.load(tmp_path / "fit.json").describe() == fit.describe()
+
+
+def test_a_background_that_follows_the_relation_has_the_stated_density():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 1500)
+    y = 5 + 4 * x + rng.standard_t(3, 1500)
+    fit = inlier.fit_line(x, y, serial=False, even_scatter=True, draws=100)
+    assert probability(fit, "heavy tails") > 0.99
+    value = {name: each.ravel() for name, each in fit.draws.items()}
+    relation, y = value["Intercept"] + value["x"] * x[:, None], y[:, None]
+    centre = value["outlier_mean"] + value["outlier_trend"] * (relation - np.median(y))
+    share, fraction = value["background_share"], value["outlier_fraction"]
+    good = (1 - fraction) * stats.norm.pdf(y, relation, value["scatter"])
+    bad = share * stats.t.pdf(y, 4, centre, value["outlier_sd"])
+    bad = fraction * (bad + (1 - share) * stats.cauchy.pdf(y, relation, 3 * value["scatter"]))
+    assert fit.p_outlier == pytest.approx(np.mean(bad / (good + bad), axis=1), abs=0.01)
+
+
+def test_outliers_that_ignore_the_relation_are_not_taken_for_heavy_tails():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 2000)
+    y = np.where(rng.random(2000) < 0.15, rng.normal(2, 4, 2000), rng.normal(4 * x))
+    assert probability(inlier.fit_line(x, y), "heavy tails") < 0.01

@@ -45,6 +45,7 @@ def tabulate_terms(
             exponent, good, outlier = contamination.mix(
                 Value(y[row], errors[row] * inflation),
                 (splat(0.0), splat(1.0)),
+                centre,
                 (residual * inverse_sd, inverse_sd),
                 added + load(shared, 0, at),
                 row,

@@ -44,5 +44,5 @@ def mixed(
     """The term of a row with no error bar, whose outliers are scaled by `inverse_sd`."""
     residual = (reading.y - centre) * inverse_sd, inverse_sd
     variance = 1.0 / (inverse_sd * inverse_sd)
-    term: Term = contamination.mix(reading, inlier, residual, variance, row, at)
+    term: Term = contamination.mix(reading, inlier, centre, residual, variance, row, at)
     return term

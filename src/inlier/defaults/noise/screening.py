@@ -31,13 +31,13 @@ class RoughResiduals:
     tangent: Floats  # (row, k): how the relation can move
 
     @staticmethod
-    def of(initial: InitialFits, relation: Relation) -> RoughResiduals:
+    def of(initial: InitialFits, relation: Relation, most: int = _MOST_ROWS) -> RoughResiduals:
         observations, best, fitted = initial.observations, initial.best, initial.fitted
         rows = np.flatnonzero((observations.response.side == 0) & np.isfinite(fitted))
         if not relation.linear:  # whose slopes are known only on the rows that were searched
             rows = np.intersect1d(rows, initial.rows)
-        if len(rows) > _MOST_ROWS:
-            rows = rows[even_sample(fitted[rows], _MOST_ROWS)]
+        if len(rows) > most:
+            rows = rows[even_sample(fitted[rows], most)]
         errors = carried_variance(
             observations, initial.sd, lambda x: initial.fitter.relation_at(best.fit, x)
         )

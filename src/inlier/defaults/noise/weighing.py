@@ -14,10 +14,11 @@ from inlier.defaults.noise.kind import Base, Departure, Kind
 from inlier.defaults.noise.misfit import smooth_misfit
 from inlier.defaults.noise.replicates import shared_errors
 from inlier.defaults.noise.skew import skewed
+from inlier.defaults.noise.tails import heavy_tails
 from inlier.defaults.noise.uneven import uneven
 from inlier.model.constants import SAMPLED_PROBABILITY, SCREENED_PROBABILITY
 
-KINDS: tuple[Kind, ...] = (smooth_misfit, uneven, shared_errors, skewed)
+KINDS: tuple[Kind, ...] = (smooth_misfit, uneven, shared_errors, skewed, heavy_tails)
 _LEAST_SPARE_ROWS = 4
 _WORTH_FITTING, _WORTH_SAMPLING = logit(SCREENED_PROBABILITY), logit(SAMPLED_PROBABILITY)
 
@@ -45,7 +46,11 @@ def candidates(plain: Base) -> list[Candidate]:
             for each in _weighed(base, departure if base is plain else kind(base), least)
         ]
     skew_is_a_rival = any(each.candidate.skew for each in bases)
-    return [replace(each.candidate, pays_for_overlap=skew_is_a_rival) for each in bases]
+    # Outliers that are centred on the relation cannot imitate one long tail.
+    return [
+        replace(each, pays_for_overlap=skew_is_a_rival and not each.choices.contamination.follows)
+        for each in (base.candidate for base in bases)
+    ]
 
 
 def _can_show_its_noise(plain: Candidate) -> bool:

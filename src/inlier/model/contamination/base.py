@@ -13,6 +13,7 @@ import numpy as np
 from inlier.arrays import Floats, Mask
 from inlier.data.observations import Observations
 from inlier.model.constants import FAR_CROWD
+from inlier.model.initial_fits import InitialFits
 from inlier.model.layout import Values
 from inlier.model.leverage import LeverageEllipsoid
 from inlier.model.part import Part, saved_part
@@ -53,6 +54,14 @@ class Contamination(Part, ABC):
         """With whatever it takes from the rows before any search. `trusted` has ranges of y."""
         return self
 
+    def following(self, initial: InitialFits) -> Self:
+        """With any background centred on the relation, as heavy tails are."""
+        return self
+
+    @property
+    def follows(self) -> bool:
+        return False
+
     def sparse_rows(self, observations: Observations) -> Mask:
         """Those of small categories, where either of two rows that disagree may be wrong."""
         return np.zeros(len(observations), dtype=bool)
@@ -80,7 +89,7 @@ class Contamination(Part, ABC):
 
     @abstractmethod
     def kernel_for(self, observations: Observations) -> Callable[[Values], Any]:
-        """From values to a kernel with `mix(reading, inlier, residual, scatter, row, at)`."""
+        """From values to a kernel with a `mix` like that of `InliersOnly`."""
 
     @abstractmethod
     def simulate(
@@ -114,6 +123,7 @@ class InliersOnly(NamedTuple):
         self,
         reading: Reading,
         inlier: Density,
+        centre: Lanes,
         residual: Residual,
         scatter: Lanes,
         row: int,

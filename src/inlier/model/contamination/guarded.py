@@ -33,31 +33,34 @@ from inlier.model.layout import Values
 from inlier.model.leverage import LeverageEllipsoid
 from inlier.model.parameters import Parameter
 from inlier.model.part import Guess, Naming, saved_part
-from inlier.model.priors import Beta, Lomax
+from inlier.model.priors import Beta, Lomax, Normal
 from inlier.model.readings import Reading
 from inlier.model.relations import Relation
 from inlier.model.robust import median, spread_about
-from inlier.model.scaling import distinct_values
+from inlier.model.scaling import Scaling, distinct_values
 from inlier.model.schema import from_data
 from inlier.model.terms import Density, Residual, Term
 from inlier.simd.jit import method
 from inlier.simd.lanes import Lanes, lane_table, load
 from inlier.simd.special import exp
 
-_MEAN, _VARIANCE, _FRACTIONS, _SHARES = 0, 1, 2, 2 + len(RowKind)  # the last two: one for a kind
-FAR_FRACTION = "far_outlier_fraction"
+_MEAN, _VARIANCE, _TREND = 0, 1, 2
+_FRACTIONS, _SHARES = 3, 3 + len(RowKind)  # each has a row for every kind
+FAR_FRACTION, TREND = "far_outlier_fraction", "outlier_trend"
 _TRUSTED, _PASSED = RowKind.TRUSTED.value, RowKind.PASSED.value
 
 
 class GuardedKernel(NamedTuple):
     table: Floats
     kinds: Ints
+    follows: bool  # whether the background has a trend
 
     @method
     def mix(
         self,
         reading: Reading,
         inlier: Density,
+        centre: Lanes,
         residual: Residual,
         scatter: Lanes,
         row: int,
@@ -70,6 +73,8 @@ class GuardedKernel(NamedTuple):
             return 0.0 * z, good, 0.0 * z
         # No scatter here: a tight cluster of outliers would drag it down.
         offset = reading.y - load(self.table, _MEAN, at)
+        if self.follows:
+            offset = offset - load(self.table, _TREND, at) * centre
         background = reading.student4(offset, reading.variance + load(self.table, _VARIANCE, at))
         if self.kinds[row] == _PASSED:
             background = 0.0 * background
@@ -162,6 +167,24 @@ class GuardedMixture(Contamination):
         )
         return replace(part, parameters=parameters)
 
+    def following(self, initial: InitialFits) -> Self:
+        offset, trend = constants.FOLLOWING_SDS
+        centred = Parameter(
+            "outlier_mean",
+            Normal(offset * initial.best.scatter),
+            initial.scaling,
+            in_y_units=initial.in_y_units,
+        )
+        others = (centred if each.name == centred.name else each for each in self.parameters)
+        return replace(self, parameters=(*others, Parameter(TREND, Normal(trend), Scaling(1.0))))
+
+    @property
+    def follows(self) -> bool:
+        return any(each.name == TREND for each in self.parameters)
+
+    def neutral(self, name: str, simpler: Values) -> Floats:
+        return np.full(simpler.size, -1.0)
+
     def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
         if not self.far_rows(observations).any():
             return ()
@@ -185,14 +208,18 @@ class GuardedMixture(Contamination):
         own = {
             FAR_FRACTION: fraction_guess(far_share, far_rows, 1.0),
             "background_share": (0.5, 0.15),
+            TREND: (0.0, constants.FOLLOWING_SDS[1] / 2),
         }
+        outliers = initial.outliers(rough)
+        if self.follows:
+            outliers = outliers - initial.fitted[initial.rows[missed]]
         count, fraction = share * rows + far_share * far_rows, fraction_guess(share, rows)
-        guesses = background_guesses(self.parameters, initial.outliers(rough), count, fraction)
+        guesses = background_guesses(self.parameters, outliers, count, fraction)
         return [each | own for each in guesses]
 
     def kernel_for(self, observations: Observations) -> Callable[[Values], Any]:
-        kinds = self.kinds(observations)
-        return lambda values: GuardedKernel(self._table(values), kinds)
+        kinds, follows = self.kinds(observations), self.follows
+        return lambda values: GuardedKernel(self._table(values), kinds, follows)
 
     def fractions_by_kind(self, values: Values) -> Floats:
         """(kind, vector). Pivotal rows keep a fraction of zero."""
@@ -207,6 +234,8 @@ class GuardedMixture(Contamination):
         table = lane_table(_SHARES + len(RowKind), values.size, narrow=values.narrow)
         filled = table[:, : values.size]
         filled[_MEAN], filled[_VARIANCE] = values.of("outlier_mean"), values.of("outlier_sd") ** 2
+        if TREND in values.layout.rows:
+            filled[_TREND] = 1 + values.of(TREND)
         filled[_FRACTIONS:_SHARES] = self.fractions_by_kind(values)
         # Sparse rows keep a share of zero.
         filled[_SHARES + RowKind.ORDINARY] = values.of("background_share")
@@ -226,14 +255,17 @@ class GuardedMixture(Contamination):
         shape, sd = centre.shape, np.sqrt(widths.error_bar + widths.scatter)
         near = centre + CAUCHY_WIDTH * sd * rng.standard_cauchy(shape)
         far = table[_MEAN] + np.sqrt(widths.error_bar + table[_VARIANCE]) * rng.standard_t(4, shape)
+        if self.follows:
+            far += table[_TREND] * centre
         outliers = np.where(rng.random(shape) < table[_SHARES + kinds], far, near)
         flags = rng.random(shape) < table[_FRACTIONS + kinds]
         return flags & (kinds != _TRUSTED)[:, None], outliers
 
     def formula(self, inlier: str) -> str:
+        centre = "outlier_mean" + f" + {TREND} (relation − median y)" * self.follows
         return (
             f"(1 − f) {inlier} + f (1 − w) Cauchy(relation, {CAUCHY_WIDTH:g}√v)"
-            " + f w StudentT(4, outlier_mean, √(yerr² + outlier_sd²))"
+            f" + f w StudentT(4, {centre}, √(yerr² + outlier_sd²))"
         )
 
     def sentences(self, observations: Observations, name: Naming) -> Iterator[str]:
@@ -260,6 +292,7 @@ class GuardedMixture(Contamination):
         return {
             *BACKGROUND,
             "background_share",
+            TREND,
             *[FAR_FRACTION] * (medians.get(FAR_FRACTION, 0.0) < 0.2),
         }
 

@@ -37,6 +37,7 @@ class MislabellingKernel(NamedTuple):
         self,
         reading: Reading,
         inlier: Density,
+        centre: Lanes,
         residual: Residual,
         scatter: Lanes,
         row: int,

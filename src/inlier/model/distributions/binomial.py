@@ -82,7 +82,7 @@ class BernoulliRows(NamedTuple):
         """The probability is all in the factor, and nothing is measured on the natural scale."""
         odds = exp(self.signs[row] * (centre + load(self.origin, 0, at)))
         inlier = 0.0 * odds, 1.0 / (1.0 + odds)
-        term: Term = contamination.mix(Value(0.0, 0.0), inlier, inlier, spread[1], row, at)
+        term: Term = contamination.mix(Value(0.0, 0.0), inlier, centre, inlier, spread[1], row, at)
         return term
 
 

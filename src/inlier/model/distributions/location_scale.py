@@ -39,7 +39,7 @@ class MeasuredRows(NamedTuple):
         residual = self.error_bars.residual(row, centre, spread[0], spread[2])
         reading = Value(self.error_bars.y[row], self.variance[row] * spread[2])
         inlier = self.shape.inlier(reading, residual, at)
-        term: Term = contamination.mix(reading, inlier, residual, spread[1], row, at)
+        term: Term = contamination.mix(reading, inlier, centre, residual, spread[1], row, at)
         return term
 
 
@@ -57,7 +57,7 @@ class CensoredRows(NamedTuple):
         residual = error_bars.residual(row, centre, spread[0], spread[2])
         limit = Limit(error_bars.y[row], variance[row] * spread[2], self.side[row])
         inlier = shape.inlier(limit, residual, at)
-        term: Term = contamination.mix(limit, inlier, residual, spread[1], row, at)
+        term: Term = contamination.mix(limit, inlier, centre, residual, spread[1], row, at)
         return term
 
 

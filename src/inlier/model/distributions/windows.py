@@ -89,7 +89,7 @@ class WindowRows(NamedTuple):
             small = side * residual[0]
             whole = inlier[1] * if_less(0.0, small, exp(inlier[0]), 1.0)
             inlier = if_less(0.0, small, 0.0, inlier[0]), limit.in_halves(residual[0], whole)
-        term: Term = contamination.mix(limit, inlier, residual, spread[1], row, at)
+        term: Term = contamination.mix(limit, inlier, centre, residual, spread[1], row, at)
         return term
 
 

@@ -42,7 +42,7 @@ class PerpendicularKernel(NamedTuple):
             residual = distance * inverse_sd, inverse_sd
         reading = Value(distance, variance)
         inlier = distribution.shape.inlier(reading, residual, at)
-        term: Term = contamination.mix(reading, inlier, residual, scatter, row, at)
+        term: Term = contamination.mix(reading, inlier, splat(0.0), residual, scatter, row, at)
         return term
 
 

@@ -30,7 +30,9 @@ def concerns_of_draws(result: Result, initial: InitialFits) -> Iterator[str]:
             "summary mixes them; read each in `solutions`."
         )
     fractions, most = result.model.contamination.fractions, MAX_OUTLIER_FRACTION
-    if fractions and np.mean(result.values.of(fractions[0]) > 0.9 * most) > 0.25:
+    # Heavy tails can fill the fraction, and leave the relation as it is.
+    telling = fractions and not result.model.contamination.follows
+    if telling and np.mean(result.values.of(fractions[0]) > 0.9 * most) > 0.25:
         yield (
             f"The outlier fraction presses on its bound of {most:.0%}. The data may hold "
             "two populations, the relation may have another form, or the errors may be too small."
