@@ -618,3 +618,25 @@ def test_outliers_that_ignore_the_relation_are_not_taken_for_heavy_tails():
     x = rng.uniform(0, 1, 2000)
     y = np.where(rng.random(2000) < 0.15, rng.normal(2, 4, 2000), rng.normal(4 * x))
     assert probability(inlier.fit_line(x, y), "heavy tails") < 0.01
+
+
+@any_warning()
+@pytest.mark.parametrize(("value", "is_flagged"), [(30, False), (33, True), (400, True)])
+def test_a_heap_a_little_beyond_the_others_is_on_their_scale(value, is_flagged):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 500)
+    apart = rng.random(500) < 0.1 + 0.1 * x
+    y = np.where(apart, value, rng.binomial(12, 0.15 + 0.1 * x)).astype(float)
+    y[0] = 9
+    fit = inlier.fit_line(x, y, serial=False)
+    good = ~(apart & is_flagged) | (y == 9)
+    np.testing.assert_array_equal(fit.p_outlier < 0.95, good)
+    assert_near(fit, {"x": with_robust_errors(x[good], y[good])["x"]})
+
+
+def test_a_level_of_large_values_is_not_off_the_scale_of_a_level_of_small_ones():
+    rng, x = np.random.default_rng(0), np.repeat([0.0, 1.0], [55, 45])
+    y = np.where(x, rng.lognormal(5.2, 0.45, 100).round(), rng.integers(2, 7, 100))
+    fit = inlier.fit_line(x, y)
+    assert not fit.outliers()
+    assert_near(fit, {"x": with_robust_errors(x, y)["x"]}, widths=(0.85, 1.4))

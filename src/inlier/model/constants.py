@@ -192,8 +192,8 @@ LARGE_HEAP_SHARE = 1 / 3
 # A gap that an exponential tail would leave with this chance does not end them.
 TAIL_GAP_CHANCE = 0.04
 # So it is with a pile: that share of the rows, within this many interquartile ranges of a bound.
-# The skewed law cannot be so steep. An exponential has 0.37, and χ² of one degree 0.15.
-PILE_WIDTH = 0.15
+# The skewed law can hardly be so steep. An exponential has 0.37, and χ² of one degree 0.15.
+PILE_WIDTH = 0.28
 # The response's own scale ends at a gap of so many standard deviations of the rows before it.
 SCALE_GAP = 3.0
 # It must also be wider than a multiple of their range. That runs between the second pair of numbers

@@ -11,7 +11,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.gaps import beyond_a_gap
-from inlier.defaults.noise.scales import own_scale, reach, top_of_a_ladder
+from inlier.defaults.noise.scales import own_scale, reach, top_of_the_heaps
 from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
     HEAP_ROWS,
@@ -27,6 +27,7 @@ from inlier.model.scaling import distinct_values
 _COUNTS = "counts"
 _LEAST_EVENTS = 3
 _STRONG = 2.0  # the range of a relation, in the spread of the rows beside the heaps
+_ALIKE = 3.0  # the most that a row may differ from its fitted value, as a factor
 _SUITS, _FAR = 2.0, 5.0  # in a rough fit's scatter, and in the spread of the rows beside the heaps
 
 
@@ -66,7 +67,7 @@ def find_heaps(
     values, counts, _ = distinct_values(y[rows])
     if counts.max() < least:
         return None
-    top = top_of_a_ladder(values, counts >= max(HEAP_SHARE * count, 2))
+    top = top_of_the_heaps(values, counts, least)
     # Where every value is a common one, as in a series of dilutions, none is an accident.
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
@@ -77,7 +78,7 @@ def find_heaps(
 
 
 def _heaped_scale(y: Floats, least: float, top: float) -> _Scale | None:
-    """A heap has the `least` rows or more. `top` is the last step of any ladder."""
+    """A heap has the `least` rows or more. The scale runs at least to `top`."""
     values, counts, which = distinct_values(y)
     kept = own_scale(values, counts)
     kept = slice(kept.start, max(kept.stop, int(values.searchsorted(top, "right"))))
@@ -112,7 +113,18 @@ def _on_a_scale(
         low, high = (side * reach(side * y[rows], side * heap, *among) for side in (-1, 1))
         trusted = np.vstack([[low, high], trusted[(heaps < low) | (heaps > high)]])
         on_scale |= (y >= low) & (y <= high)
-    return Heaps(heaps, trusted, on_scale, label, scale.scores or large)
+    followed = _followed(initial, scale) & ~on_scale if initial else np.zeros_like(rows)
+    hold_all = (scale.scores or large) and not followed.any()
+    return Heaps(heaps, trusted, on_scale | followed, label, hold_all)
+
+
+def _followed(initial: InitialFits, scale: _Scale) -> Mask:
+    """The rows with which every rough fit leaves the scale, as in a level of large values."""
+    ends, x = initial.scaling.from_data(scale.ends), initial.observations.x
+    with np.errstate(all="ignore"):
+        rises = [initial.fitter.relation_at(each.fit, x) for each in initial.fits] - ends.mean()
+        alike = np.abs(np.log((initial.y - ends.mean()) / rises)) < np.log(_ALIKE)
+    return np.asarray((alike & (np.abs(rises) > np.ptp(ends))).all(axis=0))
 
 
 def relation_span(initial: InitialFits) -> float:

@@ -19,6 +19,7 @@ from inlier.model.robust import median, quantiles
 
 _CEILINGS = 1.0, 100.0  # of proportions and percentages
 _MOST_BEYOND = 0.15  # of the rows, which are then gross errors
+_LEAST_NEAR = (1 - 2 * _MOST_BEYOND) * LARGE_HEAP_SHARE
 _LEAST_ROWS = 10
 _NEAREST_SHARE, _NEAREST_WIDTH = 0.1, 0.5  # of the rows, and of the pile; a hump has them further
 _STRONG = 6.0  # the range of a relation, in the scatter about it
@@ -34,6 +35,9 @@ def find_pile(observations: Observations, search: Callable[[], InitialFits]) -> 
         return None
     low, high = quantiles(y[None, rows], (0.25, 0.75))[:, 0]
     width = PILE_WIDTH * (high - low)
+    near = np.abs(y[rows, None] - [0, *_CEILINGS]) < width
+    if np.count_nonzero(near) < _LEAST_NEAR * len(near):
+        return None
     if (heights := _heights(y[rows], width)) is None:
         return None
     nearest, top = quantiles(heights[None], (_NEAREST_SHARE, LARGE_HEAP_SHARE))[:, 0]
