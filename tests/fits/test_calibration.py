@@ -53,7 +53,7 @@ def ideal_slope(kind, seed):
 def test_errors_in_x_leave_no_bias(kind):
     # The ideal fit has no bias and shares most of the noise. Ignoring x's errors would cost 20%.
     shifts = []
-    for seed in range({"skewed x": 18, "40% limits": 36}.get(kind, 10)):
+    for seed in range({"skewed x": 18, "40% limits": 56}.get(kind, 10)):
         data = simulations.measured(kind, 2000, np.random.default_rng([3, seed]))
         fit = calibration.quiet_fit(data, seed=seed, draws=200)
         slope = fit.summary()["median"].iloc[1 : 1 + data.x.shape[1]].mean()
