@@ -11,7 +11,7 @@ from inlier.arrays import Floats, Ints, Mask
 from inlier.data.observations import Observations
 from inlier.defaults.noise.counts import are_counts
 from inlier.defaults.noise.gaps import beyond_a_gap
-from inlier.defaults.noise.scales import own_scale, reach, top_of_the_heaps
+from inlier.defaults.noise.scales import last_heap, own_scale, reach, top_of_a_ladder
 from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
     HEAP_ROWS,
@@ -67,13 +67,14 @@ def find_heaps(
     values, counts, _ = distinct_values(y[rows])
     if counts.max() < least:
         return None
-    top = top_of_the_heaps(values, counts, least)
+    top = top_of_a_ladder(values, counts >= max(HEAP_SHARE * count, 2))
+    last = last_heap(values, counts >= least)
     # Where every value is a common one, as in a series of dilutions, none is an accident.
     initial = search() if search and counts.min() < least else None
     gross = beyond_a_gap(initial, HEAP_GAP_DISTANCE) if initial else np.zeros_like(rows)
-    gross &= (y < 0) | (y > top)
+    gross &= ((y < 0) | (y > top)) & (y != last)
     gross &= ~np.isin(y, values[2 * counts >= count])  # the outliers are never most of the rows
-    scale = _heaped_scale(y[rows & ~gross], least, top)
+    scale = _heaped_scale(y[rows & ~gross], least, max(top, last))
     return _on_a_scale(y, rows, gross, scale, initial) if scale else None
 
 

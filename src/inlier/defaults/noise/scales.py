@@ -9,14 +9,13 @@ import numpy as np
 from inlier.arrays import Floats, Ints, Mask
 from inlier.model.constants import (
     HEAP_GAP_DISTANCE,
-    HEAP_SHARE,
     SCALE_GAP,
     SCALE_SPANS,
     TAIL_GAP_CHANCE,
 )
 
 _LADDER_RATIOS = 1.9, 10.1  # of one step to the last
-_SPANS = 1.2, 4.0  # of the other values, from the first heap to one beyond a gap
+_MOST_SPANS = 4.0  # of the other values, from the first heap to one beyond a gap
 _CODE = re.compile(r"[0789]|(\d)\1+|9+\d|-.*")  # as surveys write "refused" and "does not know"
 _LONGEST_SKIP = 9.5  # over a step that no row has; a tenfold one may be a typo
 
@@ -47,21 +46,16 @@ def _chance_of_gaps(heights: Floats) -> Floats:
         return np.where(seen > 0, (1 + beyond * np.diff(heights) / total) ** -seen, 0.0)
 
 
-def top_of_the_heaps(values: Floats, counts: Ints, least: float) -> float:
-    """The greatest heap that no gap can disown, or else −∞. A heap has the `least` rows or more.
-
-    It ends a ladder, or stands a little way beyond other heaps, as 30 days do beyond 0 to 9.
-    """
-    top = _top_of_a_ladder(values, counts >= max(HEAP_SHARE * counts.sum(), 2))
-    *others, last = np.flatnonzero(counts >= least)
+def last_heap(values: Floats, heaps: Mask) -> float:
+    """The greatest, if it is near enough the others, as 30 days are to 0 to 9. Or else −∞."""
+    *others, last = np.flatnonzero(heaps)
     if len(others) < 2 or _CODE.fullmatch(f"{values[last]:g}"):
-        return top
-    with np.errstate(all="ignore"):
-        spans = (values[last] - values[others[0]]) / (values[last - 1] - values[others[0]])
-    return max(top, float(values[last])) if _SPANS[0] < spans <= _SPANS[1] else top
+        return -np.inf
+    before, height = values[[last - 1, last]] - values[others[0]]
+    return float(values[last]) if height <= _MOST_SPANS * before else -np.inf
 
 
-def _top_of_a_ladder(values: Floats, common: Mask) -> float:
+def top_of_a_ladder(values: Floats, common: Mask) -> float:
     """The last step of a scale that multiplies, as titres and prices do. Without one, −∞."""
     steps = values[common & (values > 0)]
     ratios = steps[1:] / steps[:-1]
