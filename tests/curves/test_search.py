@@ -168,3 +168,21 @@ def test_a_real_pole_is_found():
     oracle, _ = optimize.curve_fit(lambda x, a, b, k: a + b / (x - k), U, y, [3, 0.5, 0.43])
     assert not fit.outliers()
     assert abs(np.median(fit.draws["k"]) - oracle[2]) < 0.3 * fit.draws["k"].std()
+
+
+@any_warning()
+@pytest.mark.parametrize(
+    ("formula", "mean", "seed"),
+    [
+        ("y ~ a * exp(-k * x) + c", lambda x: 1 + 2 * np.exp(-x / 2), 7),
+        ("y ~ b + (t - b) / (1 + exp((m - x) / w))", lambda x: 1 + 2 / (1 + np.exp(5 - x)), 36),
+    ],
+)
+def test_the_priors_of_a_faint_curve_are_not_centred_on_an_extreme_fit(formula, mean, seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 10, 25))
+    fit = inlier.fit(formula, {"x": x, "y": rng.normal(mean(x))})
+    if "m" in fit.draws:
+        low, high = np.quantile(fit.draws["m"], [0.01, 0.99])
+        assert low < 5 < high
+    assert np.abs(fit.points().fitted - mean(x)).median() < 0.5

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from inlier.arrays import Floats, Ints, Mask
+from inlier.arrays import Floats, Ints
 from inlier.errors import InputError
 from inlier.model.relations.curves.angles import epochs_near_data, in_one_turn
 from inlier.model.relations.curves.form import CurveForm, probe
 from inlier.model.relations.curves.function import Curve
 from inlier.model.relations.curves.labellings import Labeller, in_order
 from inlier.model.relations.curves.least_squares import descend, slopes_at, standard_errors
+from inlier.model.relations.curves.moderation import moderated
 from inlier.model.relations.curves.origins import origin_shears, ridge_shears
 from inlier.model.relations.curves.parametrisation import Parametrisation, in_values
 from inlier.model.relations.curves.projection import Projected, Projection
@@ -23,7 +24,6 @@ from inlier.model.relations.curves.search import MOST_KEPT, CurveSearch
 from inlier.model.relations.curves.trials import LENGTH, RATE, Trials
 from inlier.model.robust import median
 
-_MOST_AMPLITUDE = 10.0  # times the largest response
 NOT_FINITE = (
     "The curve is not finite on every row at the start values, nor at others that were tried. "
     "Check for a logarithm or a power of a negative number, or a division by zero."
@@ -72,8 +72,9 @@ def locate(
     if not len(fits.loss):
         raise InputError(NOT_FINITE)
     is_curved = bool(len(projection.x)) and len(form.linear) < len(start)
-    if no_better := is_curved and not search.explains(fits):
-        fits = _with_moderate_amplitudes(projection, form, allowed, fits)
+    no_better = is_curved and not search.explains(fits)
+    if is_curved:
+        fits = moderated(projection, form, allowed, fits, detected=not no_better)
     in_doubt = search.agreeing < 2 and search.leaves_pattern(fits)
     missed_run = search.missed_run(fits)
     projection, fits = _under_likeliest_noise(projection, fits, sd, ascending)
@@ -127,18 +128,6 @@ def locate(
         in_doubt,
         missed_run if len(held) else missed_run[:0],
     )
-
-
-def _with_moderate_amplitudes(
-    projection: Projection, form: CurveForm, allowed: Callable[[Floats], Mask], fits: Projected
-) -> Projected:
-    """The best fit to noise is often the far tail of a huge curve, which no sampler can follow."""
-    limits, most = projection.limits.copy(), _MOST_AMPLITUDE * np.abs(projection.y).max()
-    limits[:, form.linear] = np.clip([[-most], [most]], *limits[:, form.linear])
-    if (limits[0] >= limits[1]).any() or not (np.abs(fits.values[form.linear, 0]) > most).any():
-        return fits
-    bounded = CurveSearch(replace(projection, limits=limits), form, allowed).run()
-    return bounded if len(bounded.loss) else fits
 
 
 def _is_loose(j: int, form: CurveForm, held: Ints, values: Floats, errors: Floats) -> bool:
