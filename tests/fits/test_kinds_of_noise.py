@@ -597,6 +597,15 @@ def test_heavy_tails_do_not_steepen_a_weak_slope(tails, tmp_path):
     assert inlier.load(tmp_path / "fit.json").describe() == fit.describe()
 
 
+@pytest.mark.parametrize("scatter", [True, False])
+def test_heavy_tails_beyond_error_bars_do_not_steepen_a_weak_slope(scatter):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 20_000)
+    fit = inlier.fit_line(x, x + rng.standard_t(4, 20_000), yerr=1.1, scatter=scatter)
+    assert probability(fit, "heavy tails") > 0.5
+    assert abs(np.median(fit.draws["x"]) - 1) < 3 * fit.draws["x"].std() < 0.15
+
+
 def test_a_background_that_follows_the_relation_has_the_stated_density():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 1500)

@@ -34,7 +34,7 @@ MAX_OUTLIER_FRACTION = 0.5
 OUTLIER_FRACTION_SHAPE = 4.0
 # Beta(4, 4) keeps both kinds of outlier in play, whatever the few that were seen suggest.
 BACKGROUND_SHARE_SHAPE = 4.0
-# Of a background that follows the relation: its offset, in rough scatters, and its trend about one.
+# Of a background that follows the relation: its offset, in the rough noise, and its trend.
 FOLLOWING_SDS = 0.1, 0.05
 # The background is at least so many rough scatters wide, and so many beside a skewed law or heaps.
 # A narrower one would take in a bump in the good rows' own law.

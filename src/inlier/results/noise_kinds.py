@@ -25,6 +25,7 @@ _OPTIONS = {
     "uneven along ": 'scatter="~ {}"',
     "skewed upwards": 'family="gamma", link="identity"',
     "yes or no": 'family="binomial"',
+    "heavy tails": 'model="student"',
 }
 
 

@@ -73,7 +73,7 @@ def weigh(found: Sampled) -> Weighed:
         log_odds[likely] = sampled
     order = np.argsort(-log_odds[likely], kind="stable")
     result = averaged([results[j] for j in order], normalised(log_odds[likely][order]))
-    if any(candidates[0].questions):
+    if len(candidates) > 1 or candidates[0].questions.of_good_rows:
         correlations = {at: each.record.noise for at, each in zip(likely, results, strict=True)}
         priors = np.logaddexp.reduce([each.log_prior for each in candidates])
         evidence = np.logaddexp.reduce(log_odds) - priors if has_evidence else np.nan

@@ -20,19 +20,27 @@ class OpenQuestions(NamedTuple):
     spread: bool = False
     shape: bool = False
     correlation: bool = False
+    tails: bool = False  # whether outliers follow the relation, which needs no scatter
+
+    @property
+    def of_good_rows(self) -> bool:
+        return self.spread or self.shape or self.correlation
 
     @staticmethod
     def of(spec: Spec, observations: Observations, names: tuple[str, ...]) -> OpenQuestions:
         """`names` are the relation's. Other models, laws and links stay as they are stated."""
-        is_default = spec.model == OPTIONS["model"].default and spec.scatter and not spec.gelman
+        is_default = spec.model == OPTIONS["model"].default and not spec.gelman
         gaussian = spec.family in (None, "gaussian") and not observations.response.outcomes
         is_default = is_default and not (observations.series or observations.covariance)
         if not (is_default and gaussian and spec.link in (None, "identity")):
             return OpenQuestions()
+        unstated = spec.family is None
+        if not spec.scatter:
+            return OpenQuestions(tails=unstated)
         own_prior = unused_name("scatter", names) in spec.user_priors
         stated = spec.even_scatter or isinstance(spec.scatter, str) or own_prior
         unrelated = spec.serial is None and not observations.groupings
-        return OpenQuestions(not stated, spec.family is None, unrelated)
+        return OpenQuestions(not stated, unstated, unrelated, unstated)
 
 
 @dataclass(frozen=True)

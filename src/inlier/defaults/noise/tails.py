@@ -15,7 +15,7 @@ from inlier.arrays import Floats, Mask
 from inlier.defaults.noise.candidate import Candidate
 from inlier.defaults.noise.kind import Base, Departure
 from inlier.defaults.noise.screening import RoughResiduals
-from inlier.model.robust import median_and_spread, ranks
+from inlier.model.robust import median, median_and_spread, ranks
 
 _TAIL, _REACH = 3.0, 10.0  # in standard deviations; rows further out are outliers wherever they lie
 _LEAST_EXCESS = 8  # rows in the tails; with fewer, the bias is under a third of the error
@@ -28,7 +28,7 @@ _USUAL_LEAN = 3.0  # at which the quick estimate gives even odds
 
 def heavy_tails(base: Base) -> Departure | None:
     candidate, initial = base.candidate, base.initial
-    if candidate.skew or not candidate.questions.shape or len(initial.y) < _LEAST_ROWS:
+    if candidate.skew or not candidate.questions.tails or len(initial.y) < _LEAST_ROWS:
         return None
     if candidate.choices.relation.hidden_levels:  # whose rough curves give the residuals long tails
         return None
@@ -40,7 +40,7 @@ def heavy_tails(base: Base) -> Departure | None:
     near = (np.abs(z) < _REACH) & ~base.gross[sample.rows]
     if not _are_many(_in_the_tails(z) & near):
         return None
-    if not np.ptp(fitted) > 0 or fitted.std() > _WIDEST_RELATION * initial.best.scatter:
+    if not np.ptp(fitted) > 0 or fitted.std() > _WIDEST_RELATION * median(sd):
         return None
     lean = 0.0
     if not (response.side.any() or response.window):  # which can hide a tail, or part of one

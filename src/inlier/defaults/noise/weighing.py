@@ -57,9 +57,10 @@ def _can_show_its_noise(plain: Candidate) -> bool:
     initial, size = plain.initial, plain.choices.relation.free_count
     exact = initial.floor_cause == "arithmetic" and initial.best.is_exact(initial.scatter_floor)
     exact |= initial.floor_cause == "rounding" and initial.best.scatter < 2 * initial.scatter_floor
+    exact &= bool(initial.spec.scatter)  # or the rough scatter is zero by request
     measured = np.count_nonzero(initial.observations.response.side == 0)
     enough = measured >= max(2 * size, size + _LEAST_SPARE_ROWS)
-    return bool((plain.questions.spread or plain.questions.shape) and enough and not exact)
+    return bool((plain.questions.spread or plain.questions.tails) and enough and not exact)
 
 
 def _weighed(base: Base, departure: Departure | None, least_odds: float) -> Iterator[Base]:

@@ -171,7 +171,7 @@ class GuardedMixture(Contamination):
         offset, trend = constants.FOLLOWING_SDS
         centred = Parameter(
             "outlier_mean",
-            Normal(offset * initial.best.scatter),
+            Normal(offset * float(np.hypot(initial.best.scatter, initial.typical_error))),
             initial.scaling,
             in_y_units=initial.in_y_units,
         )

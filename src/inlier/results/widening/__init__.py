@@ -42,7 +42,7 @@ def widened(result: Result, candidate: Candidate) -> Record:
     if model.relation.symmetric and spec.model == OPTIONS["model"].default:
         return with_wider_tilts(result)
     tied = result.observations.are_dependent or model.relation.hidden_levels
-    if not any(questions := candidate.questions) or tied:
+    if not (questions := candidate.questions).of_good_rows or tied:
         return record
     with np.errstate(all="ignore"):
         good = GoodRows.of(result, _centring(result, candidate))
