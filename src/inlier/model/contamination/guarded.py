@@ -183,7 +183,7 @@ class GuardedMixture(Contamination):
         return any(each.name == TREND for each in self.parameters)
 
     def neutral(self, name: str, simpler: Values) -> Floats:
-        return np.full(simpler.size, -1.0)
+        return np.full(simpler.size, -1.0)  # no trend, since it is measured from one
 
     def far_parameters(self, observations: Observations) -> tuple[Parameter, ...]:
         if not self.far_rows(observations).any():
@@ -262,7 +262,7 @@ class GuardedMixture(Contamination):
         return flags & (kinds != _TRUSTED)[:, None], outliers
 
     def formula(self, inlier: str) -> str:
-        centre = "outlier_mean" + f" + {TREND} (relation − median y)" * self.follows
+        centre = "outlier_mean" + f" + {TREND} (relation − centre of y)" * self.follows
         return (
             f"(1 − f) {inlier} + f (1 − w) Cauchy(relation, {CAUCHY_WIDTH:g}√v)"
             f" + f w StudentT(4, {centre}, √(yerr² + outlier_sd²))"

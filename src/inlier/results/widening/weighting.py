@@ -50,12 +50,12 @@ class Weighting(NamedTuple):
         return Weighting(probability, shift, axes * lengths) if probability else None
 
     def joined_to(self, kinds: tuple[tuple[str, float], ...]) -> tuple[tuple[str, float], ...]:
-        return tuple(
-            (label + suffix if label != INDEPENDENT or not suffix else LABEL, chance * share)
-            for label, chance in kinds or ((INDEPENDENT, 1.0),)
-            for suffix, share in (("", 1 - self.probability), ("; " + LABEL, self.probability))
-            if share
-        )
+        """Each kind of correlation, without this misfit and with it."""
+        joined = []
+        for label, chance in kinds or ((INDEPENDENT, 1.0),):
+            both = LABEL if label == INDEPENDENT else f"{label}; {LABEL}"
+            joined += [(label, chance * (1 - self.probability)), (both, chance * self.probability)]
+        return tuple(each for each in joined if each[1])
 
     def scores(self, rng: np.random.Generator, count: int) -> Floats:
         """(k, draw). A third of the draws go to each fit, and the others lie between them."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from inlier._version import __version__
 from inlier.model.model import SAMPLED_RELATION
 from inlier.results.result import Result
+from inlier.results.widening import weighting
 from inlier.text import counted
 
 # Each is listed if the paragraph has its key.
@@ -17,6 +18,8 @@ _REFERENCES = {
     "deviations. Statistics in Medicine 27, 2865–2873.",
     "Hogg, Bovy": "Hogg, D. W., Bovy, J. & Lang, D. (2010). Data analysis recipes: Fitting a model "
     "to data. arXiv:1008.4686.",
+    "Hausman 1978": "Hausman, J. A. (1978). Specification tests in econometrics. Econometrica 46, "
+    "1251–1271.",
     "Kelly 2007": "Kelly, B. C. (2007). Some aspects of measurement error in linear regression of "
     "astronomical data. The Astrophysical Journal 665, 1489–1506.",
     "Lange, Little": "Lange, K. L., Little, R. J. A. & Taylor, J. M. G. (1989). Robust statistical "
@@ -87,6 +90,11 @@ def _noise(result: Result) -> Iterator[str]:
             "heaped, it was taken by least squares on them. Any excess of a sandwich estimate of "
             "its variance over the model's was added to the draws, which changed the intervals by "
             f"a factor of up to {record.widening:.2f}."
+        )
+    if record.noise and weighting.LABEL in record.noise[0][0]:
+        yield (
+            "The estimate depended on the weights by more than chance (Hausman 1978), so the "
+            "draws span the weighted and the unweighted fit."
         )
 
 
