@@ -630,17 +630,26 @@ def test_outliers_that_ignore_the_relation_are_not_taken_for_heavy_tails():
 
 
 @any_warning()
-@pytest.mark.parametrize(("value", "is_flagged"), [(30, False), (33, True), (400, True)])
-def test_a_heap_a_little_beyond_the_others_is_on_their_scale(value, is_flagged):
+@pytest.mark.parametrize(
+    ("value", "is_flagged"), [(30, False), (33, True), (30.5, True), (400, True)]
+)
+def test_a_heap_a_little_beyond_the_others_is_on_their_scale(value, flagged):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 500)
     apart = rng.random(500) < 0.1 + 0.1 * x
     y = np.where(apart, value, rng.binomial(12, 0.15 + 0.1 * x)).astype(float)
     y[0] = 9
     fit = inlier.fit_line(x, y, serial=False)
-    good = ~(apart & is_flagged) | (y == 9)
+    good = ~(apart & flagged) | (y == 9)
     np.testing.assert_array_equal(fit.p_outlier < 0.95, good)
     assert_near(fit, {"x": with_robust_errors(x[good], y[good])["x"]})
+
+
+@any_warning()
+def test_a_heap_beyond_a_rating_scale_is_flagged():
+    rng = np.random.default_rng(0)
+    y = np.r_[np.full(30, 15), rng.integers(1, 6, 270)]
+    assert inlier.fit_line(rng.uniform(0, 1, 300), y).outliers() == list(range(30))
 
 
 def test_a_level_of_large_values_is_not_off_the_scale_of_a_level_of_small_ones():

@@ -16,7 +16,9 @@ from inlier.model.constants import (
 
 _LADDER_RATIOS = 1.9, 10.1  # of one step to the last
 _MOST_SPANS = 4.0  # of the other values, from the first heap to one beyond a gap
-_CODE = re.compile(r"[0789]|(\d)\1+|9+\d|-.*")  # as surveys write "refused" and "does not know"
+_LONGEST_RATING = 7  # steps
+# A whole number, but none of the codes with which surveys write "refused" and "does not know".
+_MAY_END = re.compile(r"(?!([0789]|(\d)\2+|9+\d)$)\d+")
 _LONGEST_SKIP = 9.5  # over a step that no row has; a tenfold one may be a typo
 
 
@@ -49,7 +51,10 @@ def _chance_of_gaps(heights: Floats) -> Floats:
 def last_heap(values: Floats, heaps: Mask) -> float:
     """The greatest, if it is near enough the others, as 30 days are to 0 to 9. Or else −∞."""
     *others, last = np.flatnonzero(heaps)
-    if len(others) < 2 or _CODE.fullmatch(f"{values[last]:g}"):
+    if len(others) < 2 or not _MAY_END.fullmatch(f"{values[last]:g}"):
+        return -np.inf
+    steps = np.diff(values[others[0] : last])
+    if len(steps) < _LONGEST_RATING and np.allclose(steps, steps[0]):  # it has no gaps
         return -np.inf
     before, height = values[[last - 1, last]] - values[others[0]]
     return float(values[last]) if height <= _MOST_SPANS * before else -np.inf
