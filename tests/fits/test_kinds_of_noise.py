@@ -630,9 +630,7 @@ def test_outliers_that_ignore_the_relation_are_not_taken_for_heavy_tails():
 
 
 @any_warning()
-@pytest.mark.parametrize(
-    ("value", "is_flagged"), [(30, False), (33, True), (30.5, True), (400, True)]
-)
+@pytest.mark.parametrize(("value", "flagged"), [(30, False), (33, True), (30.5, True), (400, True)])
 def test_a_heap_a_little_beyond_the_others_is_on_their_scale(value, flagged):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 500)
